@@ -1,0 +1,46 @@
+"""The errors that a user's own input causes, and helpers that word them."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class LudoError(ValueError):
+    """Bad input. The message names the cause and is fit to show without a traceback."""
+
+
+class AgentError(LudoError):
+    """An agent raised, or picked a piece that cannot move."""
+
+
+class MissingExtraError(LudoError, ImportError):
+    """A feature needs an optional dependency that is not installed."""
+
+
+def brief(value: object) -> str:
+    """`repr`, cut short so that a huge value cannot flood a message."""
+    try:
+        text = repr(value)
+    except ValueError:  # Python refuses to print integers with thousands of digits.
+        return "a huge number"
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> LudoError:
+    """The error for a name that is not in `known`, with the nearest match."""
+    choices = list(known)
+    nearest = difflib.get_close_matches(str(name)[:100].lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return LudoError(f"unknown {what} {brief(name)}.{hint} Choose from: {', '.join(choices)}")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say in one line which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{module} is missing: install the "{extra}" extra of ludo-env '
+            f'(in its checkout: pip install ".[{extra}]")'
+        ) from error

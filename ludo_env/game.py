@@ -1,0 +1,113 @@
+"""A game in progress: a position with seeded dice and its record."""
+
+from collections.abc import Sequence
+
+from ludo_env import record
+from ludo_env.board import COLOURS
+from ludo_env.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
+from ludo_env.errors import LudoError
+from ludo_env.position import Position
+from ludo_env.reading import decode, located, read_text
+from ludo_env.rules import Rules, checked_rules
+from ludo_env.storage import PathLike, write_atomically
+from ludo_env.turn import Turn
+
+
+class Game:
+    """Call `roll` and then `play`, until `position.winner` is set.
+
+    Without a `start`, the first player is drawn from the seed. `players` are names for the record.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        seed: int | None = None,
+        *,
+        start: Position | None = None,
+        players: Sequence[str] | None = None,
+    ) -> None:
+        self._key = key_from_seed(seed)
+        if start is None:
+            rules = checked_rules(rules)
+            first = below(derive_key(self._key, FIRST_PLAYER), len(rules.colours))
+            start = Position.start(rules, rules.colours[first])
+        elif rules is not None and rules != start.rules:
+            raise LudoError("the start position has other rules than the game")
+        if players is None:
+            players = [f"player_{index}" for index in range(start.rules.players)]
+        self._players = record.checked_names(players, start.rules)
+        self._start = start
+        self._turns: list[Turn] = []
+        self._rolls_by_colour = [0] * len(COLOURS)
+        self._die: int | None = None
+
+    @property
+    def rules(self) -> Rules:
+        return self._start.rules
+
+    @property
+    def players(self) -> tuple[str, ...]:
+        return self._players
+
+    @property
+    def start(self) -> Position:
+        return self._start
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        """Every roll so far, those with no move included."""
+        return tuple(self._turns)
+
+    @property
+    def position(self) -> Position:
+        return self._turns[-1].after if self._turns else self._start
+
+    @property
+    def die(self) -> int | None:
+        """The roll that waits to be played, if there is one."""
+        return self._die
+
+    def roll(self) -> int:
+        """Roll for the colour to move. Until it is played, the same roll is returned again."""
+        if self.position.winner is not None:
+            raise LudoError("the game is over")
+        colour = COLOURS.index(self.position.to_move)
+        self._die = roll_die(self._key, colour, self._rolls_by_colour[colour])
+        return self._die
+
+    def play(self, piece: int | None) -> Turn:
+        """Move a piece by the waiting roll, or pass None when no move is legal."""
+        if self._die is None:
+            raise LudoError("roll before playing")
+        after = self.position.play(self._die, piece)
+        turn = Turn(self.position, self._die, None if piece is None else int(piece), after)
+        self._add(turn)
+        return turn
+
+    def _add(self, turn: Turn) -> None:
+        self._turns.append(turn)
+        self._rolls_by_colour[COLOURS.index(turn.colour)] += 1
+        self._die = None
+
+    def to_json(self) -> str:
+        return record.to_json(record.Record(self._players, self._start, self._turns))
+
+    def save(self, path: PathLike) -> None:
+        write_atomically(path, self.to_json())
+
+    @classmethod
+    def from_json(cls, text: str | bytes, seed: int | None = None) -> "Game":
+        """Replay a saved game. If it is unfinished, `seed` gives the dice that follow."""
+        saved = record.from_json(decode(text) if isinstance(text, bytes) else text)
+        game = cls(seed=seed, start=saved.start, players=saved.players)
+        for turn in saved.turns:
+            game._add(turn)
+        return game
+
+    @classmethod
+    def load(cls, path: PathLike, seed: int | None = None) -> "Game":
+        """`from_json` on a file."""
+        text = read_text(path)
+        with located(path):
+            return cls.from_json(text, seed)
