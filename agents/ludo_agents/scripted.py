@@ -1,0 +1,183 @@
+"""The four scripted bots. They are the project's yardstick: never retune them.
+
+Each is a function of the mover's packed pieces, the squares that it can move from, the die, the
+three rival colours' squares and 63 random bits. docs/rules.md gives them as formulas.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ludo_env.agent import CompiledAgent, require_move
+from ludo_env.board import (
+    HOME,
+    LEFT,
+    ONE_ROLL_BEHIND,
+    OPPOSITE,
+    PIECES,
+    RIGHT,
+    SAFE,
+    SAFE_SQUARES,
+    TRACK,
+    TRACK_END,
+    YARD,
+    bit,
+    holds,
+    square_of,
+)
+from ludo_env.dice import below, derive_key, key_from_seed
+from ludo_env.engine import (
+    destination,
+    first_piece_on,
+    has_choice,
+    movable,
+    pieces_on,
+    survey,
+)
+from ludo_env.intrinsics import count_bits, highest_bit, lowest_bit
+from ludo_env.jit import address_of, inline, kernel
+from ludo_env.position import Position, to_state
+from ludo_env.rules import pack
+from ludo_env.state import State, count_at, progress_of
+from ludo_env.tables import compiled_choice
+
+# Hard's terms are whole numbers of this unit, and its risks are whole numbers of 216ths.
+POINT = 2160
+CERTAIN = 216
+
+# `[set of pieces, n]`: the nth piece of the set.
+_NTH_PIECE = np.array(
+    [
+        ([piece for piece in range(PIECES) if pieces >> piece & 1] + [0] * PIECES)[:PIECES]
+        for pieces in range(1 << PIECES)
+    ],
+    dtype=np.int8,
+)
+
+
+@inline
+def random_move(
+    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+) -> int:
+    legal = pieces_on(pieces, starts)
+    return _NTH_PIECE[legal, below(noise, count_bits(legal)) & 3]
+
+
+@inline
+def normal_move(
+    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+) -> int:
+    captures = starts & TRACK & ((left | opposite | right) & TRACK & ~SAFE) >> die
+    reaching_home = starts & -bit(HOME - die)
+    if captures:
+        best = 1 << highest_bit(captures)
+    elif reaching_home:
+        best = reaching_home
+    elif holds(starts, YARD):
+        best = bit(YARD)
+    else:
+        best = 1 << highest_bit(starts)
+    return first_piece_on(pieces, best)
+
+
+@inline
+def easy_move(
+    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+) -> int:
+    if noise & 1:
+        return random_move(pieces, starts, die, left, opposite, right, noise)
+    return normal_move(pieces, starts, die, left, opposite, right, noise)
+
+
+def _route_score(start: int, end: int) -> int:
+    """The terms of Hard's score that depend on nothing but where a move starts and ends."""
+    points = (
+        45 * (start == YARD)
+        + 30 * (start <= TRACK_END < end)
+        + 15 * (end == HOME)
+        - 15 * (start > TRACK_END)
+        + 10 * (end in SAFE_SQUARES)
+        - 6 * (start in SAFE_SQUARES)
+    )
+    return POINT * points + POINT // 5 * end
+
+
+_ROUTE_SCORES = np.array(
+    [[_route_score(p, destination(p, die)) for p in range(YARD, HOME + 1)] for die in range(7)],
+    dtype=np.int32,
+)
+
+
+@inline
+def _risk(progress: int, left: int, opposite: int, right: int) -> int:
+    return CERTAIN - (
+        (6 - count_bits(left & ONE_ROLL_BEHIND[LEFT, progress + 1]))
+        * (6 - count_bits(opposite & ONE_ROLL_BEHIND[OPPOSITE, progress + 1]))
+        * (6 - count_bits(right & ONE_ROLL_BEHIND[RIGHT, progress + 1]))
+    )
+
+
+@inline
+def _hard_score(pieces: int, start: int, die: int, left: int, opposite: int, right: int) -> int:
+    end = destination(start, die)
+    score = _ROUTE_SCORES[die, start + 1]
+    if holds((left | opposite | right) & TRACK & ~SAFE, end):
+        turns = LEFT if holds(left, end) else OPPOSITE if holds(opposite, end) else RIGHT
+        score += 60 * POINT + 3 * POINT // 2 * square_of(-turns, end)
+    mates_left, mates_joined = count_at(pieces, start) - 1, count_at(pieces, end)
+    risk_left = POINT // CERTAIN * _risk(start, left, opposite, right)
+    risk_taken = POINT // CERTAIN * _risk(end, left, opposite, right)
+    score += (mates_joined == 1) * holds(TRACK, end) * 12 * POINT
+    score -= (mates_left == 1) * holds(TRACK, start) * (12 * POINT + risk_left * (30 + 2 * start))
+    score += (mates_left == 0) * risk_left * (40 + 3 * start)
+    score -= (mates_joined == 0) * risk_taken * (40 + 3 * end)
+    return score
+
+
+@inline
+def hard_move(
+    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+) -> int:
+    if not has_choice(starts):
+        return first_piece_on(pieces, starts)
+    best = -(2**62)
+    legal = pieces_on(pieces, starts)
+    while legal:
+        piece = lowest_bit(legal)
+        legal &= legal - 1
+        score = _hard_score(pieces, progress_of(pieces, piece), die, left, opposite, right)
+        best = max(best, PIECES * score + (PIECES - 1 - piece))  # Ties go to the lowest piece.
+    return PIECES - 1 - best % PIECES
+
+
+BOTS: dict[str, Callable[..., int]] = {
+    "random": random_move,
+    "easy": easy_move,
+    "normal": normal_move,
+    "hard": hard_move,
+}
+
+
+@kernel
+def _choose(address: int, rules: int, state: State, die: int, noise: int) -> int:
+    view = survey(rules, state, state.colour)
+    return compiled_choice(address, view, movable(rules, state, view, die), die, noise)
+
+
+class ScriptedBot(CompiledAgent):
+    """The seed drives `choose`. In an environment or a benchmark, the game's seed drives the bot."""
+
+    def __init__(self, name: str, seed: int | None = None) -> None:
+        self.name = name
+        self._key = key_from_seed(seed)
+        self._choices = 0
+
+    @property
+    def address(self) -> int:
+        return address_of(BOTS[self.name])
+
+    def choose(self, position: Position, die: int) -> int:
+        require_move(position, die)
+        self._choices += 1
+        noise = derive_key(self._key, self._choices)
+        return _choose(self.address, pack(position.rules), to_state(position), int(die), noise)

@@ -1,0 +1,46 @@
+"""The `ludo` command. Commands import the engine only when they run, so that help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from ludo_app.commands.analyse import analyse
+from ludo_app.commands.bench import bench
+from ludo_app.commands.league import league
+from ludo_app.commands.play import play
+from ludo_app.commands.score import score
+from ludo_app.commands.soak import soak
+from ludo_app.commands.solve import solve
+from ludo_app.commands.sweep import sweep
+from ludo_app.commands.train import train
+from ludo_app.commands.watch import watch
+from ludo_app.console import CompileNotice
+
+USER_MISTAKE = 2
+
+app = typer.Typer(
+    help="Train Ludo agents, measure them against fixed bots, and watch them play.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train, bench, watch, play, league, analyse, solve, score, sweep, soak):
+    app.command()(command)
+
+
+def main() -> None:
+    compiler_log = logging.getLogger("ludo_env.jit")
+    compiler_log.setLevel(logging.INFO)
+    compiler_log.addHandler(CompileNotice())
+    compiler_log.propagate = False
+    try:
+        app(prog_name="ludo")
+    except ValueError as error:
+        from ludo_env.errors import LudoError
+
+        if not isinstance(error, LudoError):
+            raise
+        print(f"ludo: {error}", file=sys.stderr)
+        sys.exit(USER_MISTAKE)

@@ -1,0 +1,31 @@
+import os
+import subprocess
+import sys
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def ludo(tmp_path):
+    """Run the real command in a scratch folder, and check its exit status."""
+
+    def run(*arguments, status=0, env=None):
+        result = subprocess.run(
+            [sys.executable, "-m", "ludo_app", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        return result
+
+    return run
