@@ -1,0 +1,1 @@
+"""Masked PPO against fixed opponents or the learner's own snapshots."""

@@ -1,0 +1,58 @@
+"""The `[ppo]` table of a training config."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Interval, Len
+
+from ludo_env.errors import LudoError
+
+SELF = "self"
+"""The opponent that stands for the learner's own snapshots."""
+
+Fraction = Annotated[float, Interval(ge=0, le=1)]
+Weight = Annotated[float, Interval(gt=0, le=1e6)]
+Layers = Annotated[tuple[Annotated[int, Interval(ge=1, le=2048)], ...], Len(1, 8)]
+
+MAX_ROLLOUT = 2**21
+
+
+@dataclass(frozen=True)
+class PpoSettings:
+    observation: Literal["tactical", "onehot", "board"] = "tactical"
+    reward: Literal["win", "place", "shaped"] = "win"
+
+    # Each rival seat of each game is drawn from these: any agents that `load` takes, and "self".
+    opponents: Annotated[tuple[str, ...], Len(1, 64)] = ("hard",)
+    opponent_weights: tuple[Weight, ...] = ()  # One for each opponent; equal if left out.
+    curriculum: Fraction = 0.0  # Over this share of the run, opponents join in the order given.
+    snapshots: Annotated[int, Interval(ge=1, le=64)] = 4  # How many past selves are kept.
+    snapshot_every: Annotated[int, Interval(ge=1)] = 500_000  # Steps.
+
+    envs: Annotated[int, Interval(ge=1, le=65_536)] = 512
+    rollout_steps: Annotated[int, Interval(ge=1, le=65_536)] = 32  # By each game between updates.
+    batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] = 2048
+    epochs: Annotated[int, Interval(ge=1, le=100)] = 1
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 3e-3  # Falls to zero over the run.
+    gamma: Annotated[float, Interval(gt=0, le=1)] = 1.0
+    gae_lambda: Fraction = 0.85
+    clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
+    entropy_bonus: Fraction = 0.01  # Falls to zero over the run.
+
+    policy_layers: Layers = (32, 32)
+    value_layers: Layers = (64, 32)
+
+    def __post_init__(self) -> None:
+        if self.opponent_weights and len(self.opponent_weights) != len(self.opponents):
+            raise LudoError(
+                f"opponent_weights needs one weight for each of the {len(self.opponents)} "
+                f"opponents, not {len(self.opponent_weights)}"
+            )
+        rollout = self.envs * self.rollout_steps
+        if rollout > MAX_ROLLOUT:
+            raise LudoError(f"envs times rollout_steps is at most {MAX_ROLLOUT:,}, not {rollout:,}")
+        if rollout % self.batch_size:
+            raise LudoError(
+                f"batch_size must divide envs times rollout_steps, which is {rollout:,}, "
+                f"but it is {self.batch_size:,}"
+            )
