@@ -1,0 +1,1 @@
+"""Measuring agents: matches, leagues and the analysis of games."""

@@ -1,0 +1,94 @@
+"""The games of a match, fixed before any is played.
+
+A deal is one set of dice and one first mover, played once with the agent in each seat. The first
+move passes to the next colour with each deal, so every pair of seat and first mover comes up
+equally often. Both cycles start where the key says, so a match of any length is unbiased.
+"""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from ludo_env.dice import FIRST_PLAYER, SEAT, below, derive, derive_key, key_from_seed
+from ludo_env.engine import place_of
+from ludo_env.jit import kernel
+from ludo_env.position import Position, to_records
+from ludo_env.reading import choose_name
+from ludo_env.rules import Rules, pack
+from ludo_env.state import load, player_count
+from ludo_env.tables import TABLE, deal
+
+Purpose = Literal["bench", "pilot", "league", "training", "sweep"]
+"""What games are for. Two purposes never share a deal, whatever their seeds."""
+
+AGENT, OPPONENT = 0, 1  # In a table's lineup.
+
+# The low bits of a match's key name its purpose, and each of its deals' keys inherits them.
+_PURPOSE_BITS = 7
+_MATCHES = 2**40  # Far from the indices under a seed that environments use for their games.
+_DEALS = 8
+
+
+def match_key(seed: int, purpose: Purpose, number: int = 0) -> int:
+    purposes = get_args(Purpose)
+    tag = purposes.index(choose_name("purpose", purpose, purposes))
+    key = derive_key(derive_key(key_from_seed(seed), _MATCHES + tag), number)
+    return key & ~_PURPOSE_BITS | tag
+
+
+@kernel
+def _deal(
+    rules: int,
+    key: int,
+    games: np.ndarray,
+    starts: np.ndarray,
+    tables: np.ndarray,
+    seats: np.ndarray,
+) -> None:
+    players = player_count(rules)
+    first_seat = below(derive(key, SEAT), players)
+    first_mover = below(derive(key, FIRST_PLAYER), len(starts))
+    for index in range(len(games)):
+        number, table = games[index] // players, tables[index]
+        deal_key = derive(derive(key, _DEALS), number) & ~_PURPOSE_BITS | key & _PURPOSE_BITS
+        deal(table, load(starts[(first_mover + number) % len(starts)]), deal_key)
+        seats[index] = (first_seat + games[index]) % players
+        table.noise_key = derive(table.noise_key, seats[index])
+        for player in range(players):
+            table.lineup[player] = AGENT if player == seats[index] else OPPONENT
+
+
+def deal_games(rules: Rules, key: int, games: range) -> tuple[np.ndarray, np.ndarray]:
+    """The tables for these games of a match, and the agent's seat at each."""
+    starts = to_records([Position.start(rules, colour) for colour in rules.colours])
+    tables, seats = np.zeros(len(games), dtype=TABLE), np.empty(len(games), dtype=np.int64)
+    _deal(pack(rules), key, np.arange(games.start, games.stop, games.step), starts, tables, seats)
+    return tables, seats
+
+
+@kernel
+def _read_outcomes(rules: int, tables: np.ndarray, seats: np.ndarray, found: np.ndarray) -> None:
+    for index in range(len(tables)):
+        table, seat, outcome = tables[index], seats[index], found[index]
+        outcome.seat = seat
+        outcome.won = table.state.winner == seat
+        outcome.place = place_of(rules, load(table.state), seat)
+        outcome.captures_made = table.captures_made[seat]
+        outcome.captures_suffered = table.captures_suffered[seat]
+        outcome.rolls = table.rolls
+
+
+OUTCOME = np.dtype(
+    [
+        *((name, np.int64) for name in ("seat", "won", "place", "rolls")),
+        *((name, np.int64) for name in ("captures_made", "captures_suffered")),
+        ("luck", np.float64),
+    ]
+)
+"""How one game went for the agent."""
+
+
+def outcomes_of(rules: Rules, tables: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(tables), dtype=OUTCOME)
+    _read_outcomes(pack(rules), tables, seats, found)
+    return found

@@ -1,0 +1,98 @@
+"""95% intervals for games that come in deals.
+
+Games of one deal share their dice, so only whole deals are independent of each other.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+Interval = tuple[float, float]
+
+Z95 = 1.959963984540054
+
+# A few deals can agree by chance, so their spread is pooled with that of this many imaginary
+# deals of unrelated games. Adjusted scores are continuous, hardly ever agree, and need fewer.
+_IMAGINARY_DEALS = 4
+_IMAGINARY_ADJUSTED_DEALS = 1
+
+
+@dataclass(frozen=True)
+class DealSums:
+    """Sums over deals of their sizes and scores. Being integers, they add up in any order."""
+
+    deals: int = 0
+    games: int = 0
+    score: int = 0
+    games_squared: int = 0
+    score_squared: int = 0
+    games_times_score: int = 0
+
+    @classmethod
+    def of(cls, scores: np.ndarray, seats: int) -> "DealSums":
+        """From a whole number for each game, in order. The last deal may be short."""
+        firsts = np.arange(0, len(scores), seats)
+        sizes, totals = np.minimum(len(scores) - firsts, seats), np.add.reduceat(scores, firsts)
+        products = (sizes @ sizes, totals @ totals, sizes @ totals)
+        return cls(len(firsts), len(scores), int(totals.sum()), *map(int, products))
+
+    @property
+    def mean(self) -> float:
+        return self.score / self.games
+
+    @property
+    def spread(self) -> float:
+        """The sum over deals of the squared distance of the score from its expected value."""
+        games, score = self.games, self.score
+        cross = 2 * games * score * self.games_times_score
+        return (games**2 * self.score_squared - cross + score**2 * self.games_squared) / games**2
+
+
+def student_t(degrees: float) -> float:
+    """How many standard errors a 95% interval reaches each way."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 0.975))
+
+
+def _pooled_variance(sums: DealSums, spread: float, unrelated: float, imaginary: int) -> float:
+    """The variance that a game adds, where `unrelated` is what it would be without pairing."""
+    return (spread * sums.deals / sums.games + imaginary * unrelated) / (sums.deals - 1 + imaginary)
+
+
+def effective_games(wins: DealSums) -> float:
+    """How many unrelated games would give the win rate as precisely."""
+    unrelated = wins.mean * (1 - wins.mean)
+    if not unrelated:
+        return wins.games
+    return wins.games * unrelated / _pooled_variance(wins, wins.spread, unrelated, _IMAGINARY_DEALS)
+
+
+def win_interval(wins: DealSums) -> Interval:
+    """Wilson's score interval, on the effective number of games."""
+    rate = wins.mean
+    weight = student_t(wins.deals - 1 + _IMAGINARY_DEALS) ** 2 / effective_games(wins)
+    centre = (rate + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
+    return (centre - reach if rate > 0 else 0.0, centre + reach if rate < 1 else 1.0)
+
+
+def adjusted_interval(scores: DealSums, unit: int) -> Interval:
+    """Student's interval for a win rate, from scores in which a win is worth `unit`."""
+    rate = min(max(scores.mean / unit, 0.0), 1.0)
+    smoothed = (rate * scores.games + 2) / (scores.games + 4)
+    variance = _pooled_variance(
+        scores, scores.spread / unit**2, smoothed * (1 - smoothed), _IMAGINARY_ADJUSTED_DEALS
+    )
+    reach = student_t(scores.deals) * math.sqrt(variance / scores.games)
+    return max(rate - reach, 0.0), min(rate + reach, 1.0)
+
+
+def mean_interval(samples: np.ndarray) -> Interval | None:
+    """Student's interval for the mean of independent win rates, or None for a single one."""
+    if len(samples) < 2:
+        return None
+    mean = float(samples.mean())
+    reach = student_t(len(samples) - 1) * float(samples.std(ddof=1)) / math.sqrt(len(samples))
+    return max(mean - reach, 0.0), min(mean + reach, 1.0)

@@ -1,0 +1,121 @@
+"""What a match comes to. Everything is a sum of integers, so parts add up to the same whole."""
+
+import dataclasses
+import operator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ludo_agents.arena.intervals import DealSums, Interval, adjusted_interval, win_interval
+
+_WIN = 2**20  # A win, in the whole numbers that luck-adjusted scores are kept in.
+
+Sum = TypeVar("Sum")
+
+
+@dataclass(frozen=True)
+class LuckAdjusted:
+    win_rate: float
+    ci95: Interval
+    variance_ratio: float | None  # How many times fewer games it needs than the raw win rate.
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """The agent's side of a match."""
+
+    won: DealSums
+    adjusted: DealSums  # Wins less luck; empty unless luck was measured.
+    games_by_seat: tuple[int, ...]
+    wins_by_seat: tuple[int, ...]
+    places: int  # This and the rest are totals over the games.
+    rolls: int
+    captures_made: int
+    captures_suffered: int
+
+    @classmethod
+    def empty(cls, seats: int) -> "MatchResult":
+        return cls(DealSums(), DealSums(), (0,) * seats, (0,) * seats, 0, 0, 0, 0)
+
+    @classmethod
+    def of(cls, outcomes: np.ndarray, seats: int, *, with_luck: bool) -> "MatchResult":
+        """From the OUTCOME of consecutive games, the first of which begins a deal."""
+        won, seat = outcomes["won"], outcomes["seat"]
+        adjusted = DealSums()
+        if with_luck:
+            adjusted = DealSums.of(np.rint((won - outcomes["luck"]) * _WIN).astype(np.int64), seats)
+        totals = ("place", "rolls", "captures_made", "captures_suffered")
+        return cls(
+            DealSums.of(won, seats),
+            adjusted,
+            tuple(np.bincount(seat, minlength=seats).tolist()),
+            tuple(np.bincount(seat[won == 1], minlength=seats).tolist()),
+            *(int(outcomes[name].sum()) for name in totals),
+        )
+
+    def __add__(self, other: "MatchResult") -> "MatchResult":
+        return _added(self, other)
+
+    @property
+    def games(self) -> int:
+        return self.won.games
+
+    @property
+    def wins(self) -> int:
+        return self.won.score
+
+    @property
+    def win_rate(self) -> float:
+        return self.won.mean
+
+    @property
+    def ci95(self) -> Interval:
+        return win_interval(self.won)
+
+    @property
+    def mean_place(self) -> float:
+        return self.places / self.games
+
+    @property
+    def luck_adjusted(self) -> LuckAdjusted | None:
+        if not self.adjusted.games:
+            return None
+        spread = self.adjusted.spread / _WIN**2
+        ratio = self.won.spread / spread if spread and self.won.spread else None
+        # The estimate is not clipped to the range from 0 to 1, as that would bias it.
+        rate = self.adjusted.mean / _WIN
+        return LuckAdjusted(rate, adjusted_interval(self.adjusted, _WIN), ratio)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `ludo bench --json` prints it."""
+        by_seat = enumerate(zip(self.games_by_seat, self.wins_by_seat, strict=True))
+        summary = {
+            "games": self.games,
+            "wins": self.wins,
+            "win_rate": self.win_rate,
+            "ci95": list(self.ci95),
+            "mean_place": self.mean_place,
+            "mean_rolls": self.rolls / self.games,
+            "captures_made": self.captures_made / self.games,
+            "captures_suffered": self.captures_suffered / self.games,
+            "by_seat": [
+                {"seat": seat, "games": games, "wins": wins, "win_rate": _share(wins, games)}
+                for seat, (games, wins) in by_seat
+            ],
+        }
+        if adjusted := self.luck_adjusted:
+            summary["luck_adjusted"] = dataclasses.asdict(adjusted) | {"ci95": list(adjusted.ci95)}
+        return summary
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _added(first: Any, second: Sum) -> Sum:
+    if dataclasses.is_dataclass(second):
+        return type(first)(*map(_added, vars(first).values(), vars(second).values()))
+    if isinstance(second, tuple):
+        return type(first)(map(operator.add, first, second))
+    return first + second
