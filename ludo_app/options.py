@@ -36,7 +36,7 @@ RulesChoice = Annotated[
     typer.Option(
         "--rules",
         metavar="PRESET|FILE",
-        help="classic, standard or a TOML file. Default: those a trained agent learned, or classic.",
+        help="classic, standard or a TOML file. Default: a trained agent's own, or classic.",
     ),
 ]
 Seed = Annotated[int | None, typer.Option(min=0, metavar="S", help="Makes the run repeatable.")]

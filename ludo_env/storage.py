@@ -12,6 +12,8 @@ from ludo_env.errors import LudoError
 
 PathLike = str | os.PathLike[str]
 
+_PARTIAL = ".partial-"
+
 
 def cache_folder() -> Path:
     """The folder for what can be rebuilt: compiled kernels and solved tables."""
@@ -21,7 +23,7 @@ def cache_folder() -> Path:
 @contextmanager
 def _scratch_beside(target: Path) -> Iterator[Path]:
     # The suffix is kept because encoders choose their format by it.
-    scratch = target.parent / f".partial-{secrets.token_hex(6)}{target.suffix}"
+    scratch = target.parent / f"{_PARTIAL}{secrets.token_hex(6)}{target.suffix}"
     try:
         if target.is_dir():
             raise LudoError(f"cannot write {target}: it is a folder")
@@ -55,3 +57,10 @@ def check_writable(path: PathLike) -> None:
     """Fail now, before long work, if `path` could not be written afterwards."""
     with _scratch_beside(Path(path)) as scratch:
         scratch.write_bytes(bytes(4096))
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Clear away what a killed writer left. Call it only while holding the folder's lock."""
+    for file in folder.glob(f"{_PARTIAL}*"):
+        with suppress(OSError):
+            file.unlink()

@@ -165,7 +165,7 @@ def _choose(address: int, rules: int, state: State, die: int, noise: int) -> int
 
 
 class ScriptedBot(CompiledAgent):
-    """The seed drives `choose`. In an environment or a benchmark, the game's seed drives the bot."""
+    """The seed drives `choose`. In an environment or a benchmark, the game's seed does."""
 
     def __init__(self, name: str, seed: int | None = None) -> None:
         self.name = name

@@ -5,6 +5,7 @@ its leaves. Bonus rolls and runs of sixes need no care here: each state says who
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,23 @@ def _rank(
         first = end
 
 
+class Outlook(NamedTuple):
+    """Every move for every roll from some states, as an evaluator sees them."""
+
+    moves: np.ndarray
+    after: np.ndarray
+    chances: np.ndarray
+    best: np.ndarray  # (states, 6): each roll's best move, as an index into the other three.
+
+
+def look_ahead(evaluator: Evaluator, rules: Rules, states: np.ndarray) -> Outlook:
+    moves, after = list_moves(rules, *every_roll(states))
+    chances = evaluator.chances(rules, after)
+    best = np.zeros(FACES * len(states), dtype=np.int64)
+    _rank(moves, chances, 0.0, best, np.ones(len(moves), dtype=np.bool_))
+    return Outlook(moves, after, chances, best.reshape(len(states), FACES))
+
+
 def roll_chances(
     evaluator: Evaluator, rules: Rules, states: np.ndarray, depth: int = 0
 ) -> np.ndarray:
@@ -56,12 +74,11 @@ def roll_chances(
 
     The evaluator picks that move, and only that one is searched `depth` rolls further.
     """
-    moves, after = list_moves(rules, *every_roll(states))
-    chances = evaluator.chances(rules, after)
-    best = np.zeros(FACES * len(states), dtype=np.int64)
-    _rank(moves, chances, 0.0, best, np.ones(len(moves), dtype=np.bool_))
-    found = Search(evaluator, depth).chances(rules, after[best]) if depth else chances[best]
-    return found.reshape(len(states), FACES, rules.players)
+    _, after, chances, best = look_ahead(evaluator, rules, states)
+    if depth == 0:
+        return chances.take(best, axis=0)
+    deeper = Search(evaluator, depth).chances(rules, after.take(best.ravel()))
+    return deeper.reshape(len(states), FACES, rules.players)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,188 @@
+"""Many games under every house rule, with what must always hold checked after each roll."""
+
+import itertools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from ludo_agents.scripted import BOTS, ScriptedBot
+from ludo_env.board import (
+    HOME,
+    LEFT,
+    PIECES,
+    RIGHT,
+    SAFE,
+    START,
+    TRACK_END,
+    YARD,
+    holds,
+    square_of,
+)
+from ludo_env.dice import KEY_LIMIT
+from ludo_env.errors import LudoError
+from ludo_env.jit import inline, kernel
+from ludo_env.position import Position, from_record, to_records
+from ludo_env.rules import CHOICES, Rules, pack
+from ludo_env.state import (
+    ALL_HOME,
+    NO_PIECE,
+    NO_STACKING,
+    NOBODY,
+    SEND_BACK,
+    State,
+    count_at,
+    load,
+    pieces_of,
+    player_of,
+    progress_of,
+)
+from ludo_env.tables import TABLE, advance, deal_all, policies_of
+
+FAULTS = (
+    "none",
+    "a piece is off the board",
+    "a piece moved by something other than its roll",
+    "a piece went back to its yard without cause",
+    "two pieces share a square that they may not",
+    "the turn, the run of sixes or the winner is wrong",
+    "the game does not end",
+)
+_FINE, _OFF_BOARD, _WRONG_STEP, _WRONG_RETURN, _WRONG_SHARING, _WRONG_TURN, _ENDLESS = range(7)
+
+_MAX_ROLLS = 100_000
+_GAMES_PER_CALL = 200
+
+
+@dataclass(frozen=True)
+class SoakResult:
+    rule_sets: int
+    games: int
+    rolls: int
+    longest_game: int
+    faults: list[str]
+
+
+@inline
+def _check_piece(
+    rules: int, before: State, after: State, die: int, moved: int, colour: int, piece: int
+) -> int:
+    was = progress_of(pieces_of(before, colour), piece)
+    now = progress_of(pieces_of(after, colour), piece)
+    if not YARD <= now <= HOME:
+        return _OFF_BOARD
+    if colour == before.colour and piece == moved:
+        expected = START if was == YARD else min(was + die, HOME)
+        return _FINE if now == expected and now != was else _WRONG_STEP
+    if now == was:
+        return _FINE
+    if now != YARD or was > TRACK_END:
+        return _WRONG_STEP
+    if colour == before.colour:
+        third_six = die == 6 and before.sixes == 2 and rules & SEND_BACK != 0
+        return _FINE if third_six and piece == before.last_moved else _WRONG_RETURN
+    if moved == NO_PIECE or player_of(rules, colour) == player_of(rules, before.colour):
+        return _WRONG_RETURN
+    landed = progress_of(pieces_of(after, before.colour), moved)
+    hit = landed <= TRACK_END and square_of(before.colour, landed) == square_of(colour, was)
+    return _FINE if hit and not holds(SAFE, was) else _WRONG_RETURN
+
+
+@inline
+def _shares_wrongly(rules: int, state: State, colour: int, progress: int) -> bool:
+    if rules & NO_STACKING and progress < HOME and count_at(pieces_of(state, colour), progress) > 1:
+        return True
+    for turns in range(LEFT, RIGHT + 1):
+        other, theirs = (colour + turns) % 4, square_of(-turns, progress)
+        if max(progress, theirs) <= TRACK_END and count_at(pieces_of(state, other), theirs):
+            friends = player_of(rules, other) == player_of(rules, colour)
+            if rules & NO_STACKING if friends else not holds(SAFE, progress):
+                return True
+    return False
+
+
+@inline
+def _check_roll(rules: int, before: State, after: State, die: int, moved: int) -> int:
+    unfinished = False
+    for colour in range(4):
+        if pieces_of(before, colour) != pieces_of(after, colour):
+            for piece in range(PIECES):
+                fault = _check_piece(rules, before, after, die, moved, colour, piece)
+                if fault:
+                    return fault
+        if player_of(rules, colour) == player_of(rules, before.colour):
+            unfinished |= pieces_of(after, colour) != ALL_HOME
+    if moved != NO_PIECE:
+        landed = progress_of(pieces_of(after, before.colour), moved)
+        if _shares_wrongly(rules, after, before.colour, landed):
+            return _WRONG_SHARING
+    if after.winner != (NOBODY if unfinished else player_of(rules, before.colour)):
+        return _WRONG_TURN
+    if unfinished and pieces_of(after, after.colour) == ALL_HOME:
+        return _WRONG_TURN
+    run_goes_on = die == 6 and after.colour == before.colour and after.sixes == before.sixes + 1
+    return _FINE if after.sixes == 0 or (run_goes_on and after.sixes <= 2) else _WRONG_TURN
+
+
+@kernel
+def _play_checked(rules: int, tables: np.ndarray, policies: np.ndarray) -> tuple[int, int]:
+    """The first fault and its table, which stops just after it."""
+    for index in range(len(tables)):
+        table = tables[index]
+        while table.state.winner == NOBODY:
+            before, die = load(table.state), np.int64(table.die)
+            advance(rules, table, policies, NO_PIECE, 1)
+            fault = _check_roll(rules, before, load(table.state), die, np.int64(table.last_piece))
+            if fault or table.rolls > _MAX_ROLLS:
+                return fault or _ENDLESS, index
+    return _FINE, 0
+
+
+def every_rule_set() -> list[Rules]:
+    combinations = (
+        dict(zip(CHOICES, v, strict=True)) for v in itertools.product(*CHOICES.values())
+    )
+    return [Rules(**f) for f in combinations if f["players"] == 2 or not f["two_colours"]]
+
+
+def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:
+    tables = np.zeros(games, dtype=TABLE)
+    starts = to_records(Position.start(rules, first) for first in rules.colours)
+    deal_all(
+        tables, starts[rng.integers(len(starts), size=games)], rng.integers(KEY_LIMIT, size=games)
+    )
+    tables["lineup"] = rng.integers(len(BOTS), size=tables["lineup"].shape)
+    fault, index = _play_checked(pack(rules), tables, policies_of([ScriptedBot(n) for n in BOTS]))
+    position = from_record(rules, tables["state"][index])
+    try:
+        Position.parse(str(position), rules)  # The Python checks must accept what play reaches.
+    except LudoError as error:
+        return tables["rolls"], f"{error}, at '{position}' under {rules}"
+    return tables["rolls"], f"{FAULTS[fault]}, at '{position}' under {rules}" if fault else ""
+
+
+def soak(games: int, seed: int, workers: int, report: Callable[[float], None]) -> SoakResult:
+    """Spread `games` between random line-ups of the bots evenly over the rule sets."""
+    rule_sets = every_rule_set()
+    order = np.random.default_rng(seed).permutation(len(rule_sets))
+    size = min(_GAMES_PER_CALL, -(-games // len(rule_sets)))
+    batches = range(-(-games // size))
+
+    def play(batch: int) -> tuple[np.ndarray, str]:
+        rules = rule_sets[order[batch % len(rule_sets)]]
+        rng = np.random.default_rng([seed, batch])
+        return _soak_batch(rules, min(size, games - batch * size), rng)
+
+    played = rolls = longest = 0
+    faults: list[str] = []
+    with ThreadPoolExecutor(workers) as pool:
+        for first in range(0, len(batches), 16 * workers):
+            for lengths, fault in pool.map(play, batches[first : first + 16 * workers]):
+                played, rolls = played + len(lengths), rolls + int(lengths.sum())
+                longest = max(longest, int(lengths.max()))
+                faults += [fault] if fault else []
+            report(played / games)
+            if faults:
+                break
+    return SoakResult(min(len(batches), len(rule_sets)), played, rolls, longest, faults)

@@ -1,0 +1,1 @@
+"""TD(lambda) self-play for the value network."""

@@ -1,0 +1,23 @@
+"""The `[td]` table of a config."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Interval, MultipleOf
+
+Width = Annotated[int, Interval(ge=64, le=2048), MultipleOf(64)]
+Share = Annotated[float, Interval(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class TdSettings:
+    first_layer: Width = 128
+    second_layer: Width = 64
+    trace_decay: Share = 0.9  # Lambda.
+    exploration: Share = 0.02  # The share of rolls answered with a random move.
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
+    batch_size: Annotated[int, Interval(ge=16, le=65536)] = 512
+    epochs: Annotated[int, Interval(ge=1, le=16)] = 1
+    actors: Annotated[int, Interval(ge=1, le=256)] = 4
+    games_per_actor: Annotated[int, Interval(ge=1, le=4096)] = 96
+    rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32  # For each of those games.
