@@ -1,0 +1,1 @@
+"""The PettingZoo, Gymnasium and vector environments, all on one batched core."""

@@ -1,0 +1,187 @@
+"""The PettingZoo environment, in which the caller plays every seat."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete
+from pettingzoo import AECEnv
+
+from ludo_env.board import COLOURS, PIECES
+from ludo_env.envs.batch import MASKS, Batch, ResetNeededError
+from ludo_env.envs.display import FRAMES_PER_SECOND, Display
+from ludo_env.observations.encoder import Encoder
+from ludo_env.observations.sight import viewpoint
+from ludo_env.position import Position, to_state, whole_number
+from ludo_env.reading import choose_name
+from ludo_env.rules import Rules, checked_rules, pack
+
+_MASKS = list(MASKS)  # A list is quicker to index.
+
+
+class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
+    """Agents are `player_0` and up, and the action is the piece to move.
+
+    Dice and passes happen inside, so the agent that is asked always has a legal move.
+    docs/environments.md explains the options.
+    """
+
+    metadata = {  # noqa: RUF012 - PettingZoo declares it so.
+        "name": "ludo_v0",
+        "render_modes": ["ansi", "rgb_array", "human"],
+        "render_fps": FRAMES_PER_SECOND,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        observation: str = "tactical",
+        reward: str = "win",
+        auto_move: bool = True,
+        render_mode: str | None = None,
+        *,
+        illegal: str = "lose",
+        max_episode_steps: int | None = None,
+        max_cycles: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.rules = rules = checked_rules(rules)
+        if max_cycles is not None and max_episode_steps is None:  # As `pettingzoo.make` says it.
+            max_episode_steps = rules.players * whole_number("max_cycles", max_cycles, 1, 2**60)
+        self._display = Display(render_mode, self.metadata["render_modes"], rules)
+        self.render_mode = self._display.mode
+        self._batch = Batch(
+            1,
+            rules,
+            observation=observation,
+            reward=reward,
+            auto_move=auto_move,
+            illegal=illegal,
+            max_episode_steps=max_episode_steps,
+            observer=self._display.observer,
+        )
+        self._state_encoder = Encoder("onehot", rules)
+        self.state_space = self._state_encoder.space()
+        self.possible_agents = [f"player_{player}" for player in range(rules.players)]
+        self.action_spaces = {agent: Discrete(PIECES) for agent in self.possible_agents}
+        self.observation_spaces = {
+            agent: Dict(
+                observation=self._batch.encoder.space(), action_mask=Box(0, 1, (PIECES,), np.int8)
+            )
+            for agent in self.possible_agents
+        }
+        self.agents = []
+        self._mover: str | None = None  # Whose sight the batch holds.
+        self._legal = 0
+        self._over = True
+        self._shaped = self._batch.reward == "shaped"
+
+    def observation_space(self, agent: str) -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+    @property
+    def position(self) -> Position:
+        return self._batch.position(0)
+
+    @property
+    def die(self) -> int | None:
+        """The roll that waits to be played, or None once the game is over."""
+        return self._batch.die(0)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a game, from `options["position"]` if that is given."""
+        batch = self._batch
+        batch.reset([seed], [batch.start_of(options)])
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {} for agent in self.agents}
+        player, self._legal, *_ = batch.outcomes.item(0)
+        self.agent_selection = self._mover = self.possible_agents[player]
+        self._over, self._skip_agent_selection = False, None
+        if self.render_mode:
+            self._display.begin_game(batch.tables["rolls"].item(0))
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: int | None) -> None:
+        batch = self._batch
+        if self._over or not batch.ready:
+            return self._retire(action)
+        batch.step_one(action)
+        actor, agents = self.agent_selection, self.possible_agents
+        player, self._legal, terminated, truncated, illegal, _, _, _ = batch.outcomes.item(0)
+        self.agent_selection = self._mover = agents[player]
+        self._cumulative_rewards[actor] = 0.0
+        if terminated or self._shaped:
+            self.rewards = dict(zip(agents, batch.rewards[0].tolist(), strict=True))
+            self._accumulate_rewards()
+        if illegal or self.infos[actor]:
+            self.infos[actor] = {"illegal_action": True} if illegal else {}
+        if terminated or truncated:
+            self._end(terminated, actor if illegal and batch.illegal == "lose" else None)
+        if self.render_mode == "human":
+            self.render()
+
+    def _end(self, terminated: bool, offender: str | None) -> None:
+        self._over = True
+        self.terminations = dict.fromkeys(self.agents, terminated)
+        self.truncations = dict.fromkeys(self.agents, not terminated)
+        if not terminated:
+            return
+        places = dict(zip(self.agents, self.position.places, strict=True))
+        for agent, place in places.items():
+            if offender == agent:
+                place = len(places)
+            elif offender:
+                place -= places[offender] < place
+            self.infos[agent] = self.infos[agent] | {"place": place}
+
+    def _retire(self, action: int | None) -> None:
+        self._batch.require_ready()
+        if not self.agents:
+            raise ResetNeededError("the game is over and every agent has left: call reset()")
+        self._was_dead_step(action)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._batch.require_ready()
+        return self._agents_to_ask(max_iter)
+
+    def _agents_to_ask(self, max_iter: int) -> Iterator[str]:
+        """PettingZoo's own iterator, as a generator, which is several times quicker."""
+        for _ in range(max_iter):
+            if not self.agents:
+                return
+            yield self.agent_selection
+
+    def observe(self, agent: str) -> dict[str, np.ndarray]:
+        batch = self._batch
+        if agent == self._mover and batch.ready:
+            sights, legal = batch.sights, self._legal
+        else:
+            player = self.possible_agents.index(choose_name("agent", agent, self.possible_agents))
+            colour = viewpoint(pack(self.rules), to_state(self.position), player)
+            sights, legal = self._sight_of(colour), 0
+        return {"observation": batch.encoder.one(sights), "action_mask": _MASKS[legal].copy()}
+
+    def state(self) -> np.ndarray:
+        """The `onehot` observation as red sees it, whoever is to move."""
+        self._batch.require_ready()
+        return self._state_encoder.one(self._sight_of(COLOURS.index("red")))
+
+    def _sight_of(self, colour: int) -> np.ndarray:
+        sights = self._batch.sights.copy()
+        sights["colour"] = colour
+        return sights
+
+    def render(self) -> Any:
+        return self._display.render(self.position, self.die)
+
+    def close(self) -> None:
+        self._display.close()

@@ -1,0 +1,235 @@
+"""Episodes on top of tables: the learner's action, its reward, endings and new deals, compiled.
+
+`run` takes every game from one of the learner's decisions to the next. When it cannot play by
+itself, because a rival is not compiled or each roll is being drawn, it stops before each stretch
+of play, and Python calls `tables.play_on` and then `run` again.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ludo_env.board import COLOURS, PIECES
+from ludo_env.dice import LINEUP, SEAT, below, derive
+from ludo_env.engine import place_of
+from ludo_env.intrinsics import count_bits, lowest_bit
+from ludo_env.jit import inline, kernel
+from ludo_env.observations.sight import SIGHT, viewpoint
+from ludo_env.rewards import SHAPED, final_reward, potential
+from ludo_env.state import NO_PIECE, NOBODY, STATE, load, player_count, player_of, store
+from ludo_env.tables import NO_LIMIT, advance, deal, with_random_first
+
+ILLEGAL = ("lose", "raise", "random")
+LOSE, RAISE, RANDOM = range(len(ILLEGAL))
+
+ANY_SEAT, EVERY_SEAT = -1, -2
+ODDS_TOTAL = 2**14
+MAX_DEALS = 1000
+
+_NEXT_GAME = 64  # Each game's key derives from the last one's, clear of the indices in `dice`.
+
+SETUP = np.dtype(
+    [
+        ("start", STATE),
+        ("rules", np.int64),
+        ("max_steps", np.int64),
+        ("gamma", np.float64),
+        ("reward", np.int8),
+        ("illegal", np.int8),
+        ("seat", np.int8),  # The learner's: a player, ANY_SEAT or EVERY_SEAT.
+        ("plays_inside", np.bool_),
+        ("resets_at_once", np.bool_),
+    ],
+    align=True,
+)
+
+ASKING, MOVED, TO_DEAL, DEALT, ENDED, NEVER_ASKED = range(6)
+EPISODE = np.dtype(
+    [
+        ("next_key", np.int64),
+        ("steps", np.int64),
+        ("phase", np.int8),
+        ("seat", np.int8),
+        ("answer", np.int8),  # For `play_on`.
+        ("from_given_start", np.bool_),
+        ("deals", np.int16),  # In a row that ended before the learner was asked.
+        ("potentials", np.float64, (len(COLOURS),)),
+        ("given_start", STATE),
+        ("final", SIGHT),  # The end of the episode before, when `resets_at_once`.
+    ],
+    align=True,
+)
+
+OUTCOME = np.dtype(
+    [
+        ("player", np.int8),  # Whose sight and legal pieces these are.
+        ("legal", np.int8),
+        ("terminated", np.bool_),
+        ("truncated", np.bool_),
+        ("illegal", np.bool_),
+        ("place", np.int8),  # The learner's when the step ended a game, else 0.
+        ("final_player", np.int8),
+        ("final_legal", np.int8),
+    ]
+)
+
+
+@kernel
+def first_refused(
+    tables: np.ndarray, episodes: np.ndarray, actions: np.ndarray, only_legal: bool
+) -> int:
+    """The first game that cannot take its action, or -1. One that has ended ignores it."""
+    for index in range(len(actions)):
+        action = actions[index]
+        if episodes[index].phase == ASKING and not (
+            0 <= action < PIECES and (not only_legal or tables[index].legal >> action & 1)
+        ):
+            return index
+    return -1
+
+
+@inline
+def _random_legal(table: Any) -> int:
+    legal = np.int64(table.legal)
+    for _ in range(below(derive(table.noise_key, table.rolls), count_bits(legal))):
+        legal &= legal - 1
+    return lowest_bit(legal)
+
+
+@inline
+def _seat_rivals(rules: int, table: Any, odds: np.ndarray, seat: int, game_key: int) -> None:
+    """`odds[rival]` holds the running totals of the weights of agents 1 and up."""
+    players = player_count(rules)
+    table.lineup[seat] = 0
+    for rival in range(players - 1):
+        draw, agent = below(derive(derive(game_key, LINEUP), rival), ODDS_TOTAL), 0
+        while odds[rival, agent] <= draw:
+            agent += 1
+        table.lineup[(seat + 1 + rival) % players] = 1 + agent
+
+
+@inline
+def _deal_next(setup: Any, table: Any, episode: Any, odds: np.ndarray) -> None:
+    rules, key, seat = setup.rules, episode.next_key, np.int64(setup.seat)
+    episode.next_key = derive(key, _NEXT_GAME)
+    if episode.from_given_start:
+        start = load(episode.given_start)
+        drawn_seat = player_of(rules, start.colour)
+    else:
+        start = with_random_first(rules, load(setup.start), key)
+        drawn_seat = below(derive(key, SEAT), player_count(rules))
+    deal(table, start, key)
+    episode.seat = drawn_seat if seat == ANY_SEAT else seat
+    if seat != EVERY_SEAT:
+        _seat_rivals(rules, table, odds, episode.seat, key)
+    episode.steps = 0
+    for player in range(len(episode.potentials)):
+        episode.potentials[player] = 0
+
+
+@inline
+def _settle(setup: Any, table: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
+    """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
+    rules, state, seat = setup.rules, load(table.state), np.int64(episode.seat)
+    offender = NOBODY
+    if outcome.illegal and setup.illegal == LOSE:
+        offender = player_of(rules, state.colour)
+        table.legal = 0
+    episode.steps += 1
+    outcome.terminated = over = table.legal == 0
+    outcome.truncated = not over and episode.steps >= setup.max_steps
+    if not over and setup.reward != SHAPED:
+        return
+    for column in range(len(rewards)):
+        player = column if seat == EVERY_SEAT else seat
+        if over:
+            rewards[column] = final_reward(rules, np.int64(setup.reward), state, offender, player)
+        if setup.reward == SHAPED:
+            reached = 0.0 if over else potential(rules, state, player)
+            rewards[column] += setup.gamma * reached - episode.potentials[player]
+            episode.potentials[player] = reached
+    if over and seat != EVERY_SEAT:
+        outcome.place = player_count(rules) if seat == offender else place_of(rules, state, seat)
+
+
+@inline
+def _show(rules: int, table: Any, episode: Any, sight: Any) -> int:
+    """Fill in the learner's sight, and return its seat."""
+    state = load(table.state)
+    player = player_of(rules, state.colour) if episode.seat == EVERY_SEAT else episode.seat
+    store(sight.state, state)
+    sight.die = table.die if table.legal else 0
+    sight.colour = viewpoint(rules, state, player)
+    return player
+
+
+@inline
+def _begin_step(setup: Any, table: Any, episode: Any, outcome: Any, action: int) -> int:
+    """Take the learner's action. Return the piece to move, or NO_PIECE if none is to."""
+    outcome.terminated = outcome.truncated = outcome.illegal = False
+    outcome.place = 0
+    if episode.phase == ENDED:
+        episode.phase = TO_DEAL
+        return NO_PIECE
+    episode.phase = MOVED
+    if table.legal >> action & 1:
+        return action
+    outcome.illegal = True
+    return _random_legal(table) if setup.illegal == RANDOM else NO_PIECE
+
+
+@inline
+def _after_deal(table: Any, episode: Any) -> None:
+    if table.legal:
+        episode.phase, episode.deals, episode.from_given_start = ASKING, 0, False
+    else:
+        episode.deals += 1
+        episode.phase = TO_DEAL if episode.deals < MAX_DEALS else NEVER_ASKED
+
+
+@kernel
+def run(
+    setups: np.ndarray,
+    policies: np.ndarray,
+    odds: np.ndarray,
+    tables: np.ndarray,
+    episodes: np.ndarray,
+    actions: np.ndarray,
+    outcomes: np.ndarray,
+    rewards: np.ndarray,
+    sights: np.ndarray,
+    new_step: bool,
+) -> int:
+    """Begin a step with `actions`, or carry on. Return how many games wait for `play_on`."""
+    setup, waiting = setups[0], 0
+    for index in range(len(tables)):
+        table, episode, outcome = tables[index], episodes[index], outcomes[index]
+        answer = NO_PIECE
+        if new_step:
+            answer = _begin_step(setup, table, episode, outcome, actions[index])
+            for column in range(rewards.shape[1]):
+                rewards[index, column] = 0
+        must_play = answer != NO_PIECE
+        while True:
+            if must_play and not setup.plays_inside:
+                waiting += 1
+                break
+            if must_play:
+                advance(setup.rules, table, policies, answer, NO_LIMIT)
+            answer, must_play = NO_PIECE, False
+            if episode.phase == DEALT:
+                _after_deal(table, episode)
+            elif episode.phase == MOVED:
+                _settle(setup, table, episode, outcome, rewards[index])
+                episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
+                if episode.phase == ENDED and setup.resets_at_once:
+                    outcome.final_player = _show(setup.rules, table, episode, episode.final)
+                    outcome.final_legal, episode.phase = table.legal, TO_DEAL
+            if episode.phase != TO_DEAL:
+                outcome.player = _show(setup.rules, table, episode, sights[index])
+                outcome.legal = table.legal
+                break
+            _deal_next(setup, table, episode, odds)
+            episode.phase, must_play = DEALT, True
+        episode.answer = answer
+    return waiting

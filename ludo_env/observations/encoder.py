@@ -1,0 +1,63 @@
+"""An observation by name: its space, and the arrays for any number of positions."""
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from ludo_env.board import PIECES
+from ludo_env.observations import onehot, planes, tactical
+from ludo_env.observations.sight import SIGHT, Layout
+from ludo_env.reading import choose_name
+from ludo_env.rules import Rules, pack
+
+FEATURE_VERSION = 1
+"""Stored with every policy model. Raise it when any observation changes."""
+
+_MODULES = {"tactical": tactical, "onehot": onehot, "board": planes}
+OBSERVATIONS = tuple(_MODULES)
+
+
+class Encoder:
+    def __init__(self, name: str, rules: Rules) -> None:
+        self.name = choose_name("observation", name, OBSERVATIONS)
+        self.rules = rules
+        self._flags = pack(rules)
+        self._write = _MODULES[self.name].write
+        self._highest: np.ndarray = _MODULES[self.name].highest(self._flags)
+        self.shape, self.size = self._highest.shape, self._highest.size
+        self.layout: Layout = _MODULES[self.name].layout(self._flags)
+        self._dtype = self._highest.dtype
+
+    def __reduce__(self) -> tuple[type, tuple[str, Rules]]:
+        return Encoder, (self.name, self.rules)  # A pickled kernel would be compiled anew.
+
+    def space(self) -> Box:
+        return Box(np.zeros_like(self._highest), self._highest, dtype=self._dtype.type)
+
+    def empty(self, count: int) -> np.ndarray:
+        """Room for `write`: a flat row for each observation."""
+        return np.empty((count, self.size), self._dtype)
+
+    def write(self, sights: np.ndarray, out: np.ndarray) -> None:
+        self._write(self._flags, sights, out)
+
+    def many(self, sights: np.ndarray) -> np.ndarray:
+        out = self.empty(len(sights))
+        self._write(self._flags, sights, out)
+        return out.reshape(len(sights), *self.shape)
+
+    def one(self, sights: np.ndarray) -> np.ndarray:
+        """The observation for an array of one SIGHT."""
+        out = np.empty((1, self.size), self._dtype)
+        self._write(self._flags, sights, out)
+        return out.reshape(self.shape)
+
+    def part_sizes(self) -> tuple[int, int]:
+        """How many columns the context has, and how many one move."""
+        columns = range(self.size)
+        return len(columns[self.layout.context]), len(columns[self.layout.moves]) // PIECES
+
+    def for_movers(self, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        """What the colour to move sees in each element of a STATE array."""
+        sights = np.empty(len(states), dtype=SIGHT)
+        sights["state"], sights["die"], sights["colour"] = states, dice, states["colour"]
+        return self.many(sights)

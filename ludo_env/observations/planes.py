@@ -1,0 +1,91 @@
+"""The board as 15x15 planes, turned so that the observer's yard is where red's is."""
+
+import numpy as np
+
+from ludo_env.board import COLOURS, HOME, PIECES, SAFE_SQUARES, TRACK_END, YARD, holds
+from ludo_env.engine import destination, movable, survey
+from ludo_env.jit import inline, kernel
+from ludo_env.observations.sight import Layout, clear, in_play, turns_to_mover
+from ludo_env.state import NO_PIECE, load, pieces_of, progress_of
+
+SIDE = 15
+_AREA = SIDE * SIDE
+_COLOUR_COUNT = len(COLOURS)
+
+_OWN_PIECE = 0
+_OTHER_COLOUR = _OWN_PIECE + PIECES
+_DESTINATION = _OTHER_COLOUR + _COLOUR_COUNT - 1
+_SAFE, _LAST_MOVED, _DIE, _SIXES, _TO_MOVE, _PLANES = range(
+    _DESTINATION + PIECES, _DESTINATION + PIECES + 6
+)
+
+
+def _cell(turns: int, progress: int) -> int:
+    quarter = [(6, c) for c in range(1, 6)] + [(r, 6) for r in range(5, -1, -1)] + [(0, 7), (0, 8)]
+    if progress == YARD:
+        row, column = 2, 2
+    elif progress > TRACK_END:
+        row, column = 7, progress - TRACK_END
+    else:
+        turns += progress // 13
+        row, column = quarter[progress % 13]
+    for _ in range(turns):
+        row, column = column, SIDE - 1 - row
+    return row * SIDE + column
+
+
+# `[turns, progress + 1]`: where a piece of the colour that far clockwise is, in a flat plane.
+_CELLS = np.array(
+    [[_cell(turns, p) for p in range(YARD, HOME + 1)] for turns in range(_COLOUR_COUNT)],
+    dtype=np.int16,
+)
+_SAFE_CELLS = np.array([_cell(0, square) for square in sorted(SAFE_SQUARES)], dtype=np.int16)
+
+
+def highest(rules: int) -> np.ndarray:
+    planes = np.ones((_PLANES, SIDE, SIDE), dtype=np.int8)
+    planes[_OTHER_COLOUR:_DESTINATION] = PIECES
+    planes[_DIE], planes[_SIXES], planes[_TO_MOVE] = 6, 2, _COLOUR_COUNT - 1
+    return planes
+
+
+def layout(rules: int) -> Layout:
+    return Layout(slice(None), slice(_DESTINATION * _AREA, (_DESTINATION + PIECES) * _AREA))
+
+
+@inline
+def _mark(out: np.ndarray, plane: int, turns: int, progress: int) -> None:
+    out[plane * _AREA + _CELLS[turns, progress + 1]] += 1
+
+
+@inline
+def _fill(out: np.ndarray, plane: int, value: int) -> None:
+    for cell in range(_AREA):
+        out[plane * _AREA + cell] = value
+
+
+@kernel
+def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(sights)):
+        sight, row = sights[index], out[index]
+        state, observer, die = load(sight.state), np.int64(sight.colour), np.int64(sight.die)
+        view, mover = survey(rules, state, observer), turns_to_mover(state, observer)
+        starts = movable(rules, state, view, die) if die and mover == 0 else 0
+        clear(row)
+        for piece in range(PIECES):
+            progress = progress_of(view.pieces, piece)
+            _mark(row, _OWN_PIECE + piece, 0, progress)
+            if holds(starts, progress):
+                _mark(row, _DESTINATION + piece, 0, destination(progress, die))
+            for turns in range(1, _COLOUR_COUNT):
+                if in_play(rules, (observer + turns) % _COLOUR_COUNT):
+                    progress = progress_of(pieces_of(state, observer + turns), piece)
+                    _mark(row, _OTHER_COLOUR + turns - 1, turns, progress)
+        for square in range(len(_SAFE_CELLS)):
+            row[_SAFE * _AREA + _SAFE_CELLS[square]] = 1
+        if state.last_moved != NO_PIECE:
+            progress = progress_of(pieces_of(state, state.colour), state.last_moved)
+            _mark(row, _LAST_MOVED, mover, progress)
+        _fill(row, _DIE, die)
+        _fill(row, _SIXES, state.sixes)
+        _fill(row, _TO_MOVE, mover)

@@ -1,0 +1,83 @@
+"""What an observation is made from, and the parts that the observations share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ludo_env.board import COLOURS, PIECES
+from ludo_env.jit import inline
+from ludo_env.state import (
+    NO_PIECE,
+    STATE,
+    TWO_COLOURS,
+    State,
+    first_colour,
+    player_count,
+    player_of,
+)
+
+SIGHT = np.dtype([("state", STATE), ("die", np.int8), ("colour", np.int8)], align=True)
+"""A position with its waiting roll (0 if there is none), and the colour that looks at it."""
+
+_COLOUR_COUNT = len(COLOURS)
+
+# The one-hot fields that begin a flat observation.
+_DIE = 0
+_SIXES = _DIE + 6
+_LAST_MOVED = _SIXES + 3
+_TO_MOVE = _LAST_MOVED + PIECES
+TURN_SIZE = _TO_MOVE + _COLOUR_COUNT
+
+
+class Layout(NamedTuple):
+    """The columns of a flattened observation, for a network that is shared across the moves."""
+
+    context: slice
+    moves: slice  # Four equal parts, one for each piece.
+
+
+@inline
+def viewpoint(rules: int, state: State, player: int) -> int:
+    """The colour that a player looks from. With two, it is the one that rolls sooner."""
+    if not rules & TWO_COLOURS:
+        return first_colour(rules, player)
+    return (state.colour + (player_of(rules, state.colour) != player)) % _COLOUR_COUNT
+
+
+@inline
+def slot_count(rules: int) -> int:
+    """How many colours are shown. Three players get four, to show where the gap is."""
+    return 2 if player_count(rules) == 2 and not rules & TWO_COLOURS else _COLOUR_COUNT
+
+
+@inline
+def colour_in_slot(rules: int, observer: int, slot: int) -> int:
+    return (observer + (2 * slot if slot_count(rules) == 2 else slot)) % _COLOUR_COUNT
+
+
+@inline
+def in_play(rules: int, colour: int) -> bool:
+    if slot_count(rules) == 2:
+        return colour & 1 == 0
+    return player_count(rules) != 3 or colour != 3
+
+
+@inline
+def turns_to_mover(state: State, observer: int) -> int:
+    return (state.colour - observer) % _COLOUR_COUNT
+
+
+@inline
+def clear(out: np.ndarray) -> None:
+    for index in range(len(out)):
+        out[index] = 0
+
+
+@inline
+def write_turn(out: np.ndarray, state: State, die: int, observer: int) -> None:
+    if die:
+        out[_DIE + die - 1] = 1
+    out[_SIXES + state.sixes] = 1
+    if state.last_moved != NO_PIECE:
+        out[_LAST_MOVED + state.last_moved] = 1
+    out[_TO_MOVE + turns_to_mover(state, observer)] = 1

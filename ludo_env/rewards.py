@@ -1,0 +1,53 @@
+"""The three rewards. At every step, each of them sums to zero over the players."""
+
+from ludo_env.board import HOME, OPPOSITE, PIECES, YARD
+from ludo_env.engine import place_of
+from ludo_env.jit import inline, subroutine
+from ludo_env.state import (
+    NOBODY,
+    TWO_COLOURS,
+    State,
+    distance_travelled,
+    first_colour,
+    pieces_of,
+    player_count,
+)
+
+REWARDS = ("win", "place", "shaped")
+WIN, PLACE, SHAPED = range(len(REWARDS))
+
+_FULL_DISTANCE = PIECES * (HOME - YARD)
+
+
+
+@subroutine
+def final_reward(rules: int, reward: int, state: State, offender: int, player: int) -> float:
+    """For a game that was won, or that `offender` forfeited with an illegal move."""
+    rivals = player_count(rules) - 1
+    if offender != NOBODY:
+        return -1.0 if player == offender else 1 / rivals
+    if reward != PLACE:
+        return 1.0 if player == state.winner else -1 / rivals
+    own, beaten = place_of(rules, state, player), 0
+    for other in range(rivals + 1):
+        place = place_of(rules, state, other)
+        beaten += (place > own) - (place < own)
+    return beaten / rivals
+
+
+@inline
+def _share_travelled(rules: int, state: State, player: int) -> float:
+    colour = first_colour(rules, player)
+    own = distance_travelled(pieces_of(state, colour))
+    if rules & TWO_COLOURS:
+        return (own + distance_travelled(pieces_of(state, colour + OPPOSITE))) / _FULL_DISTANCE / 2
+    return own / _FULL_DISTANCE
+
+
+@subroutine
+def potential(rules: int, state: State, player: int) -> float:
+    """The player's lead over the mean of the rivals, as a share of the whole way home."""
+    own, lead = _share_travelled(rules, state, player), 0.0
+    for other in range(player_count(rules)):
+        lead += own - _share_travelled(rules, state, other)
+    return lead / (player_count(rules) - 1)
