@@ -24,6 +24,11 @@ from ludo_env.agent import Agent, name_of
 from ludo_env.errors import AgentError
 
 _OUR_PACKAGES = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
+_LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+)
 _GENERATORS: dict[type, Callable[[int], object]] = {
     random.Random: random.Random,
     random.SystemRandom: random.Random,
@@ -54,7 +59,7 @@ class Copies:
 
     def __call__(self, seed: int) -> Agent:
         seeds = random.Random(seed)
-        _seed_globals(seeds)
+        seed_globals(seeds.getrandbits(32))
         if self._remake:
             agent = self._remake(seeds.getrandbits(32))
         else:
@@ -64,29 +69,33 @@ class Copies:
                 raise AgentError(
                     f"a worker cannot rebuild agent {self.name}: {type(error).__name__}: {error}"
                 ) from error
-        _seed_globals(seeds)  # The first copy may have imported torch, or drawn numbers to do so.
+        # Again, as only a process's first copy imports modules, which may draw numbers.
+        seed_globals(seeds.getrandbits(32))
         return agent
 
 
-def _seed_globals(seeds: random.Random) -> None:
-    seed = seeds.getrandbits(32)
+def seed_globals(seed: int) -> None:
     random.seed(seed)
-    np.random.seed(seeds.getrandbits(32))
+    np.random.seed(seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
+
+
+def is_installed(file: str) -> bool:
+    """Whether a module's file belongs to Python or to a package that other machines can install."""
+    return file.startswith(_LIBRARY_FOLDERS)
 
 
 @contextmanager
 def _own_modules_by_value() -> Iterator[None]:
     """Pickle the code of every module that is not installed, since a worker may not have it."""
-    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     already = cloudpickle.list_registry_pickle_by_value()
     own = [
         module
         for name, module in list(sys.modules.items())
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
         and file.endswith(".py")
-        and not file.startswith(installed)
+        and not is_installed(file)
         and name == module.__name__
         and name not in already
         and name.partition(".")[0] not in _OUR_PACKAGES
@@ -105,7 +114,7 @@ def _cached(function: Callable[..., Any], settings: dict[str, Any]) -> Callable[
 
 
 def _reseeded(kind: type | str) -> object:
-    """Stands in the pickle for a generator or a scripted bot; `_Unpickler` supplies the real one."""
+    """Stands in the pickle for a generator or a scripted bot, until `_Unpickler` makes one."""
     raise pickle.UnpicklingError(f"{kind} needs a seed")
 
 

@@ -5,6 +5,7 @@ move passes to the next colour with each deal, so every pair of seat and first m
 equally often. Both cycles start where the key says, so a match of any length is unbiased.
 """
 
+import secrets
 from typing import Literal, get_args
 
 import numpy as np
@@ -27,6 +28,11 @@ AGENT, OPPONENT = 0, 1  # In a table's lineup.
 _PURPOSE_BITS = 7
 _MATCHES = 2**40  # Far from the indices under a seed that environments use for their games.
 _DEALS = 8
+
+
+def fresh_seed() -> int:
+    """Short enough to type again."""
+    return secrets.randbits(32)
 
 
 def match_key(seed: int, purpose: Purpose, number: int = 0) -> int:

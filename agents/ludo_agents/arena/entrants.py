@@ -29,6 +29,7 @@ class Entrant:
             raise AgentError(f"{brief(agent)} is no agent: it has no choose(position, die)")
         self.shared = agent if isinstance(agent, CompiledAgent | BatchAgent) else None
         self._copies = None if self.shared else Copies(agent, remake)
+        self.module = type(agent).__module__
 
     @property
     def chunk(self) -> int:

@@ -10,8 +10,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from ludo_agents.arena.cluster import Cluster
+from ludo_agents.arena.pool import JOBS_PER_WORKER, Pool
+from ludo_agents.arena.processes import Processes
 from ludo_env.cores import available_cores
 from ludo_env.position import whole_number
 
@@ -23,21 +26,6 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 
 
-class Pool(Protocol):
-    """Runs the one function that it was made with."""
-
-    @property
-    def size(self) -> int:
-        """How many jobs it runs at once."""
-        ...
-
-    def submit(self, job: Any) -> Future[Any]: ...
-
-    def close(self) -> None:
-        """Abandon whatever has not finished."""
-        ...
-
-
 def check_stop() -> None:
     """Long jobs on threads call this often, as nothing else can end a thread."""
     stop = getattr(_this_thread, "stop", None)
@@ -47,7 +35,7 @@ def check_stop() -> None:
 
 class _Threads:
     def __init__(self, work: Callable[[Any], Any], size: int) -> None:
-        self.size = size
+        self.backlog = JOBS_PER_WORKER * size
         self._work = work
         self._stop = threading.Event()
         self._executor = ThreadPoolExecutor(
@@ -81,12 +69,8 @@ def running(
         whole_number("workers", workers, 1, MAX_WORKERS)
     pool: Pool
     if ray is not None:
-        from ludo_agents.arena.cluster import Cluster
-
         pool = Cluster(work, ray, workers)
     elif isolated:
-        from ludo_agents.arena.processes import Processes
-
         pool = Processes(work, workers or available_cores())
     else:
         pool = _Threads(work, workers or available_cores())
@@ -98,7 +82,7 @@ def _results(pool: Pool, jobs: Iterator[Any], in_order: bool) -> Iterator[tuple[
     """Only a few jobs for each worker exist at a time, so memory is flat in their number."""
     started: deque[tuple[Any, Future[Any]]] = deque()
     while True:
-        room = max(4 * pool.size - len(started), 0)
+        room = pool.backlog - len(started)
         started.extend((job, pool.submit(job)) for job in itertools.islice(jobs, room))
         if not started:
             return

@@ -16,22 +16,15 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
+from ludo_agents.arena.pool import JOBS_PER_WORKER, WORKER_ENVIRONMENT
 from ludo_env.errors import LudoError
-
-# A worker has one core, and iterates over a set of strings in the same order as any other.
-WORKER_ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-}
 
 
 class Processes:
     """A pool in which each thread hands its jobs to a process of its own."""
 
     def __init__(self, work: Callable[[Any], Any], size: int) -> None:
-        self.size = size
+        self.backlog = JOBS_PER_WORKER * size
         self._work = pickle.dumps(work)
         self._executor = ThreadPoolExecutor(size)
         self._children: dict[int, Any] = {}

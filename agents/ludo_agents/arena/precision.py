@@ -1,0 +1,45 @@
+"""How many games an interval of a given width needs.
+
+A pilot match on deals of its own measures the noise, and is then thrown away. Playing on until
+the interval looked narrow enough would favour lucky streaks; a length fixed beforehand cannot.
+"""
+
+import math
+
+from ludo_agents.arena.intervals import Z95
+from ludo_agents.arena.results import MatchResult
+from ludo_env.errors import LudoError, brief
+from ludo_env.rules import Rules
+
+FINEST, COARSEST = 0.00001, 0.25
+
+_PILOT_SHARE = 0.05  # Of the games that unrelated coin tosses would need.
+_FEWEST_PILOT_DEALS, _MOST_PILOT_DEALS = 60, 20_000
+_SAFETY = 2  # Standard errors of the measured variance.
+
+
+def pilot_games(precision: float, rules: Rules) -> int:
+    if not FINEST <= precision <= COARSEST:
+        raise LudoError(
+            f"precision is a share from {FINEST:.5f} to {COARSEST}, where 0.01 or 1% means one "
+            f"point each way, not {brief(precision)}"
+        )
+    deals = _PILOT_SHARE * (Z95 / (2 * precision)) ** 2 / rules.players
+    return _whole_rounds(min(max(deals, _FEWEST_PILOT_DEALS), _MOST_PILOT_DEALS), rules)
+
+
+def games_needed(precision: float, pilot: MatchResult, rules: Rules) -> int:
+    """For the luck-adjusted interval if the pilot has one, else for the raw interval."""
+    estimate = pilot.luck_adjusted or pilot
+    low, high = estimate.ci95
+    reach = max(estimate.win_rate - low, high - estimate.win_rate)
+    deals = pilot.won.deals * (reach / precision) ** 2
+    # The pilot may have been quieter than usual, and the match may be noisier.
+    margin = 1 + _SAFETY * math.sqrt(2 / pilot.won.deals + 2 / max(deals, 1))
+    return _whole_rounds(deals * margin, rules)
+
+
+def _whole_rounds(deals: float, rules: Rules) -> int:
+    """The games in at least this many deals, with each colour moving first equally often."""
+    colours = len(rules.colours)
+    return max(math.ceil(deals / colours), 1) * colours * rules.players

@@ -1,0 +1,82 @@
+"""`ludo sweep`: a grid of training settings over several seeds."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ludo_app import options
+from ludo_app.arena_options import Ray, percent_range
+from ludo_app.console import notice, print_json, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from ludo_training.sweep.plan import Plan
+    from ludo_training.sweep.summary import Summary
+
+
+def sweep(
+    config: Annotated[Path, typer.Argument(help="A TOML file with seeds, [base] and [grid].")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Default: the config's name, under runs/."),
+    ] = None,
+    workers: options.Workers = None,
+    ray: Ray = None,
+    json: options.Json = False,
+) -> None:
+    """Train a grid of settings over several seeds. The same command carries on after a stop."""
+    from ludo_env.errors import require
+    from ludo_env.reading import located
+    from ludo_training.sweep.curves import draw_curves
+    from ludo_training.sweep.driver import run_sweep
+    from ludo_training.sweep.plan import Plan
+
+    plan = Plan.load(config)
+    require("matplotlib", "train")
+    with located(config):
+        _check_opponents(plan)
+    folder = out.expanduser() if out else Path("runs", config.stem)
+    notice(f"{len(plan.settings) * len(plan.seeds)} runs, in {folder}")
+    try:
+        with progress_bar("Sweep") as report:
+            summary = run_sweep(plan, folder, workers, ray, report)
+    except KeyboardInterrupt:
+        notice("Stopped. The same command carries on.")
+        raise
+    if json:
+        print_json(summary.to_dict())
+    else:
+        _print_summary(summary)
+    draw_curves(summary, folder / "curves.png")
+    notice(f"The table and the learning curves are in {folder}")
+
+
+def _check_opponents(plan: "Plan") -> None:
+    """A mistyped name in the last setting must not wait for all the others to train."""
+    from ludo_env.reading import canonical
+    from ludo_training.ppo.settings import SELF
+
+    configs = [setting.config for setting in plan.settings if setting.config.algo == "ppo"]
+    for name in dict.fromkeys(name for config in configs for name in config.ppo.opponents):
+        if canonical(name) != SELF:
+            with redirect_stdout(sys.stderr):
+                options.load_agent(name)
+
+
+def _print_summary(summary: "Summary") -> None:
+    axes, seeds = summary.plan.axes, summary.plan.seeds
+    print(f"Against Hard on fresh games, over the seeds {', '.join(map(str, seeds))}\n")
+    rows = [
+        [
+            *row.setting.values,
+            f"{row.win_rate:.2%}",
+            percent_range(row.ci95),
+            f"{row.setting.config.final_games:,}",
+            f"{row.mean_steps:,}",
+        ]
+        for row in summary.ranking
+    ]
+    headings = [*axes, "Win rate", "95% across seeds", "Games a seed", "Steps"]
+    print_table(headings, rows, text=len(axes))

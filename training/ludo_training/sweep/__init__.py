@@ -1,0 +1,1 @@
+"""Sweeps: a grid of training settings, each over several seeds."""

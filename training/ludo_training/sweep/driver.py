@@ -1,0 +1,82 @@
+"""Run the trials that a sweep's folder lacks."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ludo_agents.arena.jobs import running
+from ludo_env.errors import LudoError, require
+from ludo_env.storage import check_writable
+from ludo_training.loop import Report
+from ludo_training.sweep.parcels import Parcel
+from ludo_training.sweep.plan import Plan, Setting
+from ludo_training.sweep.summary import Row, Summary
+from ludo_training.sweep.trial import Trial
+
+
+def run_sweep(
+    plan: Plan,
+    folder: Path,
+    workers: int | None = None,
+    ray: str | None = None,
+    report: Report | None = None,
+) -> Summary:
+    """Each run has a process and a core of its own. Finished runs are kept, and others resume."""
+
+    def trial(setting: Setting, seed: int) -> Trial:
+        config = dataclasses.replace(setting.config, seed=seed)
+        return Trial(config, folder / setting.folder_name / f"seed-{seed}")
+
+    trials = [trial(setting, seed) for seed in plan.seeds for setting in plan.settings]
+    with _claimed(folder):
+        left = [each for each in trials if not each.finished]
+        finished = itertools.count(len(trials) - len(left))
+
+        def count_one() -> None:
+            done = next(finished)
+            if report:
+                report(done / len(trials), f"{done} of {len(trials)} runs")
+
+        count_one()
+        if left:
+            _run(left, workers, ray, count_one)
+        rows = [
+            Row(setting, tuple(trial(setting, seed).result() for seed in plan.seeds))
+            for setting in plan.settings
+        ]
+        summary = Summary(plan, tuple(rows))
+        summary.save(folder)
+        return summary
+
+
+def _run(
+    trials: Sequence[Trial], workers: int | None, ray: str | None, count_one: Callable[[], None]
+) -> None:
+    if ray is None:
+        with running(Trial.run, trials, workers, isolated=True, in_order=False) as results:
+            for _ in results:
+                count_one()
+    else:
+        parcels = map(Parcel.of, trials)
+        with running(Parcel.run_elsewhere, parcels, workers, ray, in_order=False) as returned:
+            for parcel, files in returned:
+                parcel.bring_back(files)
+                count_one()
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    filelock = require("filelock", "train")
+    path = folder / ".lock"
+    check_writable(path)
+    lock = filelock.FileLock(path, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise LudoError(f"another process is writing to {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()

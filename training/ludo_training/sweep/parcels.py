@@ -1,0 +1,105 @@
+"""A trial for a machine that shares no disk with ours: files go out and come back as bytes."""
+
+import dataclasses
+import importlib.util
+import re
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ludo_agents.arena.copies import is_installed
+from ludo_agents.registry import BEST_MODEL, NAMES
+from ludo_env.reading import canonical
+from ludo_env.storage import write_atomically
+from ludo_training.config import Config
+from ludo_training.ppo.settings import SELF
+from ludo_training.run_folder import RunFolder
+from ludo_training.sweep.trial import RESULT_FILE, Trial
+
+Files = dict[str, bytes]
+"""Contents by relative path."""
+
+_SEARCH_SUFFIX = re.compile(r"(:\d+)?(\+exact)?$", re.I)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    trial: Trial
+    run: Files  # What an unfinished run has so far.
+    models: dict[str, bytes]  # The opponents that are files, by their names in the config.
+    code: Files  # The modules of opponents that the user wrote.
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Parcel":
+        models, code = {}, {}
+        for opponent in trial.config.ppo.opponents if trial.config.algo == "ppo" else ():
+            name = _SEARCH_SUFFIX.sub("", opponent.strip())
+            path = Path(name).expanduser()
+            if canonical(name) in (*NAMES, SELF):
+                continue
+            if path.exists():
+                models[opponent] = (path / BEST_MODEL if path.is_dir() else path).read_bytes()
+            else:
+                code |= _source_of(name.partition(":")[0].partition(".")[0])
+        return cls(trial, _files_of_run(trial.folder), models, code)
+
+    def run_elsewhere(self) -> Files:
+        with tempfile.TemporaryDirectory(prefix="ludo-") as scratch:
+            code, folder = Path(scratch, "code"), Path(scratch, "run")
+            _write(code, self.code)
+            _write(folder, self.run)
+            config, run = self._config_for(Path(scratch)), RunFolder(folder)
+            if run.holds_run():
+                run.write_config(config)
+            sys.path.append(str(code))
+            try:
+                Trial(config, folder).run()
+            finally:
+                sys.path.remove(str(code))
+            run.write_config(self.trial.config)
+            return _files_of_run(folder)
+
+    def bring_back(self, files: Files) -> None:
+        """In an order that leaves a run that can be resumed, wherever it is cut short."""
+        config = RunFolder(self.trial.folder).config_file.name
+        order = sorted(files, key=lambda name: (name != config, name == RESULT_FILE))
+        _write(self.trial.folder, {name: files[name] for name in order})
+
+    def _config_for(self, scratch: Path) -> Config:
+        """Write the opponents' files into `scratch`, and name them by their new paths."""
+        config, opponents = self.trial.config, list(self.trial.config.ppo.opponents)
+        for index, opponent in enumerate(opponents):
+            if opponent in self.models:
+                path = scratch / f"opponent-{index}.safetensors"
+                write_atomically(path, self.models[opponent])
+                name = opponent.strip()
+                opponents[index] = f"{path}{name.removeprefix(_SEARCH_SUFFIX.sub('', name))}"
+        ppo = dataclasses.replace(config.ppo, opponents=tuple(opponents))
+        return dataclasses.replace(config, ppo=ppo)
+
+
+def _source_of(module: str) -> Files:
+    """A top-level module, or every module of a package, unless it is installed."""
+    spec = importlib.util.find_spec(module)
+    if spec is None or (spec.origin and is_installed(spec.origin)):
+        return {}
+    if folders := spec.submodule_search_locations:
+        package = Path(next(iter(folders)))
+        return _read(package.parent, package.rglob("*.py"))
+    file = Path(spec.origin or "")
+    return _read(file.parent, [file])
+
+
+def _files_of_run(folder: Path) -> Files:
+    return _read(folder, (file for file in folder.rglob("[!.]*") if file.is_file()))
+
+
+def _read(folder: Path, files: Iterable[Path]) -> Files:
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def _write(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        write_atomically(folder / name, content)

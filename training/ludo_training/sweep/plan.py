@@ -1,0 +1,129 @@
+"""A sweep's file: base settings, a grid of changes to them, and seeds."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from annotated_types import Interval
+
+from ludo_env.errors import LudoError, brief
+from ludo_env.reading import canonical, check_version, convert, located, named_fields, read_toml
+from ludo_env.storage import PathLike
+from ludo_training.config import Config
+
+FORMAT_VERSION = 1
+MAX_SETTINGS = 1000
+MAX_SEEDS = 100
+DEFAULT_SEEDS = 3
+
+_SET_BY_THE_SWEEP = {"seed": "use seeds at the top level", "workers": "each run gets one core"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One cell of the grid."""
+
+    values: tuple[str, ...]  # One for each axis, as text.
+    config: Config
+
+    @property
+    def folder_name(self) -> str:
+        """Any change to the config changes this, so unlike runs are never mixed."""
+        digest = hashlib.sha256(json.dumps(self.config.to_dict()).encode()).hexdigest()[:8]
+        words = re.findall(r"[a-z0-9]+(?:\.[0-9]+)?", " ".join(self.values).lower())
+        return "-".join([*words, ""])[:60] + digest
+
+
+@dataclass(frozen=True)
+class Plan:
+    axes: tuple[str, ...]
+    settings: tuple[Setting, ...]
+    seeds: tuple[int, ...]
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Plan":
+        data = read_toml(path)
+        with located(path):
+            return cls.from_dict(data)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Plan":
+        check_version(data, FORMAT_VERSION)
+        fields = named_fields(data, ("version", "seeds", "base", "grid"))
+        base, grid = (_dotted(name, fields.get(name, {})) for name in ("base", "grid"))
+        choices = [values if isinstance(values, list) else [values] for values in grid.values()]
+        if empty := [axis for axis, values in zip(grid, choices, strict=True) if not values]:
+            raise LudoError(f"grid: {empty[0]} has no values")
+        if (size := math.prod(map(len, choices))) > MAX_SETTINGS:
+            raise LudoError(f"grid: {size:,} settings are more than the limit of {MAX_SETTINGS:,}")
+        settings: dict[str, Setting] = {}
+        for values in itertools.product(*choices):
+            config = _config(base | dict(zip(grid, values, strict=True)))
+            setting = Setting(tuple(map(_text, values)), config)
+            twin = settings.setdefault(json.dumps(config.to_dict()), setting)
+            if twin is not setting:
+                first, second = (", ".join(each.values) for each in (twin, setting))
+                raise LudoError(f"grid: ({first}) and ({second}) would train the same thing")
+        return cls(
+            tuple(grid), tuple(settings.values()), _seeds(fields.get("seeds", DEFAULT_SEEDS))
+        )
+
+
+def _dotted(name: str, table: object) -> dict[str, Any]:
+    """A table's values by dotted keys, such as `ppo.reward`, however they were nested."""
+    with located(name):
+        if not isinstance(table, Mapping):
+            raise LudoError(f"expected a table of training settings, not {brief(table)}")
+        entries: dict[str, Any] = {}
+        for key, value in _leaves(table):
+            key = "rules.preset" if key == "rules" else key
+            if key in _SET_BY_THE_SWEEP:
+                raise LudoError(f"{key} cannot be set here: {_SET_BY_THE_SWEEP[key]}")
+            if key in entries:
+                raise LudoError(f"{key} is given twice")
+            entries[key] = value
+        return entries
+
+
+def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{canonical(key)}.")
+        else:
+            yield prefix + canonical(key), value
+
+
+def _config(entries: Mapping[str, Any]) -> Config:
+    fields: dict[str, Any] = {"workers": 1}
+    for key, value in entries.items():
+        table, dot, name = key.partition(".")
+        if not dot:
+            fields[key] = value
+        elif isinstance(fields.setdefault(table, {}), dict):
+            fields[table][name] = value
+        else:
+            raise LudoError(f"{table} is given both as a value and as a table")
+    config = Config.from_dict(fields)
+    if config.minutes is None and config.steps is None:
+        raise LudoError("base: give each run a budget, as minutes or steps")
+    return config
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _seeds(given: object) -> tuple[int, ...]:
+    """A list of seeds, or how many there are."""
+    if not isinstance(given, list):
+        count = convert("seeds", given, Annotated[int, Interval(ge=1, le=MAX_SEEDS)])
+        return tuple(range(1, count + 1))
+    seeds = convert("seeds", given, tuple[Annotated[int, Interval(ge=0, lt=2**63)], ...])
+    if not 1 <= len(seeds) <= MAX_SEEDS or len(set(seeds)) < len(seeds):
+        raise LudoError(f"seeds: give from 1 to {MAX_SEEDS} different seeds, not {brief(given)}")
+    return tuple(seeds)
