@@ -27,11 +27,7 @@ class Display:
         self.mode = None if mode is None else choose_name("render_mode", mode, modes)
         self._rules = rules
         self._unseen: list[Turn] = []
-        self._last: Turn | None = None
         self._renderer: Renderer | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_renderer": None}  # It may hold a window.
 
     @property
     def observer(self) -> Observer | None:
@@ -40,13 +36,12 @@ class Display:
     def _note(self, before: np.ndarray, after: np.ndarray) -> None:
         start, end = (from_state(self._rules, State(*t["state"].item(0))) for t in (before, after))
         piece = after["last_piece"].item(0)
-        self._last = Turn(start, before["die"].item(0), None if piece == NO_PIECE else piece, end)
-        self._unseen.append(self._last)
+        die = before["die"].item(0)
+        self._unseen.append(Turn(start, die, None if piece == NO_PIECE else piece, end))
 
     def begin_game(self, rolls_played: int) -> None:
         """After a reset: forget the games before, those that were dealt again included."""
         del self._unseen[: len(self._unseen) - rolls_played]
-        self._last = self._unseen[-1] if self._unseen else None
         if self._renderer:
             self._renderer.reset()
 
@@ -65,8 +60,6 @@ class Display:
                 renderer.show(turn)
                 frames.append(renderer.render(turn.after))
             return frames
-        if self.mode != "human":
-            turns = [self._last] if self._last else []
         for turn in turns:
             renderer.show(turn)
         return renderer.render(position, die)

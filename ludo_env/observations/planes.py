@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ludo_env.board import COLOURS, HOME, PIECES, SAFE_SQUARES, TRACK_END, YARD, holds
+from ludo_env.board import COLOURS, HOME, PIECES, SAFE_SQUARES, YARD, holds
 from ludo_env.engine import destination, movable, survey
 from ludo_env.jit import inline, kernel
 from ludo_env.observations.sight import Layout, clear, in_play, turns_to_mover
+from ludo_env.render.layout import SIDE, centre_of
 from ludo_env.state import NO_PIECE, load, pieces_of, progress_of
 
-SIDE = 15
 _AREA = SIDE * SIDE
 _COLOUR_COUNT = len(COLOURS)
 
@@ -21,17 +21,8 @@ _SAFE, _LAST_MOVED, _DIE, _SIXES, _TO_MOVE, _PLANES = range(
 
 
 def _cell(turns: int, progress: int) -> int:
-    quarter = [(6, c) for c in range(1, 6)] + [(r, 6) for r in range(5, -1, -1)] + [(0, 7), (0, 8)]
-    if progress == YARD:
-        row, column = 2, 2
-    elif progress > TRACK_END:
-        row, column = 7, progress - TRACK_END
-    else:
-        turns += progress // 13
-        row, column = quarter[progress % 13]
-    for _ in range(turns):
-        row, column = column, SIDE - 1 - row
-    return row * SIDE + column
+    x, y = centre_of(COLOURS[turns], progress, piece=1)  # One cell for a yard, one for a home.
+    return int(y) * SIDE + int(x)
 
 
 # `[turns, progress + 1]`: where a piece of the colour that far clockwise is, in a flat plane.

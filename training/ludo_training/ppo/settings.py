@@ -41,6 +41,7 @@ class PpoSettings:
 
     policy_layers: Layers = (32, 32)
     value_layers: Layers = (64, 32)
+    torch_threads: Annotated[int, Interval(ge=1, le=256)] = 1  # More pay off for wide layers.
 
     def __post_init__(self) -> None:
         if self.opponent_weights and len(self.opponent_weights) != len(self.opponents):
