@@ -18,7 +18,7 @@ class Paints(NamedTuple):
 
 NIGHT, DUSK, MIST = "#151a2b", "#262e47", "#aab3cc"
 WHITE, TILE, STAR, GOLD = "#ffffff", "#f7f4ec", "#a9a391", "#ffd257"
-SHADOW = "#0a0d1655"
+BRASS, FLAME, SHADOW = "#d99a0b", "#ff8a3c", "#0a0d1655"
 
 PAINTS = {
     "red": Paints("#e0434b", "#9c2430", "#fad4d2", WHITE),
@@ -26,7 +26,7 @@ PAINTS = {
     "yellow": Paints("#f6bb2a", "#9a6a05", "#fdecba", "#3a2800"),
     "blue": Paints("#3277e3", "#1c4796", "#cfe0fb", WHITE),
 }
-_UNUSED = Paints("#39425f", DUSK, "#465071", MIST)
+UNUSED = Paints("#39425f", DUSK, "#465071", MIST)
 
 _ORIGIN: Point = (0, 0)
 _TILE_SIDE, _TILE_CORNER = 0.94, 0.14
@@ -55,12 +55,12 @@ def board(playing: tuple[str, ...] = COLOURS, pieces: int = PIECES) -> Drawing:
     shapes += [star(TRACK[square], 0.33, 0.15, 5, STAR) for square in STAR_SQUARES]
     for colour in COLOURS:
         shapes += _yard(colour, pieces if colour in playing else 0)
-        shapes += _way_home(colour, PAINTS[colour] if colour in playing else _UNUSED)
+        shapes += _way_home(colour, PAINTS[colour] if colour in playing else UNUSED)
     return tuple(shapes)
 
 
 def _yard(colour: str, pieces: int) -> Iterator[Shape]:
-    paints, centre = PAINTS[colour] if pieces else _UNUSED, yard_centre(colour)
+    paints, centre = PAINTS[colour] if pieces else UNUSED, yard_centre(colour)
     yield box(centre, 5.88, 0.5, paints.main)
     yield box((centre[0], centre[1] + 0.07), 4.1, 0.75, paints.dark)
     yield box(centre, 4.1, 0.75, TILE if pieces else paints.pale)
@@ -80,7 +80,7 @@ def _way_home(colour: str, paints: Paints) -> Iterator[Shape]:
     yield Figure(own((6.09, 6.22), (7.37, 7.5), (6.09, 8.78)), 0.06, paints.main)
 
 
-def silhouette(colour: str, margin: float, paint: str) -> Figure:
+def _silhouette(colour: str, margin: float, paint: str) -> Figure:
     points, radius = _OUTLINES[colour]
     return Figure(points, radius + margin, paint)
 
@@ -89,14 +89,19 @@ def silhouette(colour: str, margin: float, paint: str) -> Figure:
 def piece(colour: str, number: int | None = None) -> Drawing:
     """A piece around (0, 0). People count from 1, so piece 0 is labelled 1."""
     paints = PAINTS[colour]
-    shadow = silhouette(colour, 0.1, SHADOW)
+    shadow = _silhouette(colour, 0.1, SHADOW)
     body = (
         shadow._replace(points=tuple((x, y + 0.06) for x, y in shadow.points)),
-        silhouette(colour, 0.095, paints.dark),
-        silhouette(colour, 0.06, WHITE),
-        silhouette(colour, 0, paints.main),
+        _silhouette(colour, 0.095, paints.dark),
+        _silhouette(colour, 0.06, WHITE),
+        _silhouette(colour, 0, paints.main),
     )
     return body if number is None else (*body, Label(str(number + 1), _ORIGIN, 0.46, paints.ink))
+
+
+def halo(colour: str) -> Drawing:
+    """Goes behind a piece that may move."""
+    return _silhouette(colour, 0.27, NIGHT), _silhouette(colour, 0.23, GOLD)
 
 
 @functools.cache
@@ -119,10 +124,10 @@ def medal(place: str) -> Drawing:
     won = place == "1st"
     return (
         disc((0, 0.06), 0.92, SHADOW),
-        star(_ORIGIN, 1.05, 0.88, 16, "#d99a0b") if won else disc(_ORIGIN, 0.88, NIGHT),
+        star(_ORIGIN, 1.05, 0.88, 16, BRASS) if won else disc(_ORIGIN, 0.88, NIGHT),
         disc(_ORIGIN, 0.79, GOLD if won else DUSK),
         Label(place, _ORIGIN, 0.68, NIGHT if won else WHITE),
     )
 
 
-BURST: Drawing = (star(_ORIGIN, 0.85, 0.5, 10, NIGHT), star(_ORIGIN, 0.76, 0.45, 10, "#ff8a3c"))
+BURST: Drawing = (star(_ORIGIN, 0.8, 0.54, 10, NIGHT), star(_ORIGIN, 0.72, 0.49, 10, FLAME))

@@ -38,8 +38,8 @@ def _obstacle(turn: Turn) -> str:
     if turn.pass_reason == "block":
         return "its own piece blocks it" if rules.blocks == "forbidden" else "a block is in the way"
     if turn.pass_reason == "exact_roll":
-        return "an exact roll is needed to get home"
-    return f"a {'one or a six' if 1 in rules.entry_rolls else 'six'} is needed to leave the yard"
+        return "an exact roll is needed"
+    return f"a {'one or a six' if 1 in rules.entry_rolls else 'six'} is needed to start"
 
 
 def colours_of(position: Position, player: int) -> list[str]:
@@ -52,4 +52,4 @@ def headline(position: Position, die: int | None = None) -> str:
     if position.winner is not None:
         winners = colours_of(position, position.winner)
         return f"{' and '.join(winners).capitalize()} {'win' if len(winners) > 1 else 'wins'}"
-    return f"{position.to_move.capitalize()} {'to roll' if die is None else f'to move {die}'}"
+    return f"{position.to_move.capitalize()} {'to roll' if die is None else f'to play a {die}'}"

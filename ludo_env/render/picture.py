@@ -67,8 +67,8 @@ def _bounds(shape: Shape, zoom: int) -> tuple[float, float, float, float]:
 def _draw_figure(
     pen: ImageDraw.ImageDraw, figure: Figure, origin: tuple[int, int], zoom: int
 ) -> None:
-    points = [(origin[0] + x * zoom, origin[1] + y * zoom) for x, y in figure.points]
-    radius = figure.radius * zoom
+    points = [(origin[0] + round(x * zoom), origin[1] + round(y * zoom)) for x, y in figure.points]
+    radius = round(figure.radius * zoom)
     if figure.filled and len(points) > 2:
         pen.polygon(points, figure.paint)
         points.append(points[0])
@@ -76,10 +76,10 @@ def _draw_figure(
         pen.circle((x, y), radius, figure.paint)
     for (x0, y0), (x1, y1) in itertools.pairwise(points):
         # Pillow rounds the width of a line, which would leave a step where it meets the discs.
-        stretch = radius / math.hypot(x1 - x0, y1 - y0)
+        stretch = radius / (math.hypot(x1 - x0, y1 - y0) or 1)
         dx, dy = (y1 - y0) * stretch, (x0 - x1) * stretch
         edge = [(x0 + dx, y0 + dy), (x1 + dx, y1 + dy), (x1 - dx, y1 - dy), (x0 - dx, y0 - dy)]
-        pen.polygon(edge, figure.paint)
+        pen.polygon([(round(x), round(y)) for x, y in edge], figure.paint)
 
 
 def _draw_label(pen: ImageDraw.ImageDraw, label: Label, origin: tuple[int, int], zoom: int) -> None:

@@ -59,7 +59,7 @@ def compose(moment: Moment) -> list[Stamp]:
     for turn in moment.recent:
         stamps += _traces(turn, where, landed=turn.before != position)
     if moment.die is not None:
-        halo = (artwork.silhouette(position.to_move, 0.21, artwork.NIGHT),)
+        halo = artwork.halo(position.to_move)
         legal = position.legal_moves(moment.die)
         stamps += [Stamp(halo, *where[position.to_move, piece]) for piece in legal]
     resting = {who: spot for who, spot in where.items() if who not in moment.moving}
@@ -81,7 +81,7 @@ def _traces(turn: Turn, where: Mapping[PieceId, Spot], landed: bool) -> Iterator
         was = spots(turn.before.pieces)[victim]
         yield Stamp(artwork.BURST, was.x, was.y)
         if where[victim] == spots(turn.after.pieces)[victim]:
-            yield Stamp(artwork.BURST, where[victim].x, where[victim].y, 1.1)
+            yield Stamp((ring((0, 0), 0.68, 0.12, artwork.FLAME),), *where[victim][:2])
 
 
 @functools.cache

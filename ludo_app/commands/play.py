@@ -1,0 +1,53 @@
+"""`ludo play`."""
+
+from typing import Annotated
+
+import typer
+
+from ludo_app import options
+from ludo_app.console import notice
+
+
+def play(
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT", help="Offer this agent for the seats too. May be repeated."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free port.")
+    ] = 8456,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Listen here; 0.0.0.0 lets other devices in.")
+    ] = "127.0.0.1",
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the page.")] = False,
+    players: options.Players = None,
+    rules: options.RulesChoice = None,
+    seed: options.Seed = None,
+    allow_pickle: options.AllowPickle = False,
+) -> None:
+    """Play, watch and review games in the browser."""
+    import threading
+    import time
+    import webbrowser
+    from contextlib import suppress
+
+    from ludo_env.errors import require
+
+    require("starlette", "play")
+    require("uvicorn", "play")
+    from ludo_app.table.hall import Hall
+    from ludo_app.table.listening import is_loopback, listen, serving
+    from ludo_app.table.routes import create_app
+
+    with listen(host, port) as listener:
+        guests = {spec: options.load_agent(spec, seed, allow_pickle) for spec in agent or []}
+        hall = Hall(options.resolve_rules(rules, players, guests.values()), guests, seed)
+        with serving(create_app(hall, host), listener) as url, suppress(KeyboardInterrupt):
+            if not is_loopback(listener):
+                notice(f"Anyone who can reach this machine at {host} can use the table.")
+            print(f"The table is at {url} (Ctrl-C stops it)", flush=True)
+            if not no_browser:
+                # Some browsers do not return until they are closed.
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            while True:
+                time.sleep(1)

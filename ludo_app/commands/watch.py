@@ -1,0 +1,162 @@
+"""`ludo watch`."""
+
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ludo_app import options
+from ludo_app.console import notice, progress_bar
+
+if TYPE_CHECKING:
+    from ludo_env import Game
+
+_PAGE_SUFFIXES = (".html", ".htm")
+_SLOWEST, _FASTEST = 0.1, 100
+_TERMINAL_SECONDS_PER_ROLL = 0.4
+
+
+def watch(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AGENT]...", help="One agent per seat; hard fills the rest."),
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="GAME.json", help="Show a saved game.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a .gif, .mp4, .png or .html file.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="GAME.json", help="Save the game's rolls and moves.")
+    ] = None,
+    window: Annotated[bool, typer.Option("--window", help="Show the game in a window.")] = False,
+    speed: Annotated[float, typer.Option(metavar="X", help="Playback speed, 0.1 to 100.")] = 1.0,
+    players: options.Players = None,
+    rules: options.RulesChoice = None,
+    seed: options.Seed = None,
+    allow_pickle: options.AllowPickle = False,
+) -> None:
+    """Watch one game: in the terminal, in a window, or as a file."""
+    from ludo_env import Game, LudoError
+
+    if not _SLOWEST <= speed <= _FASTEST:
+        raise LudoError(f"--speed must be from {_SLOWEST} to {_FASTEST}, not {speed}")
+    if replay and (agents or players or rules or seed is not None):
+        raise LudoError("a saved game has its own agents, players, rules and dice: give only it")
+    out, save = (path and path.expanduser() for path in (out, save))
+    _check_outputs(out, save)
+    game = Game.load(replay) if replay else _play(agents or [], players, rules, seed, allow_pickle)
+    if save:
+        game.save(save)
+        notice(f"Saved the game to {save}")
+    if out:
+        _write(game, out, speed)
+    if window:
+        _show_in_window(game, speed)
+    if out or window:
+        print(_result(game))
+    else:
+        _show_in_terminal(game, speed)
+
+
+def _check_outputs(out: Path | None, save: Path | None) -> None:
+    from ludo_env import LudoError
+    from ludo_env.render.animation import SUFFIXES, check_output
+    from ludo_env.storage import check_writable
+
+    if save:
+        check_writable(save)
+    if out is None:
+        return
+    if save and save.resolve() == out.resolve():
+        raise LudoError(f"--out and --save both name {out}")
+    if out.suffix.lower() in _PAGE_SUFFIXES:
+        check_writable(out)
+    elif out.suffix.lower() in SUFFIXES:
+        check_output(out)
+    else:
+        hint = "; --save writes a game as JSON" if out.suffix.lower() == ".json" else ""
+        raise LudoError(f"--out {out}: the name must end in {', '.join(SUFFIXES)} or .html{hint}")
+
+
+def _play(
+    specs: Sequence[str], players: int | None, choice: str | None, seed: int | None, unsafe: bool
+) -> "Game":
+    from ludo_app.seating import play_roll, seat_seed
+    from ludo_env import Game, LudoError
+
+    if len(specs) > (players or 4):
+        raise LudoError(f"{len(specs)} agents do not fit in {players or 'at most 4'} seats")
+    agents = [options.load_agent(spec, seat_seed(seed, n), unsafe) for n, spec in enumerate(specs)]
+    rules = options.resolve_rules(choice, players or (len(specs) if specs[1:] else None), agents)
+    missing = rules.players - len(specs)
+    agents += [options.load_agent("hard")] * missing
+    game = Game(rules, seed, players=[*specs, *["hard"] * missing])
+    while game.position.winner is None:
+        play_roll(game, agents[game.position.player])
+    return game
+
+
+def _write(game: "Game", out: Path, speed: float) -> None:
+    if out.suffix.lower() in _PAGE_SUFFIXES:
+        from ludo_app.table.export import replay_page
+        from ludo_env.storage import write_atomically
+
+        write_atomically(out, replay_page(game))
+    else:
+        from ludo_env.render.animation import save_animation
+
+        with progress_bar("Drawing") as report:
+            save_animation(game, out, speed, report)
+    notice(f"Wrote {out}")
+
+
+def _show_in_window(game: "Game", speed: float) -> None:
+    from ludo_env.render.motion import game_frames
+    from ludo_env.render.window import Window
+
+    with closing(Window(speed)) as window:
+        if not window.is_visible:
+            notice("There is no display to show a window on; --out game.gif writes a file.")
+            return
+        notice("Space pauses, and Escape closes the window.")
+        window.play(game_frames(game))
+        window.wait_until_closed()
+
+
+def _show_in_terminal(game: "Game", speed: float) -> None:
+    """Animate in place. Into a pipe or a file, list the rolls and then draw the last board."""
+    from rich.console import Console
+    from rich.live import Live
+
+    from ludo_env.render.commentary import describe
+    from ludo_env.render.scene import Moment
+    from ludo_env.render.text import board_text
+
+    console = Console()
+    if sys.stdout.isatty() and not console.is_dumb_terminal:
+        with Live(console=console, auto_refresh=False, transient=True) as live:
+            for turn in game.turns:
+                live.update(
+                    board_text(Moment(turn.after, None, [turn], game.players)), refresh=True
+                )
+                time.sleep(_TERMINAL_SECONDS_PER_ROLL / speed)
+    else:
+        for number, turn in enumerate(game.turns, start=1):
+            print(f"{number:>4}. {describe(turn)}")
+    end = Moment(game.position, None, game.turns[-1:], game.players)
+    console.print(board_text(end), soft_wrap=True)
+
+
+def _result(game: "Game") -> str:
+    from ludo_env.render.commentary import headline
+
+    winner, rolls = game.position.winner, len(game.turns)
+    if winner is None:
+        return f"Unfinished after {rolls} rolls"
+    return f"{headline(game.position)} ({game.players[winner]}) after {rolls} rolls"

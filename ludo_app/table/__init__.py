@@ -1,0 +1,5 @@
+"""The browser table. Python decides and places everything; the page only shows it."""
+
+from pathlib import Path
+
+STATIC = Path(__file__).parent / "static"

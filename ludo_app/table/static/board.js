@@ -1,0 +1,164 @@
+// The board: it draws the frames that the server sends, and animates from one to the next.
+import { art, tinted } from "./art.js";
+import { $, capitalised, drawing, svg } from "./dom.js";
+import { animate, rest } from "./pace.js";
+
+const STEP_MS = 150;
+const NAME_ROOM = 4.8;
+const NAME_LENGTH = 28;
+
+const at = ([x, y, scale = 1], degrees = 0) =>
+  `translate(${x}px, ${y}px) rotate(${degrees}deg) scale(${scale})`;
+
+export function placed(element, spot) {
+  element.style.transform = at(spot);
+  return element;
+}
+
+/** Text `size` squares high. It is set large and scaled down, as browsers mangle tiny fonts. */
+export const label = (text, [x, y], size) =>
+  placed(svg("text", { y: 7, "font-size": 20, "text-anchor": "middle" }, text), [x, y, size / 20]);
+
+const yardOutline = (name) =>
+  svg("rect", { class: name, x: -2.94, y: -2.94, width: 5.88, height: 5.88, rx: 0.5 });
+
+export class Board {
+  /** `table` is the server's description of the game, and `names` has one name per player. */
+  constructor(table, names) {
+    this.table = table;
+    this.glow = svg("g", {}, yardOutline("glow-spread"), yardOutline("glow"));
+    this.die = svg("g", { class: "die", id: "die" });
+    [this.trail, this.rings, this.men, this.medals, this.overlay] = [1, 2, 3, 4, 5].map(() => svg("g"));
+    const ground = drawing(table.board, { "aria-hidden": true });
+    const layers = [ground, this.glow, this.trail, this.rings, this.men, this.medals, this.die];
+    $("board").replaceChildren(...layers, this.overlay);
+    this.pieces = {};
+    table.players.forEach(({ colours }, player) => {
+      for (const colour of colours) {
+        this.#writeName(ground, colour, names[player]);
+        const drawings = art.colours[colour].pieces.slice(0, table.rules.pieces);
+        this.pieces[colour] = drawings.map((artwork, number) => this.#addPiece(colour, number, artwork));
+      }
+    });
+  }
+
+  #writeName(ground, colour, name) {
+    const shown = name.length > NAME_LENGTH ? `…${name.slice(1 - NAME_LENGTH)}` : name;
+    const text = ground.appendChild(label(shown, art.colours[colour].name, 0.52));
+    text.setAttribute("fill", art.colours[colour].ink);
+    const size = Math.min(0.52, (20 * NAME_ROOM) / text.getComputedTextLength());
+    placed(text, [...art.colours[colour].name, size / 20]);
+  }
+
+  #addPiece(colour, number, artwork) {
+    const attributes = { class: "piece", role: "img", "data-colour": colour, "data-piece": number };
+    const halo = drawing(art.colours[colour].halo, { class: "halo" });
+    const pointer = svg("path", { class: "pointer", d: "M0 -.46l-.24 -.34h.48z" });
+    return this.men.appendChild(svg("g", attributes, halo, drawing(artwork), pointer));
+  }
+
+  /** Jump to a frame. */
+  show(frame) {
+    this.frame = frame;
+    $("bubble").hidden = true;
+    for (const [colour, own] of Object.entries(frame.pieces)) {
+      own.forEach(({ spot, where }, number) => {
+        const piece = placed(this.pieces[colour][number], spot);
+        piece.setAttribute("aria-label", `${capitalised(colour)} piece ${number + 1}, ${where}`);
+      });
+    }
+    const { turn } = frame;
+    const dot = ([cx, cy], index) =>
+      svg("circle", { cx, cy, r: index ? 0.12 : 0.2, fill: art.colours[turn.colour].paint });
+    this.trail.replaceChildren(svg("g", { class: "trail" }, ...(turn?.route.slice(0, -1).map(dot) ?? [])));
+    this.#light(frame.winner === null ? frame.toMove : null);
+    if (turn) this.showRoll(turn.colour, turn.die);
+    else this.showWaitingDie(frame.toMove);
+    this.#showMedals(frame);
+  }
+
+  #light(colour) {
+    this.glow.style.display = colour ? "" : "none";
+    this.glow.dataset.colour = colour ?? "";
+    if (colour) placed(this.glow, art.colours[colour].yard);
+  }
+
+  #showMedals({ winner, standings }) {
+    const medalsOf = ({ colours }, player) =>
+      colours.map((colour) =>
+        placed(drawing(art.medals[standings[player].place], { class: "medal" }), art.colours[colour].yard),
+      );
+    this.medals.replaceChildren(...(winner === null ? [] : this.table.players.flatMap(medalsOf)));
+    this.die.style.display = winner === null ? "" : "none";
+  }
+
+  #setDie(colour, face, spot, description) {
+    placed(this.die, spot).replaceChildren(drawing(art.colours[colour].dice[face]));
+    this.die.setAttribute("role", "img");
+    this.die.setAttribute("aria-label", description);
+  }
+
+  showWaitingDie(colour) {
+    this.#setDie(colour, 0, [...art.colours[colour].yard, 1.35], `${capitalised(colour)}'s die`);
+  }
+
+  showRoll(colour, face) {
+    this.#setDie(colour, face, [...art.middle, 1.2], `${capitalised(colour)} rolled ${face}`);
+  }
+
+  /** Tumble the die from a yard to the middle. */
+  async roll(colour, face, signal) {
+    const [from, to] = [art.colours[colour].yard, art.middle];
+    const halfway = [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2, 1.8];
+    const path = [at([...from, 1.35]), at(halfway, 300), at([...to, 1.2], 540)];
+    this.showRoll(colour, face);
+    // The faces that flash by are only for show.
+    let shown = face;
+    const flash = () => this.die.replaceChildren(drawing(art.colours[colour].dice[1 + (shown++ % 6)]));
+    const flashing = setInterval(flash, 70);
+    try {
+      await animate(this.die, { transform: path }, 460, signal, "ease-out");
+    } finally {
+      clearInterval(flashing);
+    }
+    this.showRoll(colour, face);
+  }
+
+  /** Act out the turn that leads to `frame`, whose die has been rolled. */
+  async advance(frame, signal) {
+    const { colour, piece, route, victim, text } = frame.turn;
+    this.trail.replaceChildren();
+    if (piece === null) {
+      tinted($("bubble"), colour).textContent = text;
+      $("bubble").hidden = false;
+      await rest(1000, signal);
+    } else {
+      await this.#walk(colour, piece, route, frame, signal);
+    }
+    if (victim) await this.#sendBack(...victim, frame, signal);
+    this.show(frame);
+  }
+
+  async #walk(colour, number, route, frame, signal) {
+    const piece = this.men.appendChild(this.pieces[colour][number]);
+    const [start, end] = [this.frame, frame].map(({ pieces }) => pieces[colour][number].spot);
+    const stops = [start, ...route.slice(1, -1), end];
+    const hops = stops.slice(1).flatMap((stop, index) => {
+      const [x, y] = stops[index];
+      return [[(x + stop[0]) / 2, (y + stop[1]) / 2 - 0.22, 1.3], stop];
+    });
+    const path = [start, ...hops].map((spot) => at(spot));
+    await animate(piece, { transform: path }, STEP_MS * Math.max(2, stops.length - 1), signal);
+    placed(piece, end);
+  }
+
+  async #sendBack(colour, number, frame, signal) {
+    const piece = this.men.appendChild(this.pieces[colour][number]);
+    const [from, to] = [this.frame, frame].map(({ pieces }) => pieces[colour][number].spot);
+    const [x, y] = from;
+    const burst = this.trail.appendChild(placed(drawing(art.burst, { class: "burst" }), [x, y, 1.3]));
+    await animate(burst, { transform: [at([x, y, 0.3]), at([x, y, 1.7], 30), at([x, y, 1.3])] }, 260, signal);
+    const apex = [(x + to[0]) / 2, (y + to[1]) / 2 - 1, 2];
+    await animate(piece, { transform: [at(from), at(apex, 360), at(to, 720)] }, 620, signal, "ease-in-out");
+  }
+}

@@ -1,0 +1,103 @@
+// A saved game, to step and scrub through.
+import { emblem } from "./art.js";
+import { Board } from "./board.js";
+import { $, capitalised, html, onKeys, percent } from "./dom.js";
+import { Graph } from "./graph.js";
+import { Offer } from "./offer.js";
+import { ignoreAbort, rest } from "./pace.js";
+import { setLayout, setStatus, showPaused, Standings } from "./panel.js";
+
+export class Replay {
+  #roll = 0;
+  #playing = false;
+  #activity = new AbortController(); // Of the playback, or the blunder, that is on show.
+
+  constructor(replay, signal) {
+    const { table, frames, chances, blunders } = replay;
+    Object.assign(this, { frames, chances, blunders, last: frames.length - 1 });
+    this.names = table.players.map(({ name }) => name);
+    setLayout("replay");
+    this.board = new Board(table, this.names);
+    this.standings = new Standings(table, this.names);
+    const clicks = { onSeek: (roll) => this.#seek(roll), onBlunder: (blunder) => this.#explain(blunder) };
+    this.graph = new Graph(replay, signal, clicks);
+    this.#listBlunders();
+    this.#wire(signal);
+    this.#seek(0);
+  }
+
+  #wire(signal) {
+    const back = () => this.#seek(this.#roll - 1);
+    const step = () => this.#seek(this.#roll + 1);
+    const toggle = () => (this.#playing ? this.#seek(this.#roll) : this.#play().catch(ignoreAbort));
+    for (const [id, action] of Object.entries({ back, step, pause: toggle })) {
+      $(id).addEventListener("click", action, { signal });
+    }
+    $("scrubber").max = this.last;
+    $("scrubber").addEventListener("input", () => this.#seek($("scrubber").valueAsNumber), { signal });
+    const ends = { Home: () => this.#seek(0), End: () => this.#seek(this.last) };
+    onKeys({ " ": toggle, ArrowLeft: back, ArrowRight: step, ...ends }, signal);
+    signal.addEventListener("abort", () => this.#activity.abort());
+  }
+
+  #listBlunders() {
+    this.blunderButtons = this.blunders.map((blunder) => {
+      const { colour } = this.frames[blunder.roll].turn;
+      const text = `Roll ${blunder.roll}: ${colour} moved ${blunder.played + 1}, not ${blunder.best + 1}`;
+      const loss = html("b", {}, `−${percent(blunder.loss, 1)}`);
+      return html("button", { onclick: () => this.#explain(blunder) }, emblem(colour), text, loss);
+    });
+    const items = this.blunderButtons.length ? this.blunderButtons : [html("small", {}, "No blunders in this game.")];
+    $("blunders").replaceChildren(...items.map((item) => html("li", {}, item)));
+  }
+
+  /** Stop whatever is going on, and show the board after this many rolls. */
+  #seek(roll) {
+    this.#activity.abort();
+    this.#activity = new AbortController();
+    showPaused(!(this.#playing = false));
+    for (const button of this.blunderButtons) button.removeAttribute("aria-current");
+    this.#arrive(Math.min(Math.max(roll, 0), this.last));
+    this.board.show(this.frames[this.#roll]);
+  }
+
+  #arrive(roll) {
+    const frame = this.frames[(this.#roll = roll)];
+    const count = `Roll ${roll} of ${this.last}`;
+    this.standings.show(frame, this.chances[roll]);
+    this.graph.show(roll);
+    $("scrubber").value = roll;
+    $("scrubber").setAttribute("aria-valuetext", count);
+    setStatus(frame.toMove, frame.headline, `${count}. ${frame.turn?.text ?? "Press play, or drag the slider"}.`);
+  }
+
+  async #play() {
+    this.#seek(this.#roll === this.last ? 0 : this.#roll);
+    const { signal } = this.#activity;
+    showPaused(!(this.#playing = true));
+    while (this.#roll < this.last) {
+      const frame = this.frames[this.#roll + 1];
+      await this.board.roll(frame.turn.colour, frame.turn.die, signal);
+      await this.board.advance(frame, signal);
+      this.#arrive(this.#roll + 1);
+      await rest(450, signal);
+    }
+    this.#seek(this.last);
+  }
+
+  /** Go back to the choice, and show what each move was worth. */
+  #explain(blunder) {
+    const { roll, moves, played, best } = blunder;
+    const { colour, die } = this.frames[roll].turn;
+    const chances = Object.fromEntries(moves.map(({ piece, chance }) => [piece, chance]));
+    this.#seek(roll - 1);
+    this.board.showRoll(colour, die);
+    const offer = new Offer(this.board, moves, this.#activity.signal);
+    offer.pick(best);
+    offer.showChances(chances);
+    this.blunderButtons[this.blunders.indexOf(blunder)].setAttribute("aria-current", true);
+    const worth = (piece) => `piece ${piece + 1} (${percent(chances[piece], 1)})`;
+    const title = `${capitalised(colour)}'s blunder at roll ${roll}`;
+    setStatus(colour, title, `With a ${die} it moved ${worth(played)}; ${worth(best)} was best.`);
+  }
+}

@@ -1,0 +1,87 @@
+"""A game as a file: a GIF or an MP4 of all of it, or a PNG of its end."""
+
+import itertools
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image
+
+from ludo_env.errors import LudoError, require
+from ludo_env.game import Game
+from ludo_env.render.gif import write_gif
+from ludo_env.render.motion import Frame, game_frames
+from ludo_env.render.picture import SQUARE_PIXELS, picture
+from ludo_env.render.scene import HEIGHT, WIDTH, Moment
+from ludo_env.storage import PathLike, check_writable, replacing
+
+SUFFIXES = (".gif", ".mp4", ".png")
+
+# Long games get fewer frames per move, and then fewer pixels, to keep a GIF under 5 MB.
+_GIF_DETAIL = ((200, 4, 40), (300, 3, 40), (400, 2, 40), (550, 1, 40), (750, 0, 40), (950, 0, 30))
+_GIF_LEAST_DETAIL = (0, 24)
+_VIDEO_FRAMES_PER_SECOND = 25
+_PNG_SQUARE_PIXELS = 2 * SQUARE_PIXELS
+
+
+def check_output(path: PathLike) -> None:
+    """Fail now if `save_animation` could not write this file."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise LudoError(f"cannot write {path}: its name must end in one of {', '.join(SUFFIXES)}")
+    if suffix == ".mp4":
+        require("imageio_ffmpeg", "video")
+    check_writable(path)
+
+
+def save_animation(
+    game: Game, path: PathLike, speed: float = 1.0, report: Callable[[float], None] | None = None
+) -> None:
+    """Write the format that the suffix names. `report` gets the fraction done."""
+    check_output(path)
+
+    def pictures(between: int, square: int) -> Iterator[tuple[Image.Image, float]]:
+        frames: list[Frame] = list(game_frames(game, between))
+        for done, (moment, seconds) in enumerate(frames, start=1):
+            # The result stays up long enough to read, however fast the moves go by.
+            yield picture(moment, square), seconds if done == len(frames) else seconds / speed
+            if report:
+                report(done / len(frames))
+
+    with replacing(path) as scratch:
+        match scratch.suffix.lower():
+            case ".png":
+                end = Moment(game.position, recent=game.turns[-1:], names=game.players)
+                picture(end, _PNG_SQUARE_PIXELS).save(scratch, "PNG")
+            case ".gif":
+                fitting = (detail[1:] for detail in _GIF_DETAIL if len(game.turns) <= detail[0])
+                with scratch.open("wb") as file:
+                    write_gif(file, pictures(*next(fitting, _GIF_LEAST_DETAIL)))
+            case _:
+                _write_video(scratch, pictures(8, SQUARE_PIXELS))
+
+
+def _write_video(path: Path, frames: Iterable[tuple[Image.Image, float]]) -> None:
+    # imageio-ffmpeg's own writer ignores the exit status, and so would pass off half a file.
+    try:
+        program = require("imageio_ffmpeg", "video").get_ffmpeg_exe()
+    except RuntimeError as error:
+        raise LudoError(f"cannot find ffmpeg: {error}") from error
+    size = f"{round(WIDTH * SQUARE_PIXELS)}x{round(HEIGHT * SQUARE_PIXELS)}"
+    source = f"-f rawvideo -pix_fmt rgb24 -s {size} -r {_VIDEO_FRAMES_PER_SECOND} -i -"
+    encoding = "-c:v libx264 -pix_fmt yuv420p -preset veryfast -crf 24 -movflags +faststart"
+    command = [program, "-v", "fatal", *source.split(), *encoding.split(), str(path.absolute())]
+    ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE)
+    with suppress(BrokenPipeError), ffmpeg:  # If it stops early, its exit status tells.
+        assert ffmpeg.stdin is not None
+        try:
+            owed = 0.0
+            for image, seconds in frames:
+                repeats, owed = divmod(owed + seconds * _VIDEO_FRAMES_PER_SECOND, 1)
+                ffmpeg.stdin.writelines(itertools.repeat(image.tobytes(), int(repeats)))
+        except BaseException:
+            ffmpeg.kill()
+            raise
+    if ffmpeg.returncode:
+        raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}; is the disk full?")
