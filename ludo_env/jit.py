@@ -86,11 +86,12 @@ class _KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        self._sources = _fingerprint(function.__module__)  # Now, before the files can change.
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         module, name = self._function.__module__, self._function.__qualname__
         key = (
-            _fingerprint(module),
+            self._sources,
             [str(argument) for argument in sigutils.normalize_signature(signature)[0]],
             codegen.magic_tuple(),
             sys.version,

@@ -5,6 +5,10 @@ from typing import Annotated
 
 from annotated_types import Interval, MultipleOf
 
+from ludo_env.errors import LudoError
+
+MAX_ROUND = 2**21
+
 Width = Annotated[int, Interval(ge=64, le=2048), MultipleOf(64)]
 Share = Annotated[float, Interval(ge=0, le=1)]
 
@@ -16,8 +20,16 @@ class TdSettings:
     trace_decay: Share = 0.9  # Lambda.
     exploration: Share = 0.02  # The share of rolls answered with a random move.
     learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
-    batch_size: Annotated[int, Interval(ge=16, le=65536)] = 512
+    batch_size: Annotated[int, Interval(ge=16, le=65536)] = 256
     epochs: Annotated[int, Interval(ge=1, le=16)] = 1
     actors: Annotated[int, Interval(ge=1, le=256)] = 4
     games_per_actor: Annotated[int, Interval(ge=1, le=4096)] = 96
     rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32  # For each of those games.
+
+    def __post_init__(self) -> None:
+        rolls = self.actors * self.games_per_actor * self.rolls_per_round
+        if rolls > MAX_ROUND:
+            raise LudoError(
+                f"actors times games_per_actor times rolls_per_round is at most {MAX_ROUND:,}, "
+                f"not {rolls:,}"
+            )

@@ -1,0 +1,175 @@
+"""Run folders, resuming and the ways that a run can be cut short, with a tiny TD learner."""
+
+import csv
+import dataclasses
+import errno
+import json
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from typer.testing import CliRunner
+
+import ludo_agents
+from ludo_app.cli import app
+from ludo_env import LudoError, Position, Rules
+from ludo_training.config import Config
+from ludo_training.loop import train
+from ludo_training.run_folder import RunFolder
+
+STORED_RUN = Path(__file__).parents[1] / "fixtures" / "run-td-v1"
+TINY = Config.load(STORED_RUN / "config.toml")
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, ["train", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+def saved_steps(path):
+    saved = RunFolder(path).read_checkpoint()
+    return saved[1].steps if saved else -1
+
+
+def contents(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+def test_a_run_folder_holds_what_it_takes_to_repeat_and_use_the_run(tmp_path):
+    run = tmp_path / "ma série" / "run 1"
+    printed = command(STORED_RUN / "config.toml", "--out", run, "--steps", "2e3", "--seed", 5)
+    assert "95% interval" in printed
+    assert Config.load(run / "config.toml") == dataclasses.replace(TINY, steps=2000, seed=5)
+    description = json.loads((run / "run.json").read_text())
+    assert description["seed"] == 5
+    assert {"python", "ludo-env", "torch"} <= set(description["versions"])
+    points = list(csv.DictReader((run / "curve.csv").read_text().splitlines()))
+    logged = (
+        EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/win_rate_against_hard")
+    )
+    assert [event.step for event in logged] == [int(p["steps"]) for p in points] == [0, 1024, 2048]
+    assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
+    for model in (run, run / "last.safetensors"):
+        assert ludo_agents.load(model).choose(Position.start(TINY.rules), 6) == 0
+
+
+def test_the_same_seed_gives_the_same_model_on_any_number_of_workers(tmp_path):
+    for workers in (1, 3):
+        td = dataclasses.replace(TINY.td, actors=3)
+        train(dataclasses.replace(TINY, workers=workers, td=td), tmp_path / str(workers))
+    one, three = (RunFolder(tmp_path / name).read_checkpoint()[0].tensors for name in "13")
+    assert all((one[name] == three[name]).all() for name in one)
+
+
+def test_a_stored_run_of_version_1_plays_and_resumes(tmp_path, monkeypatch):
+    run = shutil.copytree(STORED_RUN, tmp_path / "runs" / "old")
+    monkeypatch.chdir(tmp_path)
+    assert saved_steps(run) == 4096
+    command("--resume", "--steps", 1024)
+    assert saved_steps(run) == 5120
+    assert (run / "curve.csv").read_text().startswith((STORED_RUN / "curve.csv").read_text())
+
+
+def test_a_run_is_never_overwritten_or_bent(tmp_path):
+    run = shutil.copytree(STORED_RUN, tmp_path / "run")
+    (run / ".lock").touch()
+    before = contents(run)
+    with pytest.raises(LudoError, match="already holds a run"):
+        train(TINY, run)
+    with pytest.raises(LudoError, match="change to its rules"):
+        train(dataclasses.replace(TINY, rules=Rules()), run, resume=True)
+    with pytest.raises(LudoError, match="not empty"):
+        train(TINY, tmp_path)
+    with pytest.raises(LudoError, match="no run to resume"):
+        train(TINY, tmp_path / "other", resume=True)
+    assert contents(run) == before
+
+
+def test_a_newer_run_folder_says_so(tmp_path):
+    run = shutil.copytree(STORED_RUN, tmp_path / "run")
+    (run / "run.json").write_text('{"version": 2}')
+    with pytest.raises(LudoError, match="newer ludo-env"):
+        train(TINY, run, resume=True)
+
+
+def test_an_unwritable_folder_is_reported_before_training(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(LudoError, match="cannot write"):
+        train(TINY, tmp_path / "file" / "run")
+
+
+def test_a_run_that_cannot_start_leaves_its_folder_free(tmp_path):
+    with pytest.raises(LudoError, match="Did you mean 'hard'"):
+        train(Config.from_dict({"ppo": {"opponents": "hrad"}}), tmp_path)
+    assert train(TINY, tmp_path).steps == 4096
+
+
+def test_a_full_disk_is_reported_and_leaves_the_checkpoint_whole(tmp_path, monkeypatch):
+    def fills_up(path, data):
+        real_write(path, data[:100_000])
+        if len(data) > 100_000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    run, real_write = shutil.copytree(STORED_RUN, tmp_path / "run"), Path.write_bytes
+    longer = dataclasses.replace(TINY, steps=6000)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", fills_up)
+        with pytest.raises(LudoError, match=r"cannot write .*: No space left"):
+            train(longer, run, resume=True)
+    assert saved_steps(run) == 4096
+    assert not list(run.glob(".partial*"))
+    assert train(longer, run, resume=True).steps == 6144
+
+
+def start_and_wait_for_progress(*arguments, run):
+    before = max(saved_steps(run), 0)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "ludo_app", "train", *map(str, arguments), "--out", run],
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    while saved_steps(run) <= before:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    return process
+
+
+def test_a_run_survives_kills_a_second_writer_and_ctrl_c(tmp_path):
+    # A save after every short round puts most kills inside a save.
+    text = (STORED_RUN / "config.toml").read_text()
+    text = text.replace("steps = 4000", "steps = 1e9").replace("seconds = 30.0", "seconds = 0")
+    (tmp_path / "endless.toml").write_text(text)
+    run, rng = tmp_path / "run", random.Random(0)
+    for argument in (tmp_path / "endless.toml", "--resume", "--resume"):
+        process = start_and_wait_for_progress(argument, run=run)
+        time.sleep(rng.random() / 4)
+        process.kill()
+        process.communicate()
+        assert ludo_agents.load(run / "last.safetensors").rules == TINY.rules
+
+    process = start_and_wait_for_progress("--resume", run=run)
+    try:
+        with pytest.raises(LudoError, match="another process is training"):
+            train(TINY, run, resume=True)
+    finally:
+        process.send_signal(signal.SIGINT)
+        _, messages = process.communicate()
+    assert process.returncode == 130
+    assert "Stopped and saved" in messages
+    assert "Traceback" not in messages
+    assert not list(run.glob(".partial*"))
+
+
+def test_ctrl_c_saves_the_steps_since_the_last_checkpoint(tmp_path):
+    def press_ctrl_c(progress, status):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(TINY, tmp_path, report=press_ctrl_c)
+    assert saved_steps(tmp_path) == 512
+    assert train(TINY, tmp_path, resume=True).steps == 4096
