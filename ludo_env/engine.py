@@ -21,6 +21,7 @@ from ludo_env.board import (
     YARD,
     bit,
     holds,
+    square_of,
 )
 from ludo_env.intrinsics import lowest_bit
 from ludo_env.jit import inline, subroutine
@@ -179,14 +180,18 @@ def destination(start: int, die: int) -> int:
 
 
 @inline
-def victim_at(state: State, colour: int, progress: int) -> tuple[int, int]:
-    """The colour and number of the piece on a square that is prey to `colour`."""
-    for turns in range(LEFT, RIGHT + 1):
-        pieces = pieces_of(state, colour + turns)
-        for piece in range(PIECES):
-            if SEEN_AS[turns, progress_of(pieces, piece) + 1] == bit(progress):
-                return (colour + turns) % _COLOUR_COUNT, piece
-    return NOBODY, NO_PIECE
+def turns_to_rival(left: int, opposite: int, progress: int) -> int:
+    """Which rival stands on a square that is prey: LEFT, OPPOSITE or RIGHT."""
+    return RIGHT - 2 * holds(left, progress) - holds(opposite, progress)
+
+
+@inline
+def victim_at(state: State, view: View, progress: int) -> tuple[int, int]:
+    """The colour and number of the piece on a square that is prey to the mover."""
+    turns = turns_to_rival(view.left, view.opposite, progress)
+    colour = (state.colour + turns) % _COLOUR_COUNT
+    there = bit(square_of(-turns, progress))
+    return colour, lowest_bit(pieces_on(pieces_of(state, colour), there))
 
 
 @inline
@@ -208,10 +213,9 @@ def _turn_passed(state: State) -> State:
 
 
 @inline
-def _rolling_again(rules: int, state: State, die: int, last_moved: int) -> State:
-    run_goes_on = (die == 6) & (rules & COUNT_SIXES != 0)
-    sixes = state.sixes + 1 if run_goes_on else 0
-    remembered = last_moved if run_goes_on & (rules & SEND_BACK != 0) else NO_PIECE
+def _after_six(rules: int, state: State, last_moved: int) -> State:
+    sixes = state.sixes + 1 if rules & COUNT_SIXES else 0
+    remembered = last_moved if rules & SEND_BACK else NO_PIECE
     return with_turn(state, state.colour, sixes, remembered, NOBODY)
 
 
@@ -221,7 +225,7 @@ def _without_move(rules: int, state: State, view: View, die: int) -> State:
         if state.last_moved != NO_PIECE and progress_of(view.pieces, state.last_moved) <= TRACK_END:
             state = _sent_to_yard(state, state.colour, state.last_moved)
     elif die == 6 and rules & UNUSED_SIX_BONUS:
-        return _rolling_again(rules, state, die, state.last_moved)
+        return _after_six(rules, state, state.last_moved)
     return _turn_passed(state)
 
 
@@ -239,15 +243,17 @@ def play(rules: int, state: State, view: View, die: int, piece: int) -> State:
         return _without_move(rules, state, view, die)
     start = progress_of(view.pieces, piece)
     end = destination(start, die)
-    bonus = (die == 6) | ((end == HOME) & (rules & HOME_BONUS != 0))
+    bonus = (end == HOME) & (rules & HOME_BONUS != 0)
     if holds(view.prey, end):
-        victim_colour, victim = victim_at(state, state.colour, end)
+        victim_colour, victim = victim_at(state, view, end)
         state = _sent_to_yard(state, victim_colour, victim)
         bonus |= rules & CAPTURE_BONUS != 0
     state = shifted(state, state.colour, piece, end - start)
     if pieces_of(state, state.colour) == ALL_HOME:
         return _colour_finished(rules, state)
-    return _rolling_again(rules, state, die, piece) if bonus else _turn_passed(state)
+    if die == 6:
+        return _after_six(rules, state, piece)
+    return with_turn(state, state.colour if bonus else _next_colour(state), 0, NO_PIECE, NOBODY)
 
 
 @inline

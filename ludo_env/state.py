@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ludo_env.board import HOME, PIECES
+from ludo_env.intrinsics import count_bits
 from ludo_env.jit import inline
 
 NOBODY = -1
@@ -29,7 +30,8 @@ FORCED_CAPTURE = 1 << 10
 TWO_COLOURS = 1 << 11
 PLAYERS_SHIFT = 12
 
-ALL_HOME = (HOME + 1) * 0x01010101
+_EACH_PIECE = 0x01010101
+ALL_HOME = (HOME + 1) * _EACH_PIECE
 
 
 class State(NamedTuple):
@@ -104,10 +106,9 @@ def progress_of(pieces: int, piece: int) -> int:
 
 @inline
 def count_at(pieces: int, progress: int) -> int:
-    count = 0
-    for piece in range(PIECES):
-        count += progress_of(pieces, piece) == progress
-    return count
+    # Every byte is under 128, so 128 minus a difference keeps its top bit only if that is zero.
+    differences = pieces ^ (progress + 1) * _EACH_PIECE
+    return count_bits((0x80 * _EACH_PIECE - differences) & 0x80 * _EACH_PIECE)
 
 
 @inline
@@ -122,10 +123,10 @@ def distance_travelled(pieces: int) -> int:
 def shifted(state: State, colour: int, piece: int, steps: int) -> State:
     """The state with one piece's progress changed by `steps`."""
     change = steps << (16 * (colour & 2) + 8 * piece)
-    odd = colour & 1
+    odd = -(colour & 1)  # All ones or all zeros, which saves a branch.
     return State(
-        state.red_yellow + change * (1 - odd),
-        state.green_blue + change * odd,
+        state.red_yellow + (change & ~odd),
+        state.green_blue + (change & odd),
         state.colour,
         state.sixes,
         state.last_moved,

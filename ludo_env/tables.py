@@ -101,7 +101,7 @@ def compiled_choice(address: int, view: View, starts: int, die: int, noise: int)
 def _count_capture(rules: int, table: Any, state: State, view: View, die: int, piece: int) -> None:
     end = destination(progress_of(view.pieces, piece), die)
     if holds(view.prey, end):
-        victim_colour, _ = victim_at(state, state.colour, end)
+        victim_colour, _ = victim_at(state, view, end)
         table.captures_made[player_of(rules, state.colour)] += 1
         table.captures_suffered[player_of(rules, victim_colour)] += 1
 
@@ -120,7 +120,7 @@ def advance(rules: int, table: Any, policies: np.ndarray, answer: int, max_rolls
             break
         view = survey(rules, state, state.colour)
         starts = movable(rules, state, view, die)
-        policy = policies[table.lineup[player_of(rules, state.colour)]]
+        policy = policies[np.uint16(table.lineup[player_of(rules, state.colour) & 3])]
         if answer != NO_PIECE:
             piece, answer = answer, NO_PIECE
         elif starts == 0:

@@ -33,6 +33,7 @@ from ludo_env.engine import (
     movable,
     pieces_on,
     survey,
+    turns_to_rival,
 )
 from ludo_env.intrinsics import count_bits, highest_bit, lowest_bit
 from ludo_env.jit import address_of, inline, kernel
@@ -108,6 +109,28 @@ _ROUTE_SCORES = np.array(
 )
 
 
+def _leaving(mates: int, p: int) -> tuple[int, int]:
+    """Points for leaving this many mates behind: a fixed part, and a multiple of the risk."""
+    if mates == 0:
+        return 0, 40 + 3 * p
+    return (-12, -(30 + 2 * p)) if mates == 1 and 0 <= p <= TRACK_END else (0, 0)
+
+
+def _arriving(mates: int, q: int) -> tuple[int, int]:
+    """The same, for joining this many mates."""
+    if mates == 0:
+        return 0, -(40 + 3 * q)
+    return (12, 0) if mates == 1 and q <= TRACK_END else (0, 0)
+
+
+def _tabulated(terms: Callable[[int, int], tuple[int, int]]) -> np.ndarray:
+    points = [[terms(mates, p) for p in range(YARD, HOME + 1)] for mates in range(PIECES + 1)]
+    return (np.array(points) * [POINT, POINT // CERTAIN]).astype(np.int32)
+
+
+_LEAVING, _ARRIVING = _tabulated(_leaving), _tabulated(_arriving)
+
+
 @inline
 def _risk(progress: int, left: int, opposite: int, right: int) -> int:
     return CERTAIN - (
@@ -120,28 +143,24 @@ def _risk(progress: int, left: int, opposite: int, right: int) -> int:
 @inline
 def _hard_score(pieces: int, start: int, die: int, left: int, opposite: int, right: int) -> int:
     end = destination(start, die)
-    score = _ROUTE_SCORES[die, start + 1]
+    score = _ROUTE_SCORES[die & 7, start + 1]
     if holds((left | opposite | right) & TRACK & ~SAFE, end):
-        turns = LEFT if holds(left, end) else OPPOSITE if holds(opposite, end) else RIGHT
-        score += 60 * POINT + 3 * POINT // 2 * square_of(-turns, end)
-    mates_left, mates_joined = count_at(pieces, start) - 1, count_at(pieces, end)
-    risk_left = POINT // CERTAIN * _risk(start, left, opposite, right)
-    risk_taken = POINT // CERTAIN * _risk(end, left, opposite, right)
-    score += (mates_joined == 1) * holds(TRACK, end) * 12 * POINT
-    score -= (mates_left == 1) * holds(TRACK, start) * (12 * POINT + risk_left * (30 + 2 * start))
-    score += (mates_left == 0) * risk_left * (40 + 3 * start)
-    score -= (mates_joined == 0) * risk_taken * (40 + 3 * end)
-    return score
+        victim = square_of(-turns_to_rival(left, opposite, end), end)
+        score += 60 * POINT + 3 * POINT // 2 * victim
+    mates, risk = (count_at(pieces, start) - 1) & 3, _risk(start, left, opposite, right)
+    score += _LEAVING[mates, start + 1, 0] + _LEAVING[mates, start + 1, 1] * risk
+    mates, risk = count_at(pieces, end), _risk(end, left, opposite, right)
+    return score + _ARRIVING[mates, end + 1, 0] + _ARRIVING[mates, end + 1, 1] * risk
 
 
 @inline
 def hard_move(
     pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
 ) -> int:
-    if not has_choice(starts):
-        return first_piece_on(pieces, starts)
-    best = -(2**62)
     legal = pieces_on(pieces, starts)
+    if not has_choice(starts):
+        return lowest_bit(legal)
+    best = -(2**62)
     while legal:
         piece = lowest_bit(legal)
         legal &= legal - 1
