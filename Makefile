@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench examples soak test-packaging test-oldest
+.PHONY: demo test lint bench examples soak test-install
 
 .venv/installed-demo: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -39,3 +39,6 @@ examples: .venv/installed-dev
 
 soak: .venv/installed-demo
 	$(BIN)/ludo soak
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install

@@ -1,6 +1,5 @@
 """The `ludo` command. Commands import the engine only when they run, so that help is instant."""
 
-import logging
 import sys
 
 import typer
@@ -15,7 +14,7 @@ from ludo_app.commands.solve import solve
 from ludo_app.commands.sweep import sweep
 from ludo_app.commands.train import train
 from ludo_app.commands.watch import watch
-from ludo_app.console import CompileNotice
+from ludo_app.console import show_library_notices
 
 USER_MISTAKE = 2
 
@@ -31,10 +30,7 @@ for command in (train, bench, watch, play, league, analyse, solve, score, sweep,
 
 
 def main() -> None:
-    compiler_log = logging.getLogger("ludo_env.jit")
-    compiler_log.setLevel(logging.INFO)
-    compiler_log.addHandler(CompileNotice())
-    compiler_log.propagate = False
+    show_library_notices()
     try:
         app(prog_name="ludo")
     except ValueError as error:

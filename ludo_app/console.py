@@ -11,15 +11,25 @@ def notice(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-class CompileNotice(logging.Handler):
-    """Explains the pause the first time that a command needs the compiler."""
-
-    _told = False
+class _Notices(logging.Handler):
+    _told_of_compiling = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self._told:
-            self._told = True
+        if record.name != "ludo_env.jit":
+            notice(record.getMessage())
+        elif not self._told_of_compiling:
+            self._told_of_compiling = True
             notice("Compiling the engine; later runs reuse the result...")
+
+
+def show_library_notices() -> None:
+    """Explain the pauses that the libraries log, such as compiling and solving."""
+    handler = _Notices()
+    for package in ("ludo_env", "ludo_agents"):
+        log = logging.getLogger(package)
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        log.propagate = False
 
 
 def print_json(result: object) -> None:

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import pytest
 
@@ -82,3 +83,9 @@ def test_errors_name_the_file_and_the_cause(tmp_path, content, cause):
 def test_a_missing_file(tmp_path):
     with pytest.raises(LudoError, match=r"nowhere\.toml: cannot read it"):
         Rules.load(tmp_path / "nowhere.toml")
+
+
+def test_the_shipped_example():
+    assert Rules.load(Path(__file__).parents[2] / "configs" / "house-rules.toml") == Rules.preset(
+        "standard", players=3, entry_rolls=(1, 6), blocks="passable", exact_finish=False
+    )

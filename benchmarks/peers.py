@@ -1,0 +1,50 @@
+"""The other libraries, each driven the quickest plain way that we know."""
+
+import random
+
+import ludopy
+import pyspiel
+
+from benchmarks.timing import Work
+
+
+def maedn_in_cpp() -> Work:
+    """A step is one roll with its move or pass."""
+    game = pyspiel.load_game("maedn", {"players": 4})
+    bots = [pyspiel.make_uniform_random_bot(player, player) for player in range(4)]
+
+    def work() -> int:
+        state = game.new_initial_state()
+        pyspiel.evaluate_bots(state, bots, random.getrandbits(31))
+        return state.move_number() // 2
+
+    return work
+
+
+def maedn_from_python() -> Work:
+    """A step is one roll by either player, a pass included, with observation and mask."""
+    game = pyspiel.load_game("maedn", {"players": 2})
+
+    def work() -> int:
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            state.apply_action(int(6 * random.random()))
+            state.observation_tensor()
+            state.apply_action(state.legal_actions_mask().index(1))
+        return state.move_number() // 2
+
+    return work
+
+
+def ludopy_games() -> Work:
+    """A step is one roll with its move or pass."""
+
+    def work() -> int:
+        game, rolls, over = ludopy.Game(), 0, False
+        while not over:
+            (_, movable, *_), _ = game.get_observation()
+            over = game.answer_observation(random.choice(movable) if len(movable) else -1)[-1]
+            rolls += 1
+        return rolls
+
+    return work

@@ -1,0 +1,108 @@
+"""The engine and the environments against their peers."""
+
+import random
+from collections.abc import Iterator
+
+import gymnasium
+import numpy as np
+import pettingzoo
+
+import ludo_agents
+import ludo_env
+from benchmarks import peers
+from benchmarks.timing import Row, Work, comparison, median_rates
+from ludo_agents.arena.match import play_match
+from ludo_env import Position, Rules
+from ludo_env.dice import KEY_LIMIT
+from ludo_env.position import to_records
+from ludo_env.tables import TABLE, deal_all, play_on
+
+HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
+
+
+def whole_games(bot: str) -> Work:
+    """A step is one roll with its move or pass."""
+    rules, agents, rng = Rules(), [ludo_agents.load(bot)], np.random.default_rng(0)
+    starts = to_records(Position.start(rules, first) for first in rules.colours).repeat(250)
+    tables = np.zeros(len(starts), dtype=TABLE)
+
+    def work() -> int:
+        deal_all(tables, starts, rng.integers(KEY_LIMIT, size=len(tables)))
+        play_on(rules, tables, agents)
+        return int(tables["rolls"].sum())
+
+    return work
+
+
+def vector_steps() -> Work:
+    """A step is one decision of the learner's, with every roll up to its next."""
+    envs = gymnasium.make_vec(
+        "Ludo-v0", 4096, rules=Rules(players=2), opponents="random", observation="onehot", workers=2
+    )
+    _, info = envs.reset(seed=0)
+    resetting = 0
+
+    def work() -> int:
+        nonlocal info, resetting
+        _, _, terminated, _, info = envs.step(info["action_mask"].argmax(axis=1))
+        decisions, resetting = envs.num_envs - resetting, int(np.count_nonzero(terminated))
+        return decisions
+
+    return work
+
+
+def aec_loop(env: pettingzoo.AECEnv) -> Work:
+    """A step is `last()`, a random legal action and `step()`."""
+
+    def work() -> int:
+        env.reset()
+        decisions = 0
+        for _ in env.agent_iter():
+            observation, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+            else:
+                env.step(random.choice(observation["action_mask"].nonzero()[0].tolist()))
+                decisions += 1
+        return decisions
+
+    return work
+
+
+def match_games(name: str, games: int, workers: int) -> Work:
+    """A step is one four-player game against Hard, played as `ludo bench` plays it."""
+    agent, hard = ludo_agents.load(name), ludo_agents.load("hard")
+    return lambda: play_match(agent, hard, Rules(), games, 0, workers).games
+
+
+def rows() -> Iterator[Row]:
+    ours, hard, maedn, ludopy = median_rates(
+        whole_games("random"), whole_games("hard"), peers.maedn_in_cpp(), peers.ludopy_games()
+    )
+    yield comparison("Random games, rolls", ours, "`maedn` in C++", maedn)
+    yield comparison("Random games, rolls", ours, "`ludopy`", ludopy)
+    yield comparison("Four Hard bots, rolls", hard, "Our random games", ours)
+
+    ours, maedn = median_rates(vector_steps(), peers.maedn_from_python())
+    yield comparison("Vector steps", ours, "`maedn` from Python", maedn)
+
+    connect_four = pettingzoo.make("aec", "classic/connect_four_v3")
+    ours, theirs = median_rates(aec_loop(ludo_env.env()), aec_loop(connect_four))
+    yield comparison("AEC steps", ours, "`connect_four_v3`", theirs)
+
+    for name, games in (("hard", 60_000), ("champion:0", 12_288)):
+        two, one = median_rates(match_games(name, games, 2), match_games(name, games, 1))
+        yield comparison(f"`ludo bench {name}` on two cores, games", two, "One core", one)
+
+
+def footnote() -> str:
+    works = {
+        "Our games": whole_games,
+        "`maedn` in C++": peers.maedn_in_cpp,
+        "`ludopy`": peers.ludopy_games,
+        "Our vector environment": vector_steps,
+        "`maedn` from Python": peers.maedn_from_python,
+        "Both AEC loops": aec_loop,
+        "`ludo bench`": match_games,
+    }
+    return "\n".join(f"- {name}: {work.__doc__}" for name, work in works.items())
