@@ -2,11 +2,13 @@
 
 import functools
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ludo_app.console import progress_bar
 from ludo_app.options import load_agent
 
 if TYPE_CHECKING:
@@ -31,6 +33,13 @@ def load_entrant(spec: str, allow_pickle: bool) -> tuple["Agent", "Entrant"]:
     with redirect_stdout(sys.stderr):  # What a user's module prints is no part of the result.
         agent = remake(0)
     return agent, Entrant(agent, remake)
+
+
+@contextmanager
+def working(label: str) -> Iterator[Callable[..., None]]:
+    """A progress bar, under which Ray's news of a lost node stays out of the result."""
+    with progress_bar(label) as report, redirect_stdout(sys.stderr):
+        yield report
 
 
 def percent_range(interval: tuple[float, float] | None) -> str:

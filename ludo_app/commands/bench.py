@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ludo_app import options
-from ludo_app.arena_options import DEFAULT_GAMES, Ray, load_entrant, percent_range
-from ludo_app.console import print_json, print_table, progress_bar
+from ludo_app.arena_options import DEFAULT_GAMES, Ray, load_entrant, percent_range, working
+from ludo_app.console import print_json, print_table
 
 if TYPE_CHECKING:
     from ludo_agents.arena.results import MatchResult
@@ -72,11 +72,11 @@ def bench(
     setup = {"agent": agent, "opponent": opponent, "rules": game.to_dict(), "seed": seed}
     if precision is not None:
         trial = pilot_games(precision, game)
-        with progress_bar(f"Pilot of {trial:,} games") as report:
+        with working(f"Pilot of {trial:,} games") as report:
             games = games_needed(precision, play(trial, purpose="pilot", report=report), game)
         setup |= {"precision": precision, "pilot_games": trial}
     games = games or DEFAULT_GAMES
-    with progress_bar(f"Playing {games:,} games") as report:
+    with working(f"Playing {games:,} games") as report:
         result = play(games, report=report)
     if json:
         print_json(setup | result.to_dict())

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ludo_app import options
-from ludo_app.arena_options import DEFAULT_GAMES, Ray, load_entrant
-from ludo_app.console import notice, print_json, print_table, progress_bar
+from ludo_app.arena_options import DEFAULT_GAMES, Ray, load_entrant, working
+from ludo_app.console import notice, print_json, print_table
 
 if TYPE_CHECKING:
     from ludo_agents.arena.standings import Standings
@@ -48,7 +48,7 @@ def league(
     if (folder / STATE_FILE).is_file():
         notice(f"Carrying on from {folder}")
     try:
-        with progress_bar("League") as report:
+        with working("League") as report:
             standings = contest.play(folder, workers, ray, report)
     except KeyboardInterrupt:
         notice(f"Stopped. The same command carries on from {folder}")

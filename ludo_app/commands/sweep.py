@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ludo_app import options
-from ludo_app.arena_options import Ray, percent_range
-from ludo_app.console import notice, print_json, print_table, progress_bar
+from ludo_app.arena_options import Ray, percent_range, working
+from ludo_app.console import notice, print_json, print_table
 
 if TYPE_CHECKING:
     from ludo_training.sweep.plan import Plan
@@ -38,9 +38,9 @@ def sweep(
     with located(config):
         _check_opponents(plan)
     folder = out.expanduser() if out else Path("runs", config.stem)
-    notice(f"{len(plan.settings) * len(plan.seeds)} runs, in {folder}")
+    notice(f"The runs go in {folder}")
     try:
-        with progress_bar("Sweep") as report:
+        with working("Sweep") as report:
             summary = run_sweep(plan, folder, workers, ray, report)
     except KeyboardInterrupt:
         notice("Stopped. The same command carries on.")

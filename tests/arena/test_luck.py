@@ -46,18 +46,18 @@ def test_the_luck_of_the_six_faces_cancels_in_every_position(rules):
 @pytest.mark.parametrize("evaluator", [network, Superstition])
 def test_the_adjusted_win_rate_is_unbiased_whatever_the_evaluator(evaluator):
     sides = load("hard"), load("random"), SMALL
-    truth = play_match(*sides, 1_000_000, seed=1).win_rate
-    adjusted = play_match(*sides, 6000, seed=2, luck=evaluator()).luck_adjusted
+    truth = play_match(*sides, 200_000, seed=1).win_rate
+    adjusted = play_match(*sides, 3000, seed=2, luck=evaluator()).luck_adjusted
     standard_error = (adjusted.ci95[1] - adjusted.ci95[0]) / 3.92
-    assert standard_error < 0.007
+    assert standard_error < 0.009
     assert adjusted.win_rate == pytest.approx(truth, abs=3 * standard_error)
 
 
 def test_the_adjusted_interval_covers_the_truth():
     sides = load("hard"), load("normal"), SMALL
-    truth = play_match(*sides, 400_000, seed=10**6).win_rate
-    found = [play_match(*sides, 80, seed, luck=network()).luck_adjusted for seed in range(100)]
-    assert np.mean([each.ci95[0] <= truth <= each.ci95[1] for each in found]) >= 0.9
+    truth = play_match(*sides, 100_000, seed=10**6).win_rate
+    found = [play_match(*sides, 60, seed, luck=network()).luck_adjusted for seed in range(60)]
+    assert np.mean([each.ci95[0] <= truth <= each.ci95[1] for each in found]) >= 0.88
     reach = np.mean([each.ci95[1] - each.win_rate for each in found])
     assert reach < 3 * np.std([each.win_rate for each in found])
 

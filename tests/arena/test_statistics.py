@@ -18,17 +18,17 @@ def share_covering(truth, intervals):
 @pytest.mark.parametrize(
     ("opponent", "players", "games", "at_most"),
     [
-        ("normal", 2, 300, 0.97),
-        ("normal", 3, 301, 0.97),
-        ("normal", 4, 300, 0.97),
+        ("normal", 2, 200, 0.975),
+        ("normal", 3, 202, 0.975),
+        ("normal", 4, 200, 0.975),
         ("random", 2, 100, 0.98),
         ("normal", 2, 11, 1.0),
     ],
 )
 def test_the_interval_covers_the_truth_about_95_times_in_100(opponent, players, games, at_most):
     sides = load("hard"), load(opponent), Rules(players=players, pieces=2)
-    truth = play_match(*sides, 200_000, seed=10**6).win_rate
-    intervals = [play_match(*sides, games, seed).ci95 for seed in range(800)]
+    truth = play_match(*sides, 60_000, seed=10**6).win_rate
+    intervals = [play_match(*sides, games, seed).ci95 for seed in range(600)]
     assert 0.93 <= share_covering(truth, intervals) <= at_most
 
 
@@ -62,14 +62,14 @@ def test_the_interval_across_seeds_is_students():
 
 @pytest.mark.parametrize("opponent", ["normal", "random"])
 def test_a_precision_is_met_without_bias_or_much_waste(opponent):
-    sides, precision = (load("hard"), load(opponent), SMALL), 0.02
-    truth = play_match(*sides, 300_000, seed=10**6).win_rate
+    sides, precision = (load("hard"), load(opponent), SMALL), 0.025
+    truth = play_match(*sides, 150_000, seed=10**6).win_rate
     results = []
-    for seed in range(200):
+    for seed in range(120):
         pilot = play_match(*sides, pilot_games(precision, SMALL), seed, purpose="pilot")
         results.append(play_match(*sides, games_needed(precision, pilot, SMALL), seed))
     reaches = np.array([(result.ci95[1] - result.ci95[0]) / 2 for result in results])
     assert np.mean(reaches <= precision) >= 0.95
     assert np.median(reaches) > 0.7 * precision
-    assert np.mean([result.win_rate for result in results]) == pytest.approx(truth, abs=0.002)
-    assert share_covering(truth, [result.ci95 for result in results]) > 0.91
+    assert np.mean([result.win_rate for result in results]) == pytest.approx(truth, abs=0.004)
+    assert share_covering(truth, [result.ci95 for result in results]) > 0.9

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import ludo_agents
 import ludo_env
+from ludo_agents.arena.copies import pickled_with_code
 from ludo_agents.arena.pool import JOBS_PER_WORKER, WORKER_ENVIRONMENT
 from ludo_env.errors import LudoError, brief, require
 
@@ -31,7 +32,7 @@ class Cluster:
             _join(ray, address.strip())
         cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
         self.backlog = workers or JOBS_PER_WORKER * cores
-        self._work = ray.put(pickle.dumps(work))
+        self._work = ray.put(pickled_with_code(work))
         self._task = ray.remote(
             num_cpus=1, max_retries=MAX_RETRIES, runtime_env={"env_vars": WORKER_ENVIRONMENT}
         )(_run)

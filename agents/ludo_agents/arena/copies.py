@@ -14,6 +14,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -81,25 +82,29 @@ def seed_globals(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def is_installed(file: str) -> bool:
-    """Whether a module's file belongs to Python or to a package that other machines can install."""
-    return file.startswith(_LIBRARY_FOLDERS)
+def pickled_with_code(value: object) -> bytes:
+    """For `pickle.loads` in a process that may be unable to import the user's modules."""
+    with _own_modules_by_value():
+        return cloudpickle.dumps(value)
 
 
-@contextmanager
-def _own_modules_by_value() -> Iterator[None]:
-    """Pickle the code of every module that is not installed, since a worker may not have it."""
-    already = cloudpickle.list_registry_pickle_by_value()
-    own = [
+def own_modules() -> list[ModuleType]:
+    """The Python modules in use that are not installed, and so may be missing on a worker."""
+    return [
         module
         for name, module in list(sys.modules.items())
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
         and file.endswith(".py")
-        and not is_installed(file)
+        and not file.startswith(_LIBRARY_FOLDERS)
         and name == module.__name__
-        and name not in already
         and name.partition(".")[0] not in _OUR_PACKAGES
     ]
+
+
+@contextmanager
+def _own_modules_by_value() -> Iterator[None]:
+    already = cloudpickle.list_registry_pickle_by_value()
+    own = [module for module in own_modules() if module.__name__ not in already]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:

@@ -5,6 +5,7 @@ move passes to the next colour with each deal, so every pair of seat and first m
 equally often. Both cycles start where the key says, so a match of any length is unbiased.
 """
 
+import functools
 import secrets
 from typing import Literal, get_args
 
@@ -64,11 +65,16 @@ def _deal(
             table.lineup[player] = AGENT if player == seats[index] else OPPONENT
 
 
+@functools.cache
+def _starts(rules: Rules) -> np.ndarray:
+    return to_records([Position.start(rules, colour) for colour in rules.colours])
+
+
 def deal_games(rules: Rules, key: int, games: range) -> tuple[np.ndarray, np.ndarray]:
     """The tables for these games of a match, and the agent's seat at each."""
-    starts = to_records([Position.start(rules, colour) for colour in rules.colours])
     tables, seats = np.zeros(len(games), dtype=TABLE), np.empty(len(games), dtype=np.int64)
-    _deal(pack(rules), key, np.arange(games.start, games.stop, games.step), starts, tables, seats)
+    numbers = np.arange(games.start, games.stop, games.step)
+    _deal(pack(rules), key, numbers, _starts(rules), tables, seats)
     return tables, seats
 
 

@@ -9,14 +9,13 @@ from ludo_agents.arena.copies import Copies
 from ludo_agents.arena.jobs import check_stop
 from ludo_agents.evaluator import Evaluator
 from ludo_agents.search import Search, SearchAgent
-from ludo_env.agent import Agent, BatchAgent, CompiledAgent
+from ludo_env.agent import Agent, BatchAgent, CompiledAgent, name_of
 from ludo_env.errors import AgentError, brief
 from ludo_env.rules import Rules
 
 # Games in a chunk: enough to make its Python a small part, and few enough to share out.
 # Each is a multiple of 12, so that a chunk holds whole deals at any number of seats.
-_COMPILED_CHUNK = 3072
-_BATCH_CHUNK = 1536
+_FAST_CHUNK = 3072
 _PYTHON_CHUNK = 96
 _SMALLEST_CHUNK = 12
 
@@ -34,10 +33,8 @@ class Entrant:
     @property
     def chunk(self) -> int:
         if isinstance(self.shared, SearchAgent):
-            return max(_BATCH_CHUNK // 4**self.shared.search.depth, _SMALLEST_CHUNK)
-        if isinstance(self.shared, BatchAgent):
-            return _BATCH_CHUNK
-        return _COMPILED_CHUNK if self.shared else _PYTHON_CHUNK
+            return max(_FAST_CHUNK // 4**self.shared.search.depth, _SMALLEST_CHUNK)
+        return _FAST_CHUNK if self.shared else _PYTHON_CHUNK
 
     def agent(self, seed: int) -> Agent:
         """The agent for one batch of games."""
@@ -65,7 +62,7 @@ class StoppableEvaluator:
 class _StoppableAgent(BatchAgent):
     def __init__(self, agent: BatchAgent) -> None:
         self._agent = agent
-        self.name = getattr(agent, "name", type(agent).__name__)
+        self.name = name_of(agent)
 
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         check_stop()

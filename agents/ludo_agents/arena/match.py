@@ -19,7 +19,7 @@ from ludo_env.tables import play_on
 
 MAX_GAMES = 10**12
 
-_LUCK_CHUNK = 384
+_LUCK_CHUNK = 768
 
 Report = Callable[[float], None]
 """Told the fraction of the work that is done."""

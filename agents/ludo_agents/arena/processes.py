@@ -16,6 +16,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
+from ludo_agents.arena.copies import pickled_with_code
 from ludo_agents.arena.pool import JOBS_PER_WORKER, WORKER_ENVIRONMENT
 from ludo_env.errors import LudoError
 
@@ -25,7 +26,7 @@ class Processes:
 
     def __init__(self, work: Callable[[Any], Any], size: int) -> None:
         self.backlog = JOBS_PER_WORKER * size
-        self._work = pickle.dumps(work)
+        self._work = pickled_with_code(work)
         self._executor = ThreadPoolExecutor(size)
         self._children: dict[int, Any] = {}
         self._starting = threading.Lock()

@@ -1,16 +1,14 @@
 """A trial for a machine that shares no disk with ours: files go out and come back as bytes."""
 
 import dataclasses
-import importlib.util
 import re
 import sys
 import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ludo_agents.arena.copies import is_installed
-from ludo_agents.registry import BEST_MODEL, NAMES
+from ludo_agents.arena.copies import own_modules
+from ludo_agents.registry import BEST_MODEL, NAMES, load
 from ludo_env.reading import canonical
 from ludo_env.storage import write_atomically
 from ludo_training.config import Config
@@ -42,7 +40,8 @@ class Parcel:
             if path.exists():
                 models[opponent] = (path / BEST_MODEL if path.is_dir() else path).read_bytes()
             else:
-                code |= _source_of(name.partition(":")[0].partition(".")[0])
+                load(opponent)  # Imports its module, and those that it needs.
+                code = _own_code()
         return cls(trial, _files_of_run(trial.folder), models, code)
 
     def run_elsewhere(self) -> Files:
@@ -80,23 +79,19 @@ class Parcel:
         return dataclasses.replace(config, ppo=ppo)
 
 
-def _source_of(module: str) -> Files:
-    """A top-level module, or every module of a package, unless it is installed."""
-    spec = importlib.util.find_spec(module)
-    if spec is None or (spec.origin and is_installed(spec.origin)):
-        return {}
-    if folders := spec.submodule_search_locations:
-        package = Path(next(iter(folders)))
-        return _read(package.parent, package.rglob("*.py"))
-    file = Path(spec.origin or "")
-    return _read(file.parent, [file])
+def _own_code() -> Files:
+    """Laid out so that the modules can be imported from one folder."""
+    code = {}
+    for module in own_modules():
+        name = module.__name__.replace(".", "/") + (
+            "/__init__" if hasattr(module, "__path__") else ""
+        )
+        code[f"{name}.py"] = Path(module.__file__ or "").read_bytes()
+    return code
 
 
 def _files_of_run(folder: Path) -> Files:
-    return _read(folder, (file for file in folder.rglob("[!.]*") if file.is_file()))
-
-
-def _read(folder: Path, files: Iterable[Path]) -> Files:
+    files = (file for file in folder.rglob("[!.]*") if file.is_file())
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 

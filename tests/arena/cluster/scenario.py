@@ -1,0 +1,134 @@
+"""Runs each command here and on a two-node cluster, and saves what each gave, as JSON.
+
+It must be the first process of new network, mount and process namespaces: Ray can then reach
+nothing else, and every process ends when this one does.
+"""
+
+import contextlib
+import io
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import ray
+
+from ludo_agents.champion import weights_path
+from ludo_app.cli import main
+from ludo_env import Rules
+
+HOME = Path.home()
+OURS = HOME / "ours"  # The nodes see an empty folder here.
+STUCK = HOME / "a-job-is-stuck"
+
+AGENT = f"""
+import os, pathlib, random, time
+import helper
+
+class Agent:
+    def __init__(self):
+        self.generator = random.Random()
+
+    def choose(self, position, die):
+        return helper.pick(position.legal_moves(die), self.generator.randrange(12) + hash("text"))
+
+class Sticking(Agent):
+    def choose(self, position, die):
+        stuck = pathlib.Path({str(STUCK)!r})
+        if os.environ.get("FATE") == "dies":
+            stuck.touch()
+            time.sleep(600)
+        while os.environ.get("FATE") == "survives" and not stuck.exists():
+            time.sleep(0.1)
+        return super().choose(position, die)
+
+class Cheat:
+    def choose(self, position, die):
+        return 9
+"""
+SWEEP = """
+seeds = [1]
+[base]
+steps = 512
+evaluations = 1
+evaluation_games = 12
+final_games = 100
+rules = { players = 2, pieces = 2 }
+[base.ppo]
+envs = 16
+rollout_steps = 16
+batch_size = 256
+opponents = ["model.safetensors:1", "mine:Agent"]
+"""
+
+
+def ludo(*arguments):
+    sys.argv = ["ludo", *arguments]
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main()
+        except SystemExit as exit_:
+            return json.loads(out.getvalue()) if exit_.code == 0 else err.getvalue()
+
+
+def start_nodes():
+    script = 'mount -t tmpfs none "$0" && exec "$1" "$2"'
+    nodes = Path(__file__).with_name("nodes.py")
+    command = ["unshare", "--mount", "sh", "-c", script, OURS, sys.executable, nodes]
+    return subprocess.Popen(command, cwd=HOME, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def kill_a_node_in_mid_job(nodes):
+    while not STUCK.exists():
+        time.sleep(0.1)
+    os.write(nodes.stdin.fileno(), b"\n")
+
+
+def write_our_files():
+    Path("helper.py").write_text("def pick(moves, n):\n    return moves[n % len(moves)]\n")
+    Path("mine.py").write_text(AGENT)
+    Path("sweep.toml").write_text(SWEEP)
+    Path("model.safetensors").write_bytes(weights_path(Rules(players=2)).read_bytes())
+
+
+def run():
+    assert os.getpid() == 1 and [name for _, name in socket.if_nameindex()] == ["lo"]
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    OURS.mkdir()
+    nodes = start_nodes()
+    address, ray_settings = json.loads(nodes.stdout.readline())
+    os.environ.update(ray_settings)
+    os.chdir(OURS)
+    write_our_files()
+
+    shared = ["--players", "2", "--seed", "1", "--json"]
+    found = {}
+
+    def both_ways(name, *arguments, out=False):
+        found[name] = [
+            ludo(*arguments, *where, *(["--out", f"{name}-{len(where)}"] if out else []))
+            for where in (["--workers", "1"], ["--ray", address, "--workers", "8"])
+        ]
+
+    both_ways("bench", "bench", "model.safetensors", "--games", "200", "--luck-adjusted", *shared)
+    found["dead address"] = ludo("bench", "hard", "--ray", "127.0.0.1:1")
+    found["no address"] = ludo("bench", "hard", "--ray", "local")
+    ray.init(address, log_to_driver=False)  # Staying connected keeps the nodes' workers warm.
+    found["nodes before"] = sum(node["Alive"] for node in ray.nodes())
+    threading.Thread(target=kill_a_node_in_mid_job, args=(nodes,), daemon=True).start()
+    both_ways("lost node", "bench", "mine:Sticking", "--games", "400", *shared)
+    both_ways("league", "league", "easy", "mine:Agent", "--games", "100", *shared, out=True)
+    both_ways("cheat", "bench", "mine:Cheat", *shared)
+    both_ways("sweep", "sweep", "sweep.toml", "--json", out=True)
+    found["nodes after"] = sum(node["Alive"] for node in ray.nodes())
+    (HOME / "found.json").write_text(json.dumps(found))
+
+
+if __name__ == "__main__":
+    run()
+    os._exit(0)
