@@ -117,13 +117,13 @@ def _write(game: "Game", out: Path, speed: float) -> None:
 
 
 def _show_in_window(game: "Game", speed: float) -> None:
+    from ludo_env import LudoError
     from ludo_env.render.motion import game_frames
     from ludo_env.render.window import Window
 
     with closing(Window(speed)) as window:
         if not window.is_visible:
-            notice("There is no display to show a window on; --out game.gif writes a file.")
-            return
+            raise LudoError("there is no display for a window; --out game.gif writes a file")
         notice("Space pauses, and Escape closes the window.")
         window.play(game_frames(game))
         window.wait_until_closed()

@@ -6,6 +6,7 @@ from typing import Any
 import ludo_agents
 from ludo_agents.arena.analysis import analyse_game
 from ludo_agents.search import SearchAgent
+from ludo_agents.solver.endgame import judge_for
 from ludo_app.table.house_rules import summary
 from ludo_env import Game, LudoError, Position
 from ludo_env.board import COLOURS, HOME, PIECES, YARD
@@ -131,7 +132,7 @@ def replay(game: Game) -> View:
     """A whole game, with the champion's opinion of it."""
     if len(game.turns) > MAX_REPLAY_ROLLS:
         raise LudoError(f"the page shows at most {MAX_REPLAY_ROLLS:,} rolls of a game")
-    analysis = analyse_game(game, champion().search)
+    analysis = analyse_game(game, judge_for(champion().search, game.rules).search)
     blunders = [
         {
             "roll": decision.turn + 1,

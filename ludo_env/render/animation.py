@@ -11,16 +11,18 @@ from PIL import Image
 from ludo_env.errors import LudoError, require
 from ludo_env.game import Game
 from ludo_env.render.gif import write_gif
-from ludo_env.render.motion import Frame, game_frames
+from ludo_env.render.motion import game_frames
 from ludo_env.render.picture import SQUARE_PIXELS, picture
 from ludo_env.render.scene import HEIGHT, WIDTH, Moment
 from ludo_env.storage import PathLike, check_writable, replacing
 
 SUFFIXES = (".gif", ".mp4", ".png")
 
-# Long games get fewer frames per move, and then fewer pixels, to keep a GIF under 5 MB.
-_GIF_DETAIL = ((200, 4, 40), (300, 3, 40), (400, 2, 40), (550, 1, 40), (750, 0, 40), (950, 0, 30))
-_GIF_LEAST_DETAIL = (0, 24)
+MAX_GIF_BYTES = 5_000_000
+
+# From the finest down: the frames within a move, and the pixels to a square.
+_GIF_DETAILS = ((4, 40), (2, 40), (2, 35), (2, 30), (1, 30), (1, 25), (0, 25), (0, 20), (0, 15))
+_VIDEO_DETAIL = (8, SQUARE_PIXELS)
 _VIDEO_FRAMES_PER_SECOND = 25
 _PNG_SQUARE_PIXELS = 2 * SQUARE_PIXELS
 
@@ -42,7 +44,7 @@ def save_animation(
     check_output(path)
 
     def pictures(between: int, square: int) -> Iterator[tuple[Image.Image, float]]:
-        frames: list[Frame] = list(game_frames(game, between))
+        frames = list(game_frames(game, between))
         for done, (moment, seconds) in enumerate(frames, start=1):
             # The result stays up long enough to read, however fast the moves go by.
             yield picture(moment, square), seconds if done == len(frames) else seconds / speed
@@ -55,11 +57,23 @@ def save_animation(
                 end = Moment(game.position, recent=game.turns[-1:], names=game.players)
                 picture(end, _PNG_SQUARE_PIXELS).save(scratch, "PNG")
             case ".gif":
-                fitting = (detail[1:] for detail in _GIF_DETAIL if len(game.turns) <= detail[0])
-                with scratch.open("wb") as file:
-                    write_gif(file, pictures(*next(fitting, _GIF_LEAST_DETAIL)))
+                for detail in _gif_details(len(game.turns)):
+                    with scratch.open("wb") as file:
+                        write_gif(file, pictures(*detail))
+                    if scratch.stat().st_size < MAX_GIF_BYTES:
+                        break
             case _:
-                _write_video(scratch, pictures(8, SQUARE_PIXELS))
+                _write_video(scratch, pictures(*_VIDEO_DETAIL))
+
+
+def _gif_details(rolls: int) -> list[tuple[int, int]]:
+    """Those likely to fit, by a line fitted to the bytes that real games take."""
+    fitting = [
+        (between, square)
+        for between, square in _GIF_DETAILS
+        if rolls * square * (190 + 25 * between) < 0.9 * MAX_GIF_BYTES
+    ]
+    return fitting or [_GIF_DETAILS[-1]]
 
 
 def _write_video(path: Path, frames: Iterable[tuple[Image.Image, float]]) -> None:

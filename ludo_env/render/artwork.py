@@ -65,7 +65,7 @@ def _yard(colour: str, pieces: int) -> Iterator[Shape]:
     yield box((centre[0], centre[1] + 0.07), 4.1, 0.75, paints.dark)
     yield box(centre, 4.1, 0.75, TILE if pieces else paints.pale)
     for number in range(pieces):
-        yield disc(centre_of(colour, YARD, number), 0.64, paints.pale)
+        yield disc(centre_of(colour, YARD, number), 0.61, paints.pale)
 
 
 def _way_home(colour: str, paints: Paints) -> Iterator[Shape]:

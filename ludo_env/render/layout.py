@@ -24,7 +24,7 @@ _FIRST_QUARTER = (
     (7.5, 0.5),
     (8.5, 0.5),
 )
-_YARD_SPREAD = 1.25
+_YARD_SPREAD = 1.18
 _YARD_SCALE = 1.25
 _HOME_SCALE = 0.58
 

@@ -15,7 +15,7 @@ SQUARE_PIXELS = 40
 
 _OVERSAMPLING = 4
 _CAP_HEIGHT = 0.7
-_BOLD_STROKE = 0.022
+_BOLD_STROKE = 0.016
 
 
 def picture(moment: Moment, square: int = SQUARE_PIXELS) -> Image.Image:

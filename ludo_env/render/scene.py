@@ -27,6 +27,7 @@ from ludo_env.turn import Turn
 LEFT, TOP, WIDTH, HEIGHT = -0.5, -0.5, 16, 17.6
 
 _LONGEST_NAME = 28
+_DIE_SCALE = 1.15
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,15 @@ class Moment:
     # In an animation, the last of `recent` is still going on, and these pieces are on their way.
     in_motion: bool = False
     moving: Mapping[PieceId, Spot] = field(default_factory=dict)
+
+    @property
+    def colour(self) -> str:
+        """The colour whose turn is on show. After the end, the one that won."""
+        return self.recent[-1].colour if self.in_motion else self.position.to_move
+
+    @property
+    def is_over(self) -> bool:
+        return self.position.winner is not None and not self.in_motion
 
     def name_of(self, colour: str) -> str:
         if self.names is None:
@@ -56,6 +66,8 @@ def compose(moment: Moment) -> list[Stamp]:
     for colour in rules.colours:
         name = Label(moment.name_of(colour), (0, 0), 0.52, PAINTS[colour].ink, room=4.8)
         stamps.append(Stamp((name,), *name_centre(colour)))
+    if not moment.is_over:
+        stamps.append(Stamp(_glow(), *yard_centre(moment.colour)))
     for turn in moment.recent:
         stamps += _traces(turn, where, landed=turn.before != position)
     if moment.die is not None:
@@ -64,7 +76,7 @@ def compose(moment: Moment) -> list[Stamp]:
         stamps += [Stamp(halo, *where[position.to_move, piece]) for piece in legal]
     resting = {who: spot for who, spot in where.items() if who not in moment.moving}
     stamps += [Stamp(artwork.piece(*who), *spot) for who, spot in resting.items()]
-    stamps += _turn_and_places(moment)
+    stamps += [*_dice_or_places(moment), *_caption(moment)]
     stamps += [Stamp(artwork.piece(*who), *spot) for who, spot in moment.moving.items()]
     return stamps
 
@@ -81,7 +93,7 @@ def _traces(turn: Turn, where: Mapping[PieceId, Spot], landed: bool) -> Iterator
         was = spots(turn.before.pieces)[victim]
         yield Stamp(artwork.BURST, was.x, was.y)
         if where[victim] == spots(turn.after.pieces)[victim]:
-            yield Stamp((ring((0, 0), 0.68, 0.12, artwork.FLAME),), *where[victim][:2])
+            yield Stamp((ring((0, 0), 0.66, 0.1, artwork.FLAME),), *where[victim][:2])
 
 
 @functools.cache
@@ -92,26 +104,32 @@ def _glow() -> Drawing:
     return (line((*outline, outline[0]), 0.13, WHITE),)
 
 
-def _turn_and_places(moment: Moment) -> Iterator[Stamp]:
-    position, last = moment.position, moment.recent[-1] if moment.recent else None
-    colour, title = position.to_move, headline(position, moment.die)
-    if last and moment.in_motion:
-        colour, title = last.colour, f"{last.colour.capitalize()}'s turn"
-    if position.winner is None or moment.in_motion:
-        yield Stamp(_glow(), *yard_centre(colour))
-        if moment.die is not None:
-            yield Stamp(artwork.die(moment.die, colour), *MIDDLE, 1.15)
-        elif last:
-            yield Stamp(artwork.die(last.die, last.colour), *MIDDLE, 1.15)
-        if moment.die is None and not moment.in_motion:
-            yield Stamp(artwork.die(None, colour), *yard_centre(colour), 1.15)
-    else:
-        for each in position.rules.colours:
-            player = position.rules.player_of(each)
-            yield Stamp(artwork.medal(ORDINALS[position.places[player]]), *yard_centre(each))
-            colour = each if player == position.winner else colour
-    yield Stamp(artwork.piece(colour), 0.65, SIDE + 1.05, 1.25)
-    yield Stamp((Label(title, (0, 0), 0.58, WHITE, "start"),), 1.6, SIDE + (0.7 if last else 1.05))
-    if last:
-        caption = Label(describe(last), (0, 0), 0.46, MIST, "start", bold=False, room=13.3)
-        yield Stamp((caption,), 1.6, SIDE + 1.42)
+def _dice_or_places(moment: Moment) -> Iterator[Stamp]:
+    position = moment.position
+    if moment.is_over:
+        for colour in position.rules.colours:
+            place = ORDINALS[position.places[position.rules.player_of(colour)]]
+            yield Stamp(artwork.medal(place), *yard_centre(colour))
+        return
+    if moment.die is not None:
+        yield Stamp(artwork.die(moment.die, moment.colour), *MIDDLE, _DIE_SCALE)
+        return
+    if moment.recent:
+        last = moment.recent[-1]
+        yield Stamp(artwork.die(last.die, last.colour), *MIDDLE, _DIE_SCALE)
+    if not moment.in_motion:
+        yield Stamp(artwork.die(None, moment.colour), *yard_centre(moment.colour), _DIE_SCALE)
+
+
+def _caption(moment: Moment) -> Iterator[Stamp]:
+    lines = []
+    if not moment.in_motion:
+        lines.append(Label(headline(moment.position, moment.die), (0, 0), 0.58, WHITE, "start"))
+    if moment.recent:
+        story = describe(moment.recent[-1])
+        paint = WHITE if moment.in_motion else MIST
+        lines.append(Label(story, (0, 0), 0.46, paint, "start", bold=False, room=13.3))
+    middle = SIDE + 1.05
+    yield Stamp(artwork.piece(moment.colour), 0.65, middle, 1.25)
+    for index, label in enumerate(lines):
+        yield Stamp((label,), 1.6, middle + 0.72 * (index - (len(lines) - 1) / 2))

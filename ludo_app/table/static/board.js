@@ -19,14 +19,15 @@ export function placed(element, spot) {
 export const label = (text, [x, y], size) =>
   placed(svg("text", { y: 7, "font-size": 20, "text-anchor": "middle" }, text), [x, y, size / 20]);
 
-const yardOutline = (name) =>
-  svg("rect", { class: name, x: -2.94, y: -2.94, width: 5.88, height: 5.88, rx: 0.5 });
+const yardOutline = (attributes) =>
+  svg("rect", { x: -2.94, y: -2.94, width: 5.88, height: 5.88, rx: 0.5, ...attributes });
 
 export class Board {
   /** `table` is the server's description of the game, and `names` has one name per player. */
   constructor(table, names) {
     this.table = table;
-    this.glow = svg("g", {}, yardOutline("glow-spread"), yardOutline("glow"));
+    const haze = [0.22, 0.32, 0.42, 0.52, 0.62].map((width) => yardOutline({ "stroke-width": width }));
+    this.glow = svg("g", {}, svg("g", { class: "haze" }, ...haze), yardOutline({ class: "glow" }));
     this.die = svg("g", { class: "die", id: "die" });
     [this.trail, this.rings, this.men, this.medals, this.overlay] = [1, 2, 3, 4, 5].map(() => svg("g"));
     const ground = drawing(table.board, { "aria-hidden": true });
@@ -69,7 +70,7 @@ export class Board {
     }
     const { turn } = frame;
     const dot = ([cx, cy], index) =>
-      svg("circle", { cx, cy, r: index ? 0.12 : 0.2, fill: art.colours[turn.colour].paint });
+      svg("circle", { cx, cy, r: index ? 0.1 : 0.15, fill: art.colours[turn.colour].paint });
     this.trail.replaceChildren(svg("g", { class: "trail" }, ...(turn?.route.slice(0, -1).map(dot) ?? [])));
     this.#light(frame.winner === null ? frame.toMove : null);
     if (turn) this.showRoll(turn.colour, turn.die);
@@ -99,7 +100,7 @@ export class Board {
   }
 
   showWaitingDie(colour) {
-    this.#setDie(colour, 0, [...art.colours[colour].yard, 1.35], `${capitalised(colour)}'s die`);
+    this.#setDie(colour, 0, [...art.colours[colour].yard, 1.25], `${capitalised(colour)}'s die`);
   }
 
   showRoll(colour, face) {
@@ -110,7 +111,7 @@ export class Board {
   async roll(colour, face, signal) {
     const [from, to] = [art.colours[colour].yard, art.middle];
     const halfway = [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2, 1.8];
-    const path = [at([...from, 1.35]), at(halfway, 300), at([...to, 1.2], 540)];
+    const path = [at([...from, 1.25]), at(halfway, 300), at([...to, 1.2], 540)];
     this.showRoll(colour, face);
     // The faces that flash by are only for show.
     let shown = face;

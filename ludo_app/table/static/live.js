@@ -20,6 +20,7 @@ function offerButton(text, onclick, signal) {
 
 export class LiveGame {
   #paused = false;
+  #steps = 0; // Rolls that were asked for while paused.
   #proceed = () => {};
 
   constructor(id, view, signal) {
@@ -103,21 +104,20 @@ export class LiveGame {
 
   async #computersCue() {
     if (!this.#paused) await rest(250, this.signal);
-    if (this.#paused) await until(this.signal, (done) => (this.#proceed = done));
+    while (this.#paused && !this.#steps) await until(this.signal, (done) => (this.#proceed = done));
+    if (this.#steps) this.#steps -= 1;
   }
 
   #wireTransport() {
     const { signal } = this;
-    const setPaused = (paused) => showPaused((this.#paused = paused));
-    const toggle = () => {
-      setPaused(!this.#paused);
-      if (!this.#paused) this.#proceed();
-    };
-    const step = () => {
-      setPaused(true);
+    const set = (paused, steps) => {
+      [this.#paused, this.#steps] = [paused, steps];
+      showPaused(paused);
       this.#proceed();
     };
-    setPaused(false);
+    const toggle = () => set(!this.#paused, 0);
+    const step = () => set(true, this.#paused ? this.#steps + 1 : 0);
+    set(false, 0);
     $("pause").addEventListener("click", toggle, { signal });
     $("step").addEventListener("click", step, { signal });
     onKeys({ " ": toggle, ArrowRight: step }, signal);
@@ -131,7 +131,7 @@ export class LiveGame {
 
   #offerMoves(choose, signal) {
     const { die, moves, step } = this.state;
-    const onPick = (move) => this.#announce(`Rolled ${die}. Choose a piece. ${describe(move)}.`);
+    const onPick = (move) => this.#announce(`Play the ${die}: ${describe(move).toLowerCase()}`);
     const offer = new Offer(this.board, moves, signal, { onPick, onMove: choose });
     offer.pick(moves[0].piece);
 

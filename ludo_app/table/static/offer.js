@@ -49,6 +49,7 @@ export class Offer {
     const move = this.moves.find((each) => each.piece === piece);
     if (!move || move === this.picked) return;
     this.picked = move;
+    this.board.men.append(this.board.pieces[this.colour][piece]);
     this.moves.forEach((each, index) => {
       this.pieces[index].classList.toggle("picked", each === move);
       this.buttons[index]?.classList.toggle("picked", each === move);

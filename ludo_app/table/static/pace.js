@@ -11,7 +11,11 @@ export async function until(signal, start) {
   const waiting = new AbortController();
   try {
     return await new Promise((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(signal.reason), { signal: waiting.signal });
+      const abort = () => {
+        waiting.abort(); // At once, so that its clearing up never touches what comes next.
+        reject(signal.reason);
+      };
+      signal.addEventListener("abort", abort, { signal: waiting.signal });
       start(resolve, waiting.signal);
     });
   } finally {

@@ -1,0 +1,103 @@
+"""Draw the pictures in this folder again: `python docs/images/redraw.py`. It needs Chromium."""
+
+import io
+import itertools
+import shutil
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import Page, sync_playwright
+
+import ludo_agents
+from ludo_app.seating import play_roll
+from ludo_app.table.hall import Hall
+from ludo_app.table.listening import listen, serving
+from ludo_app.table.routes import create_app
+from ludo_env import Game, Rules
+from ludo_env.render.gif import write_gif
+from ludo_env.render.motion import turn_frames
+from ludo_env.render.picture import picture
+from ludo_env.render.scene import Moment
+from ludo_env.turn import Turn
+
+FOLDER = Path(__file__).parent
+PLAYERS = ["champion", "hard", "normal", "easy"]
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+def is_lively(turn: Turn) -> bool:
+    """A capture by red from some way off, on a busy board with pieces at home."""
+    progress = list(itertools.chain(*turn.after.pieces.values()))
+    busy = 3 <= progress.count(-1) <= 5 and 1 <= progress.count(56) <= 3
+    return busy and turn.colour == "red" and turn.die >= 4 and turn.captured is not None
+
+
+def lively_game() -> tuple[Game, int]:
+    agents = [ludo_agents.load(name, 0) for name in PLAYERS]
+    for seed in itertools.count():
+        game = Game(Rules(), seed, players=PLAYERS)
+        while game.position.winner is None:
+            play_roll(game, agents[game.position.player])
+        for index, turn in enumerate(game.turns):
+            if is_lively(turn):
+                return game, index
+    raise AssertionError
+
+
+def draw_board_and_clip(game: Game, index: int) -> None:
+    turn = game.turns[index]
+    picture(Moment(turn.after, None, [turn], PLAYERS), 60).save(FOLDER / "board.png", optimize=True)
+    clip = game.turns[index - 16 : index + 12]
+    frames = (frame for turn in clip for frame in turn_frames(turn, PLAYERS, between=12))
+    with (FOLDER / "game.gif").open("wb") as file:
+        write_gif(file, ((picture(moment, 30), seconds) for moment, seconds in frames))
+
+
+def game_with_a_choice(hall: Hall) -> str:
+    """Play until the person has three moves on a busy board."""
+    while True:
+        key = hall.open(Rules(), ["human", "champion", "hard", "normal"])
+        session = hall.find(key)
+        view = session.view()
+        while not session.finished:
+            moves = view["moves"]
+            captures = any(move["text"].startswith("captures") for move in moves)
+            if len({move["outcome"] for move in moves}) >= 3 and captures and view["step"] > 150:
+                return key
+            view = session.act(view["step"], moves[-1]["piece"] if moves else None)
+
+
+def photograph(page: Page, name: str) -> None:
+    Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(FOLDER / name, optimize=True)
+
+
+def photograph_table(game: Game) -> None:
+    hall = Hall(Rules(), seed=0)
+    with (
+        listen("127.0.0.1", 0) as listener,
+        serving(create_app(hall), listener) as url,
+        sync_playwright() as playwright,
+    ):
+        program = shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": 1160, "height": 840}, reduced_motion="reduce")
+        page.goto(f"{url}#game={game_with_a_choice(hall)}")
+        page.get_by_role("button", name="Hint").click()
+        page.locator("#actions .best").first.focus()
+        page.evaluate("document.activeElement.blur()")
+        photograph(page, "table.png")
+        saved = game.to_json().encode()
+        page.set_input_files("#file", {"name": "a.json", "mimeType": "text/plain", "buffer": saved})
+        page.locator("#blunders button").last.click()
+        photograph(page, "replay.png")
+
+
+if __name__ == "__main__":
+    shown, roll = lively_game()
+    draw_board_and_clip(shown, roll)
+    photograph_table(shown)

@@ -1,0 +1,81 @@
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from typer.testing import CliRunner
+
+from ludo_app.cli import app
+from ludo_env import LudoError
+
+STUCK_AGENT = """
+import time
+
+class Agent:
+    def choose(self, position, die):
+        print("thinking", flush=True)
+        time.sleep(600)
+"""
+
+
+def test_it_serves_on_loopback_and_ctrl_c_stops_it_while_an_agent_thinks(tmp_path):
+    (tmp_path / "stuck.py").write_text(STUCK_AGENT)
+    arguments = ["play", "--no-browser", "--port=0", "--agent=stuck:Agent", "--players=2"]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "ludo_app", *arguments],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with server, ThreadPoolExecutor() as pool:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+            client = httpx.Client(base_url=url, trust_env=False, timeout=120)
+            pool.submit(client.post, "api/games", json={"seats": ["stuck:Agent"] * 4})
+            assert server.stdout.readline() == "thinking\n"
+            assert client.get("api/setup").json()["rules"]["players"] == 2
+            server.send_signal(signal.SIGINT)
+            assert "Traceback" not in server.communicate(timeout=60)[1]
+            assert server.returncode == 0
+        finally:
+            server.kill()
+
+
+def test_it_opens_the_page_once_it_is_served(monkeypatch):
+    pages = []
+
+    def visit(url):
+        try:
+            pages.append(httpx.get(url, trust_env=False).text)
+        finally:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setattr("webbrowser.open", visit)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert CliRunner().invoke(app, ["play", "--port=0"]).exit_code == 0
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert "<title>Ludo</title>" in pages[0]
+
+
+def test_a_busy_port_gets_a_clear_message():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(LudoError, match=f"port {port} is in use"):
+            CliRunner().invoke(
+                app, ["play", "--no-browser", f"--port={port}"], catch_exceptions=False
+            )
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    with pytest.raises(LudoError, match='install the "play" extra'):
+        CliRunner().invoke(app, ["play", "--no-browser", "--port=0"], catch_exceptions=False)

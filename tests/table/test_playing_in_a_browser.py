@@ -1,0 +1,247 @@
+"""Games in Chromium. Any console error fails a test."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from ludo_env import Game
+
+WANTED = """() => {
+  const signs = { roll: ".die.ready", move: ".piece.movable", results: "#results[open]" };
+  return Object.keys(signs).find((wanted) => document.querySelector(signs[wanted]));
+}"""
+RECORD_ANIMATIONS = """
+window.animated = [];
+const animate = Element.prototype.animate;
+Element.prototype.animate = function (keyframes, options) {
+  animated.push([this.dataset.colour ?? this.getAttribute("class"), keyframes.transform.length]);
+  return animate.call(this, keyframes, options);
+};
+"""
+
+
+def start(page, url, mode="Vs computer", speed="25"):
+    page.goto(url)
+    page.get_by_label(mode).check()
+    page.get_by_role("button", name="Start").click()
+    page.get_by_label("Speed").select_option(speed)
+    page.get_by_label("Speed").blur()
+
+
+def waiting_for(page):
+    """What the page wants next: a roll, a move, or nothing but to show its results."""
+    return page.wait_for_function(WANTED).json_value()
+
+
+def saved_game(page):
+    game_id = page.url.partition("#game=")[2]
+    return Game.from_json(page.evaluate(f"fetch('api/games/{game_id}/record').then(r => r.text())"))
+
+
+def piece(page, colour, number):
+    return page.locator(f'.piece[data-colour="{colour}"][data-piece="{number}"]')
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_a_whole_game_by_mouse_counts_once_and_only_in_the_browser(page, url):
+    sent = []
+    page.on("request", lambda request: sent.append(request.post_data_json))
+    start(page, url)
+    clicks = 0
+    while (wanted := waiting_for(page)) != "results":
+        clicks += wanted == "move"
+        target = "#die" if wanted == "roll" else ".ring" if clicks % 2 else ".movable text"
+        page.mouse.click(*centre(page.locator(target).first))
+
+    game = saved_game(page)
+    won = game.position.winner == 0
+    assert clicks == sum(turn.colour == "red" and turn.piece is not None for turn in game.turns)
+    places = ["You", "Normal"] if won else ["Normal", "You"]
+    expect(page.locator("#places b")).to_have_text(places)
+    page.reload()
+    expect(page.locator("#results .wins li").nth(1)).to_have_text(f"Normal{int(won)} of 1")
+    assert {key for body in sent if body for key in body} == {"rules", "seats", "step", "piece"}
+    assert page.context.cookies() == []
+
+    page.get_by_role("button", name="Review").click()
+    expect(page.locator("#status")).to_contain_text(f"Roll 0 of {len(game.turns)}")
+
+
+def test_a_whole_game_by_keyboard(page, url):
+    page.add_init_script("localStorage.setItem('ludo.v1.speed', '\"25\"')")
+    page.goto(url)
+    expect(page.get_by_role("button", name="Start")).to_be_focused()
+    page.keyboard.press("Enter")
+    chosen = []
+    while (wanted := waiting_for(page)) != "results":
+        if wanted == "roll":
+            page.keyboard.press("Space" if len(chosen) % 2 else "Enter")
+            continue
+        movable = sorted(
+            page.eval_on_selector_all(".movable", "all => all.map(e => +e.dataset.piece)")
+        )
+        key, index = [("ArrowRight", 1), (str(movable[-1] + 1), -1), ("ArrowLeft", -1), ("4", 0)][
+            len(chosen) % 4
+        ]
+        chosen.append(movable[index % len(movable)])
+        page.keyboard.press(key)
+        page.keyboard.press("Enter")
+
+    turns = saved_game(page).turns
+    assert chosen == [t.piece for t in turns if t.colour == "red" and t.piece is not None]
+    assert set(chosen) == {0, 1}
+
+
+def test_pass_and_play_waits_for_each_colour_and_says_why_a_turn_passed(page, url, stage):
+    stage("red:-1,-1 yellow:3,-1 to_move:red", 2)
+    start(page, url, "Pass and play", speed="0.5")
+    expect(page.locator("#status-title")).to_have_text("Red's turn")
+    page.get_by_role("button", name="Roll the die").click(force=True)
+    expect(page.locator("#bubble")).to_have_text("Red rolls 2: no move, a six is needed to start")
+    assert waiting_for(page) == "roll"
+    expect(page.locator("#status-title")).to_have_text("Yellow's turn")
+    expect(page.locator("#board > [data-colour]")).to_have_attribute("data-colour", "yellow")
+    page.keyboard.press("Space")
+    expect(piece(page, "yellow", 0)).to_have_class(re.compile("movable"))
+
+
+def test_the_set_up_decides_seats_and_rules(page, url):
+    page.goto(url)
+    page.get_by_role("radio", name="3").check()
+    page.get_by_label("Green seat").select_option("Champion")
+    page.get_by_label("Standard").check()
+    page.get_by_text("House rules", exact=True).click()
+    expect(page.get_by_label("Two colours each")).to_be_disabled()
+    page.get_by_label("Leave the yard on").select_option("One or six")
+    page.get_by_label("Forced capture").check()
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#players b")).to_have_text(["You", "Champion", "Normal"])
+    game = saved_game(page)
+    assert game.rules == game.rules.preset(
+        "standard", players=3, entry_rolls=(1, 6), forced_capture=True
+    )
+
+
+def test_auto_plays_only_a_lone_move_and_hints_can_be_asked_for(page, url, stage):
+    stage("red:-1,-1 yellow:-1,-1 to_move:red", 6)
+    start(page, url, "Pass and play")
+    page.click(".die.ready")
+    assert waiting_for(page) == "move"
+    page.get_by_role("button", name="Auto").click()
+    expect(piece(page, "red", 0)).to_have_attribute("aria-label", "Red piece 1, 56 from home")
+
+    stage("red:4,-1 yellow:-1,-1 to_move:red", 6)
+    page.get_by_role("button", name="New game").click()
+    page.get_by_role("button", name="Start").click()
+    expect(piece(page, "red", 0)).to_have_attribute("aria-label", "Red piece 1, 52 from home")
+    page.click(".die.ready")
+    assert waiting_for(page) == "move"
+    page.get_by_role("button", name="Hint").click()
+    expect(page.locator(".tag")).to_have_text([re.compile(r"\d\.\d%")] * 2)
+    expect(page.locator(".tag.best")).to_have_count(1)
+    assert saved_game(page).turns == ()
+    page.keyboard.press("Enter")  # It moves, and does not press Hint again.
+    expect(page.locator("#log li")).to_have_count(1)
+
+
+@pytest.mark.parametrize(
+    ("motion", "animated"),
+    [("no-preference", [["die", 3], ["red", 7], ["burst", 3], ["yellow", 3]]), ("reduce", [])],
+)
+def test_a_capture_is_animated_unless_motion_is_reduced(new_page, url, stage, motion, animated):
+    stage("red:27,-1 yellow:4,-1 to_move:red", 3)
+    page = new_page(motion=motion)
+    page.add_init_script(RECORD_ANIMATIONS)
+    start(page, url, "Pass and play", speed="4")
+    page.get_by_role("button", name="Roll", exact=True).click()
+    page.get_by_role("button", name="Piece 1 captures yellow 1").click()
+    expect(piece(page, "yellow", 0)).to_have_attribute("aria-label", "Yellow piece 1, in the yard")
+    assert page.evaluate("animated") == animated  # Three squares are a start and three hops.
+    assert bool(page.evaluate("document.getAnimations().length")) == bool(animated)
+
+
+def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage, console):
+    stage("red:4,9 yellow:-1,-1 to_move:red", 5)
+    start(page, url, "Pass and play")
+    page.click(".die.ready")
+    assert waiting_for(page) == "move"
+    other = page.context.new_page()
+    start(other, url, "Pass and play")
+    page.reload()
+    expect(page.locator("#die")).to_have_attribute("aria-label", "Red rolled 5")
+    assert (waiting_for(page), waiting_for(other)) == ("move", "roll")
+
+    # Two tabs at one game: the one that is late is refused, and catches up.
+    other.goto(page.url)
+    other.get_by_role("button", name="Piece 2 moves").click()
+    expect(other.locator("#status-title")).to_have_text("Yellow's turn")
+    page.get_by_role("button", name="Piece 1 moves").click()
+    expect(page.locator("#log li")).to_have_text(["Red rolls 5: piece 2 moves 5 squares"])
+    assert "409" in console.pop()
+
+
+def test_a_lost_server_or_game_is_explained(page, url, console):
+    start(page, url, "Pass and play")
+    page.route("**/actions", lambda route: route.abort())
+    page.click(".die.ready")
+    expect(page.locator("#status")).to_contain_text("server does not answer")
+    page.unroute("**/actions")
+    page.get_by_role("button", name="Try again").click()
+    assert waiting_for(page) == "roll"
+
+    page.goto(f"{url}#game=gone")
+    expect(page.locator("#setup .problem")).to_contain_text("no longer open")
+    assert len(console) == 2
+    console.clear()
+
+
+def test_computers_play_alone_with_pause_and_step(page, url, stage):
+    stage("red:10,56 yellow:10,56 to_move:red", 1)
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # So that the pause comes before the first roll.
+    start(page, url, "Watch")
+    page.get_by_role("button", name="Pause").click()
+    page.clock.resume()
+    page.get_by_role("button", name="Next roll").dblclick()
+    expect(page.locator("#log li")).to_have_count(2)
+    page.wait_for_timeout(300)
+    assert len(saved_game(page).turns) == 2
+    page.get_by_role("button", name="Play", exact=True).click()
+    expect(page.locator("#results-title")).to_contain_text("wins")
+    assert json.loads(page.evaluate("JSON.stringify(localStorage)")).keys() == {"ludo.v1.speed"}
+
+
+@pytest.mark.parametrize(("width", "height"), [(320, 568), (390, 844), (667, 375)])
+def test_a_phone_fits_everything_and_forgives_a_near_miss(new_page, url, stage, width, height):
+    stage("red:-1,3,20,30 green:-1,-1,-1,-1 yellow:-1,-1,-1,-1 blue:-1,-1,-1,-1 to_move:red", 6)
+    page = new_page(width, height, touch=True)
+    page.goto(url)
+    page.get_by_label("Classic").tap()
+    page.get_by_role("radio", name="4").tap()
+    page.get_by_role("button", name="Start").tap()
+    page.get_by_role("button", name="Hint").tap()
+    page.locator(".die.ready").tap()
+    expect(page.locator(".tag")).to_have_count(4)
+
+    for control in page.locator(
+        "#board, .top button:visible, #bar :is(button, select):visible"
+    ).all():
+        box = control.bounding_box()
+        assert min(box["x"], box["y"]) >= 0
+        assert box["x"] + box["width"] <= width
+        assert box["y"] + box["height"] <= height
+        assert min(box["width"], box["height"]) >= 38
+    assert page.locator("#board").bounding_box()["width"] > 0.9 * min(width, height)
+    x, y = centre(page.get_by_role("button", name="Auto"))
+    assert x > 0.8 * width
+    assert y < 60
+
+    x, y = centre(piece(page, "red", 2))
+    page.touchscreen.tap(x, y - 17)
+    expect(page.locator("#log li")).to_have_text(["Red rolls 6: piece 3 moves 6 squares"])
