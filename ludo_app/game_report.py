@@ -32,6 +32,8 @@ def report_game(game: Game, agent: SearchAgent, plot: Path | None, json: bool) -
         print(judged_by(agent.name, judge.exact_endgame, endgame))
         print()
         _print_tables(game, analysis)
+        if not plot:
+            notice("To draw the win chances through the game, add --plot chances.png")
     if plot:
         plot_chances(game, analysis, plot, exact_from)
         notice(f"Saved the plot to {plot}")
@@ -55,7 +57,7 @@ def move_text(position: Position, die: int, piece: int) -> str:
     start, end = (at.pieces[position.to_move][piece] for at in (position, after))
     rivals = (colour for colour in position.pieces if colour != position.to_move)
     captures = any(position.pieces[colour] != after.pieces[colour] for colour in rivals)
-    return f"{piece + 1}: {names.get(start, start)}{'x' if captures else '-'}{names.get(end, end)}"
+    return f"{piece + 1}: {names.get(start, start)}-{names.get(end, end)}{'*' if captures else ''}"
 
 
 def _print_tables(game: Game, analysis: Analysis) -> None:
@@ -82,7 +84,7 @@ def _print_tables(game: Game, analysis: Analysis) -> None:
         text=2,
     )
     print(
-        "\nA move is piece: from-to, with x for a capture. "
+        "\nA move is piece: from-to, with * for a capture. "
         f"A blunder loses {BLUNDER:.0%} or more.\n"
         "Luck is what all the dice did to a player's chance; own rolls are a part of it."
     )

@@ -78,7 +78,7 @@ def _add_rollouts(
     request: RolloutRequest,
 ) -> None:
     if request.agent is None:
-        name = f"{judge.name} without search"
+        name = "perfect" if result["exact"] else f"{judge.name} without search"
         entrant = Entrant(SearchAgent(name, Search(judge.search.leaf, 0)))
     else:
         name, (_, entrant) = request.agent, load_entrant(request.agent, request.allow_pickle)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def analyse(
     game: Annotated[
-        Path | None, typer.Argument(metavar="[GAME.json]", help="A saved game.", show_default=False)
+        Path | None, typer.Argument(metavar="GAME.json", help="A saved game.", show_default=False)
     ] = None,
     plot: Annotated[
         Path | None,

@@ -48,9 +48,9 @@ def plot_chances(game: Game, analysis: Analysis, path: Path, exact_from: int | N
     if any(totals.blunders for totals in analysis.players):
         axes.plot([], [], markerfacecolor="white", label="Blunder", **_BLUNDER_MARK)
     if exact_from is not None:
-        axes.axvspan(exact_from, rolls, color="0.93", zorder=0, label="Exact")
+        axes.axvspan(exact_from, rolls, color="0.95", zorder=0, label="Exact")
     axes.set(xlim=(0, rolls), ylim=(-0.01, 1.01), xlabel="Rolls played", ylabel="Chance to win")
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
     axes.spines[["top", "right"]].set_visible(False)
     entries = len(axes.get_legend_handles_labels()[1])

@@ -56,6 +56,7 @@ def cached_solution(rules: Rules) -> Solution | None:
 def solution_for(rules: Rules) -> Solution:
     """The table from memory or the cache, or else solved now."""
     with _one_thread_solves:
+        check_stop()
         return _loaded_or_solved(rules, os.environ.get("LUDO_CACHE_DIR"))
 
 
