@@ -6,10 +6,11 @@ import pettingzoo
 from ludo_env.envs.aec import LudoAECEnv as env
 from ludo_env.errors import LudoError
 from ludo_env.game import Game
+from ludo_env.observations.encoder import observe
 from ludo_env.position import Position
 from ludo_env.rules import Rules
 
-__all__ = ["Game", "LudoError", "Position", "Rules", "env"]
+__all__ = ["Game", "LudoError", "Position", "Rules", "env", "observe"]
 
 pettingzoo.register("aec", "ludo/ludo_v0", entry_point="ludo_env:env")
 gymnasium.register(

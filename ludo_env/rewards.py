@@ -7,6 +7,7 @@ from ludo_env.state import (
     NOBODY,
     TWO_COLOURS,
     State,
+    count_at,
     distance_travelled,
     first_colour,
     pieces_of,
@@ -16,8 +17,9 @@ from ludo_env.state import (
 REWARDS = ("win", "place", "shaped")
 WIN, PLACE, SHAPED = range(len(REWARDS))
 
-_FULL_DISTANCE = PIECES * (HOME - YARD)
-
+# Leaving the yard costs a six, so by distance alone it would always look the worst move.
+_ENTRY_BONUS = 11
+_ALL_HOME = PIECES * (HOME - YARD + _ENTRY_BONUS)
 
 
 @subroutine
@@ -36,12 +38,18 @@ def final_reward(rules: int, reward: int, state: State, offender: int, player: i
 
 
 @inline
+def _share_of_colour(state: State, colour: int) -> float:
+    pieces = pieces_of(state, colour)
+    entered = PIECES - count_at(pieces, YARD)
+    return (distance_travelled(pieces) + _ENTRY_BONUS * entered) / _ALL_HOME
+
+
+@inline
 def _share_travelled(rules: int, state: State, player: int) -> float:
     colour = first_colour(rules, player)
-    own = distance_travelled(pieces_of(state, colour))
     if rules & TWO_COLOURS:
-        return (own + distance_travelled(pieces_of(state, colour + OPPOSITE))) / _FULL_DISTANCE / 2
-    return own / _FULL_DISTANCE
+        return (_share_of_colour(state, colour) + _share_of_colour(state, colour + OPPOSITE)) / 2
+    return _share_of_colour(state, colour)
 
 
 @subroutine

@@ -160,6 +160,10 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
                 return
             yield self.agent_selection
 
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._batch.require_ready()
+        return super().last(observe)
+
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         batch = self._batch
         if agent == self._mover and batch.ready:

@@ -52,6 +52,7 @@ EPISODE = np.dtype(
         ("seat", np.int8),
         ("answer", np.int8),  # For `play_on`.
         ("from_given_start", np.bool_),
+        ("forfeited", np.bool_),  # Its table still waits, so that `play_on` leaves it alone.
         ("deals", np.int16),  # In a row that ended before the learner was asked.
         ("potentials", np.float64, (len(COLOURS),)),
         ("given_start", STATE),
@@ -89,6 +90,11 @@ def first_refused(
 
 
 @inline
+def _legal(table: Any, episode: Any) -> int:
+    return 0 if episode.forfeited else table.legal
+
+
+@inline
 def _random_legal(table: Any) -> int:
     legal = np.int64(table.legal)
     for _ in range(below(derive(table.noise_key, table.rolls), count_bits(legal))):
@@ -122,7 +128,7 @@ def _deal_next(setup: Any, table: Any, episode: Any, odds: np.ndarray) -> None:
     episode.seat = drawn_seat if seat == ANY_SEAT else seat
     if seat != EVERY_SEAT:
         _seat_rivals(rules, table, odds, episode.seat, key)
-    episode.steps = 0
+    episode.steps, episode.forfeited = 0, False
     for player in range(len(episode.potentials)):
         episode.potentials[player] = 0
 
@@ -133,11 +139,10 @@ def _settle(setup: Any, table: Any, episode: Any, outcome: Any, rewards: np.ndar
     rules, state, seat = setup.rules, load(table.state), np.int64(episode.seat)
     offender = NOBODY
     if outcome.illegal and setup.illegal == LOSE:
-        offender = player_of(rules, state.colour)
-        table.legal = 0
+        offender, episode.forfeited = player_of(rules, state.colour), True
     episode.steps += 1
-    outcome.terminated = over = table.legal == 0
-    outcome.truncated = not over and episode.steps >= setup.max_steps
+    outcome.terminated = over = _legal(table, episode) == 0
+    outcome.truncated = episode.steps >= setup.max_steps  # Even if over, as in `TimeLimit`.
     if not over and setup.reward != SHAPED:
         return
     for column in range(len(rewards)):
@@ -158,7 +163,7 @@ def _show(rules: int, table: Any, episode: Any, sight: Any) -> int:
     state = load(table.state)
     player = player_of(rules, state.colour) if episode.seat == EVERY_SEAT else episode.seat
     store(sight.state, state)
-    sight.die = table.die if table.legal else 0
+    sight.die = table.die if _legal(table, episode) else 0
     sight.colour = viewpoint(rules, state, player)
     return player
 
@@ -224,10 +229,10 @@ def run(
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.resets_at_once:
                     outcome.final_player = _show(setup.rules, table, episode, episode.final)
-                    outcome.final_legal, episode.phase = table.legal, TO_DEAL
+                    outcome.final_legal, episode.phase = _legal(table, episode), TO_DEAL
             if episode.phase != TO_DEAL:
                 outcome.player = _show(setup.rules, table, episode, sights[index])
-                outcome.legal = table.legal
+                outcome.legal = _legal(table, episode)
                 break
             _deal_next(setup, table, episode, odds)
             episode.phase, must_play = DEALT, True

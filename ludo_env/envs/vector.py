@@ -92,7 +92,9 @@ class LudoVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     ) -> tuple[np.ndarray, Info]:
         """Deal every game, or those in `options["reset_mask"]`, from any `options["position"]`."""
         batch, chosen = self.batch, self._checked_mask((options or {}).get("reset_mask"))
-        batch.reset(seeds_of(seed, self.num_envs), [batch.start_of(options)] * self.num_envs, chosen)
+        batch.reset(
+            seeds_of(seed, self.num_envs), [batch.start_of(options)] * self.num_envs, chosen
+        )
         if isinstance(seed, SupportsIndex) and np.ndim(seed) == 0:
             super().reset(seed=int(seed))
         return batch.encoder.many(batch.sights), self._info()

@@ -115,7 +115,9 @@ def pursuers(view: View, progress: int) -> float:
 @inline
 def owner_of(view: View, progress: int) -> int:
     """Which other colour, in quarter turns clockwise, has the prey on this square."""
-    return LEFT if holds(view.left, progress) else RIGHT if holds(view.right, progress) else OPPOSITE
+    return (
+        LEFT if holds(view.left, progress) else RIGHT if holds(view.right, progress) else OPPOSITE
+    )
 
 
 @inline

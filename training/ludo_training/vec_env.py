@@ -62,9 +62,9 @@ class LudoVecEnv(VecEnv):
         return observations, rewards.astype(np.float32), dones, infos
 
     def _ending(self, index: int, final: np.ndarray) -> dict[str, Any]:
-        _, _, terminated, truncated, illegal, place, seat, legal = self.batch.outcomes.item(index)
+        _, _, terminated, _, illegal, place, seat, legal = self.batch.outcomes.item(index)
         info = info_of(seat, legal, illegal, place)
-        info["terminal_observation"], info["TimeLimit.truncated"] = final, truncated
+        info["terminal_observation"], info["TimeLimit.truncated"] = final, not terminated
         info["is_success"] = terminated and place == 1
         info["episode"] = {
             "r": self._returns.item(index),

@@ -1,4 +1,4 @@
-"""sb3-contrib's MaskablePPO, a round at a time and without the overheads that small networks feel."""
+"""sb3-contrib's MaskablePPO, a round at a time, without overheads that small networks feel."""
 
 from collections.abc import Callable, Generator
 from statistics import fmean

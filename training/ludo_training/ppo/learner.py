@@ -59,8 +59,8 @@ class PpoLearner:
             },
             device="cpu",
         )
-        self._network = cast(SharedMovePolicy, self._ppo.policy)
-        self._network.calibrate(self._sample_of_random_play())
+        self.network = cast(SharedMovePolicy, self._ppo.policy)
+        self.network.calibrate(self._sample_of_random_play())
         self._rivals = Rivals(settings, self._key, self.export())
         self._dealt = False
 
@@ -82,14 +82,14 @@ class PpoLearner:
 
     def export(self) -> Model:
         details = {"observation": self._settings.observation}
-        return Model("policy", self._rules, FEATURE_VERSION, self._network.actor_tensors(), details)
+        return Model("policy", self._rules, FEATURE_VERSION, self.network.actor_tensors(), details)
 
     def checkpoint(self) -> dict[str, np.ndarray]:
-        network = to_arrays(self._network, self._network.optimizer)
+        network = to_arrays(self.network, self.network.optimizer)
         return network | self._rivals.checkpoint() | {"steps": np.array(self.steps)}
 
     def restore(self, tensors: Mapping[str, np.ndarray]) -> None:
-        from_arrays(self._network, self._network.optimizer, tensors)
+        from_arrays(self.network, self.network.optimizer, tensors)
         self._rivals.restore(tensors)
         self._ppo.num_timesteps, self._dealt = int(tensors["steps"]), False
 

@@ -14,7 +14,7 @@ Fraction = Annotated[float, Interval(ge=0, le=1)]
 Weight = Annotated[float, Interval(gt=0, le=1e6)]
 Layers = Annotated[tuple[Annotated[int, Interval(ge=1, le=2048)], ...], Len(1, 8)]
 
-MAX_ROLLOUT = 2**21
+MAX_ROLLOUT, MAX_BOARD_ROLLOUT = 2**21, 2**18  # Either keeps a rollout within 2 GiB.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class PpoSettings:
     rollout_steps: Annotated[int, Interval(ge=1, le=65_536)] = 32  # By each game between updates.
     batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] = 2048
     epochs: Annotated[int, Interval(ge=1, le=100)] = 1
-    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 3e-3  # Falls to zero over the run.
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
     gamma: Annotated[float, Interval(gt=0, le=1)] = 1.0
     gae_lambda: Fraction = 0.85
     clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
@@ -50,8 +50,9 @@ class PpoSettings:
                 f"opponents, not {len(self.opponent_weights)}"
             )
         rollout = self.envs * self.rollout_steps
-        if rollout > MAX_ROLLOUT:
-            raise LudoError(f"envs times rollout_steps is at most {MAX_ROLLOUT:,}, not {rollout:,}")
+        limit = MAX_BOARD_ROLLOUT if self.observation == "board" else MAX_ROLLOUT
+        if rollout > limit:
+            raise LudoError(f"envs times rollout_steps is at most {limit:,}, not {rollout:,}")
         if rollout % self.batch_size:
             raise LudoError(
                 f"batch_size must divide envs times rollout_steps, which is {rollout:,}, "

@@ -1,0 +1,72 @@
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3.common import env_util
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+
+import ludo_training
+from ludo_env import LudoError, Position, Rules
+
+SHORT = Rules(players=2, pieces=2, entry_rolls=(1, 6))
+
+
+@pytest.mark.parametrize("observation", ["tactical", "onehot", "board"])
+def test_the_single_environment_passes_sb3s_checker(observation):
+    # SB3 takes any three-dimensional observation for a photograph, and warns of its size and type.
+    with warnings.catch_warnings(action="ignore" if observation == "board" else "error"):
+        check_env(gymnasium.make("ludo_env:Ludo-v0", observation=observation))
+
+
+def test_it_gives_what_sb3s_own_vec_env_gives():
+    options = {"rules": SHORT, "opponents": "easy", "reward": "shaped", "max_episode_steps": 7}
+    ours = ludo_training.make_vec_env(6, seed=3, **options)
+    theirs = env_util.make_vec_env("ludo_env:Ludo-v0", 6, seed=3, env_kwargs=options)
+    assert np.array_equal(ours.reset(), theirs.reset())
+    endings = set()
+    for _ in range(60):
+        masks = get_action_masks(ours)
+        assert np.array_equal(masks, get_action_masks(theirs))
+        (*arrays, infos), (*expected, references) = (
+            e.step(masks.argmax(1)) for e in (ours, theirs)
+        )
+        assert all(map(np.array_equal, arrays, expected))
+        for index in np.flatnonzero(arrays[2]):
+            info, reference = infos[index], references[index]
+            assert np.array_equal(info["terminal_observation"], reference["terminal_observation"])
+            for key in ("TimeLimit.truncated", "seat", "place"):
+                assert info.get(key) == reference.get(key)
+            for key in "rl":
+                assert info["episode"][key] == pytest.approx(reference["episode"][key], abs=1e-5)
+            endings.add((info["TimeLimit.truncated"], info["is_success"]))
+    assert endings == {(True, False), (False, False), (False, True)}
+
+
+def test_attributes_methods_and_options_follow_the_contract():
+    envs = ludo_training.make_vec_env(3, rules=SHORT, render_mode="rgb_array")
+    with pytest.raises(LudoError, match="reset"):
+        envs.step(np.zeros(3, dtype=int))
+    position = Position(SHORT, {"red": (1, 2), "yellow": (1, 2)})
+    envs.set_options([{}, {"position": position}, {}])
+    envs.reset()
+    assert [each == position for each in envs.get_attr("position")] == [False, True, False]
+    assert envs.env_method("action_masks", indices=1).tolist() == [[True, True, False, False]]
+    assert envs.render().shape[2] == 3
+    assert not envs.has_attr("nothing")
+    for ask in (envs.get_attr, envs.env_method):
+        with pytest.raises(AttributeError):
+            ask("nothing")
+
+
+def test_stock_maskable_ppo_trains_and_evaluates_through_sb3s_wrappers():
+    games = ludo_training.make_vec_env(8, rules=SHORT, seed=0, illegal="raise")
+    with pytest.warns(UserWarning, match="already wrapped with a `Monitor`"):
+        envs = VecNormalize(VecMonitor(games))
+    model = MaskablePPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0).learn(256)
+    returns, _ = evaluate_policy(model, envs, 24, return_episode_rewards=True)
+    assert len(returns) == 24 and set(returns) == {-1, 1}
