@@ -112,6 +112,15 @@ def test_another_league_never_adds_to_the_folder(tmp_path, changes, message):
     assert league_of(**setup).name != league_of(**setup | changes).name
 
 
+def test_a_league_of_an_edited_agent_is_not_resumed(command, tmp_path):
+    source = "class Agent:\n  def choose(self, position, die): return position.legal_moves(die)[0]"
+    flags = ["league", "mine:Agent", "--players", 2, "--games", 2, "--out", "here"]
+    (tmp_path / "mine.py").write_text(source)
+    assert command(*flags).out == command(*flags).out
+    (tmp_path / "mine.py").write_text(source.replace("[0]", "[-1]"))
+    assert "agents have changed" in command(*flags, status=2).err
+
+
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names = ["=1+1", "+2", "-3", "@SUM(A1)", "\t=4", "1e5", "TRUE", 'Zoë, "a";=5']
     league_of(dict.fromkeys(names, "random"), games=12).play(tmp_path).save(tmp_path)

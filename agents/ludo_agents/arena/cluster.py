@@ -67,7 +67,7 @@ def _join(ray: Any, address: str) -> None:
             # Ray itself keeps trying a dead address for minutes.
             socket.create_connection(_host_and_port(address), _CONNECT_SECONDS).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise LudoError(f"cannot join a Ray cluster at {brief(address)}: {error}") from error
 
 

@@ -24,7 +24,7 @@ from ludo_agents.scripted import ScriptedBot
 from ludo_env.agent import Agent, name_of
 from ludo_env.errors import AgentError
 
-_OUR_PACKAGES = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
+_OURS = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
 _LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),
@@ -97,7 +97,7 @@ def own_modules() -> list[ModuleType]:
         and file.endswith(".py")
         and not file.startswith(_LIBRARY_FOLDERS)
         and name == module.__name__
-        and name.partition(".")[0] not in _OUR_PACKAGES
+        and name.partition(".")[0] not in (*_OURS, "__main__")
     ]
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ludo_agents.arena.copies import own_modules
 from ludo_agents.arena.deals import fresh_seed, match_key
 from ludo_agents.arena.entrants import Entrant
 from ludo_agents.arena.jobs import running
@@ -148,8 +149,9 @@ def _fingerprint(entrant: Entrant, rules: Rules) -> str:
     """
     agent, depth = entrant.shared, None
     if agent is None:
-        file = getattr(sys.modules.get(entrant.module), "__file__", None)
-        return _digest(Path(file).read_bytes().hex() if file and Path(file).is_file() else None)
+        modules = [sys.modules.get(entrant.module), *own_modules()]
+        files = {Path(getattr(module, "__file__", None) or "") for module in modules}
+        return _digest(sorted(file.read_bytes().hex() for file in files if file.is_file()))
     if isinstance(agent, SearchAgent):
         depth = agent.search.depth
         agent = SearchAgent(agent.name, Search(agent.search.leaf, 0))

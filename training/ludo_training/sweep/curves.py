@@ -15,7 +15,6 @@ from ludo_training.sweep.summary import Row, Summary
 MAX_PANELS = 36
 
 _COLUMNS = 3
-_POINTS = 60
 
 
 def draw_curves(summary: Summary, path: Path) -> None:
@@ -28,9 +27,9 @@ def draw_curves(summary: Summary, path: Path) -> None:
     columns = min(len(shown), _COLUMNS)
     lines = math.ceil(len(shown) / columns)
     figure = figures.Figure(figsize=(2.4 + 3.4 * columns, 0.8 + 3 * lines), layout="constrained")
-    grid = figure.subplots(lines, columns, sharey=True, squeeze=False).ravel()
-    names = [axis.rpartition(".")[2] for axis in summary.plan.axes]
     timed = all(row.setting.config.minutes for row in summary.rows)
+    grid = figure.subplots(lines, columns, sharex=timed, sharey=True, squeeze=False).ravel()
+    names = [axis.rpartition(".")[2] for axis in summary.plan.axes]
     for axes, values in zip(grid, shown, strict=False):
         for row in panels[values]:
             _draw_row(axes, row, "seconds" if timed else "steps")
@@ -41,6 +40,7 @@ def draw_curves(summary: Summary, path: Path) -> None:
         axes.set_xlabel("Seconds of training" if timed else "Training steps")
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
+        axes.tick_params(labelbottom=True)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     for axes in grid[::columns]:
@@ -61,7 +61,7 @@ def draw_curves(summary: Summary, path: Path) -> None:
 def _draw_row(axes: Any, row: Row, unit: str) -> None:
     """Seeds are evaluated at different moments, so each curve is interpolated to common ones."""
     curves = [[(getattr(p, unit), p.win_rate) for p in result.curve] for result in row.results]
-    moments = np.linspace(0, min(curve[-1][0] for curve in curves), _POINTS)
+    moments = np.linspace(0, min(curve[-1][0] for curve in curves), max(map(len, curves)))
     rates = np.array([np.interp(moments, *np.transpose(curve)) for curve in curves])
     (line,) = axes.plot(moments, rates.mean(axis=0))
     if len(curves) > 1:
