@@ -29,7 +29,7 @@ def _best_legal(
     for index in range(len(states)):
         state = load(states[index])
         view = survey(rules, state, state.colour)
-        legal = pieces_on(view.pieces, movable(rules, state, view, np.int64(dice[index])))
+        legal = pieces_on(view.pieces, movable(rules, state, view, dice[index]))
         best = -1
         for piece in range(PIECES):
             if legal >> piece & 1 and (

@@ -1,4 +1,3 @@
-# ruff: noqa: ANN
 import os
 import re
 import subprocess

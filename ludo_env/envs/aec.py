@@ -26,7 +26,7 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
     docs/environments.md explains the options.
     """
 
-    metadata = {  # noqa: RUF012 - PettingZoo declares it so.
+    metadata: dict[str, Any] = {  # noqa: RUF012 - PettingZoo declares it so.
         "name": "ludo_v0",
         "render_modes": ["ansi", "rgb_array", "human"],
         "render_fps": FRAMES_PER_SECOND,
@@ -49,8 +49,6 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
         self.rules = rules = checked_rules(rules)
         if max_cycles is not None and max_episode_steps is None:  # As `pettingzoo.make` says it.
             max_episode_steps = rules.players * whole_number("max_cycles", max_cycles, 1, 2**60)
-        self._display = Display(render_mode, self.metadata["render_modes"], rules)
-        self.render_mode = self._display.mode
         self._batch = Batch(
             1,
             rules,
@@ -59,8 +57,9 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
             auto_move=auto_move,
             illegal=illegal,
             max_episode_steps=max_episode_steps,
-            observer=self._display.observer,
         )
+        self._display = Display(render_mode, self.metadata["render_modes"], self._batch)
+        self.render_mode = self._display.mode
         self._state_encoder = Encoder("onehot", rules)
         self.state_space = self._state_encoder.space()
         self.possible_agents = [f"player_{player}" for player in range(rules.players)]
@@ -71,7 +70,7 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
             )
             for agent in self.possible_agents
         }
-        self.agents = []
+        self.agents: list[str] = []
         self._mover: str | None = None  # Whose sight the batch holds.
         self._legal = 0
         self._over = True
@@ -101,14 +100,11 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         player, self._legal, *_ = batch.outcomes.item(0)
         self.agent_selection = self._mover = self.possible_agents[player]
         self._over, self._skip_agent_selection = False, None
-        if self.render_mode:
-            self._display.begin_game(batch.tables["rolls"].item(0))
-        if self.render_mode == "human":
-            self.render()
+        self._display.after_reset()
 
     def step(self, action: int | None) -> None:
         batch = self._batch
@@ -185,7 +181,7 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
         return sights
 
     def render(self) -> Any:
-        return self._display.render(self.position, self.die)
+        return self._display.render()
 
     def close(self) -> None:
         self._display.close()

@@ -1,7 +1,6 @@
 """The core under every environment: any number of games, with their options checked."""
 
 import itertools
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -39,7 +38,7 @@ from ludo_env.tables import NO_LIMIT, TABLE, Observer, play_on, policies_of
 MAX_ENVS = 2**18
 GAMES_PER_THREAD = 1024  # With fewer, waking a thread costs more than it saves.
 
-MASKS = (np.arange(1 << PIECES)[:, None] >> np.arange(PIECES) & 1).astype(np.int8)
+MASKS: np.ndarray = (np.arange(1 << PIECES)[:, None] >> np.arange(PIECES) & 1).astype(np.int8)
 """The action mask for each set of legal pieces."""
 
 
@@ -66,10 +65,9 @@ class Batch:
         gamma: float = 1.0,
         resets_at_once: bool = False,
         workers: int | None = 1,
-        observer: Observer | None = None,
     ) -> None:
         count = whole_number("num_envs", count, 1, MAX_ENVS)
-        if not isinstance(gamma, numbers.Real) or not 0 < gamma <= 1:
+        if not isinstance(gamma, int | float | np.floating) or not 0 < gamma <= 1:
             raise LudoError(f"gamma must be above 0 and at most 1, not {brief(gamma)}")
         if auto_move not in (True, False):
             raise LudoError(f"auto_move must be True or False, not {brief(auto_move)}")
@@ -78,7 +76,8 @@ class Batch:
         self.encoder = Encoder(observation, rules)
         self.reward = choose_name("reward", reward, REWARDS)
         self.illegal = choose_name("value of illegal", illegal, ILLEGAL)
-        self._auto_move, self._observer = auto_move, observer
+        self._auto_move = auto_move
+        self._observer: Observer | None = None
         self._shares = _shares(count, workers)
         self._setup = setup = np.zeros(1, SETUP)
         setup["start"], setup["rules"] = to_records([Position.start(rules)]), pack(rules)
@@ -88,7 +87,8 @@ class Batch:
         setup["seat"], setup["resets_at_once"] = EVERY_SEAT, resets_at_once
 
         self.tables, self.episodes = np.zeros(count, TABLE), np.zeros(count, EPISODE)
-        self.outcomes, self.sights = np.zeros(count, OUTCOME), np.zeros(count, SIGHT)
+        self.outcomes: np.ndarray = np.zeros(count, OUTCOME)
+        self.sights = np.zeros(count, SIGHT)
         self.rewards = np.zeros((count, rules.players))
         self._actions = np.zeros(count, np.int64)
         self.ready = self._seeded = False
@@ -106,8 +106,13 @@ class Batch:
         self._agents: list[Agent | None] = [None, *agents]
         self._odds = odds_of(weights)
         self._policies = policies_of(self._agents, auto_move=self._auto_move)
-        compiled = all(isinstance(agent, CompiledAgent) for agent in agents)
-        self._setup["plays_inside"] = self._plays_inside = compiled and self._observer is None
+        self.set_observer(self._observer)
+
+    def set_observer(self, observer: Observer | None) -> None:
+        """Report every roll from now on, which is many times slower."""
+        self._observer = observer
+        compiled = all(isinstance(agent, CompiledAgent) for agent in self._agents[1:])
+        self._setup["plays_inside"] = self._plays_inside = compiled and observer is None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
-from ludo_env.position import Position, from_state
+from ludo_env.envs.batch import Batch
+from ludo_env.position import from_record
 from ludo_env.reading import choose_name
-from ludo_env.rules import Rules
-from ludo_env.state import NO_PIECE, State
-from ludo_env.tables import Observer
+from ludo_env.state import NO_PIECE
 from ludo_env.turn import Turn
 
 if TYPE_CHECKING:
@@ -21,48 +20,58 @@ EVERY_ROLL = "rgb_array_list"
 
 
 class Display:
-    """Keeps the rolls of one table that have not been drawn yet."""
+    """Draws a batch's games. In a single environment, it follows the rolls to show moves."""
 
-    def __init__(self, mode: str | None, modes: Sequence[str], rules: Rules) -> None:
+    def __init__(
+        self, mode: str | None, modes: Sequence[str], batch: Batch, follows: bool = True
+    ) -> None:
         self.mode = None if mode is None else choose_name("render_mode", mode, modes)
-        self._rules = rules
+        self._batch, self._follows = batch, follows
         self._unseen: list[Turn] = []
         self._renderer: Renderer | None = None
+        # Stable-Baselines3 asks every environment for "rgb_array", mostly to draw nothing, so
+        # that mode pays for following the rolls only from its first frame on.
+        if self.mode not in (None, "rgb_array"):
+            self._follow_rolls()
 
-    @property
-    def observer(self) -> Observer | None:
-        return self._note if self.mode else None
+    def _follow_rolls(self) -> None:
+        if self._follows:
+            self._batch.set_observer(self._note)
 
     def _note(self, before: np.ndarray, after: np.ndarray) -> None:
-        start, end = (from_state(self._rules, State(*t["state"].item(0))) for t in (before, after))
-        piece = after["last_piece"].item(0)
-        die = before["die"].item(0)
+        start, end = (from_record(self._batch.rules, each["state"][0]) for each in (before, after))
+        if before["rolls"].item(0) == 0:
+            self._forget()
+        die, piece = before["die"].item(0), after["last_piece"].item(0)
         self._unseen.append(Turn(start, die, None if piece == NO_PIECE else piece, end))
 
-    def begin_game(self, rolls_played: int) -> None:
-        """After a reset: forget the games before, those that were dealt again included."""
-        del self._unseen[: len(self._unseen) - rolls_played]
+    def _forget(self) -> None:
+        self._unseen.clear()
         if self._renderer:
             self._renderer.reset()
 
-    def render(self, position: Position, die: int | None) -> Any:
+    def after_reset(self) -> None:
+        if self._batch.tables["rolls"].item(0) == 0:
+            self._forget()
+        if self.mode == "human":
+            self.render()
+
+    def render(self, index: int = 0) -> Any:
+        position, die = self._batch.position(index), self._batch.die(index)
         if self.mode is None:
             gymnasium.logger.warn("render() draws nothing unless a render_mode was given")
             return None
         if self._renderer is None:
             from ludo_env.render.renderer import Renderer
 
-            self._renderer = Renderer(self.mode.removesuffix("_list"), self._rules)
-        renderer, turns, self._unseen = self._renderer, self._unseen, []
-        if self.mode == EVERY_ROLL:
-            frames = []
-            for turn in turns:
-                renderer.show(turn)
-                frames.append(renderer.render(turn.after))
-            return frames
+            self._renderer = Renderer(self.mode.removesuffix("_list"), self._batch.rules)
+            self._follow_rolls()
+        turns, self._unseen, frames = self._unseen, [], []
         for turn in turns:
-            renderer.show(turn)
-        return renderer.render(position, die)
+            self._renderer.show(turn)
+            if self.mode == EVERY_ROLL:
+                frames.append(self._renderer.render(turn.after))
+        return frames if self.mode == EVERY_ROLL else self._renderer.render(position, die)
 
     def close(self) -> None:
         if self._renderer:

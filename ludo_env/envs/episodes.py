@@ -96,7 +96,7 @@ def _legal(table: Any, episode: Any) -> int:
 
 @inline
 def _random_legal(table: Any) -> int:
-    legal = np.int64(table.legal)
+    legal: Any = np.int64(table.legal)
     for _ in range(below(derive(table.noise_key, table.rolls), count_bits(legal))):
         legal &= legal - 1
     return lowest_bit(legal)
@@ -136,7 +136,7 @@ def _deal_next(setup: Any, table: Any, episode: Any, odds: np.ndarray) -> None:
 @inline
 def _settle(setup: Any, table: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
     """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
-    rules, state, seat = setup.rules, load(table.state), np.int64(episode.seat)
+    rules, state, seat = setup.rules, load(table.state), episode.seat
     offender = NOBODY
     if outcome.illegal and setup.illegal == LOSE:
         offender, episode.forfeited = player_of(rules, state.colour), True
@@ -148,7 +148,7 @@ def _settle(setup: Any, table: Any, episode: Any, outcome: Any, rewards: np.ndar
     for column in range(len(rewards)):
         player = column if seat == EVERY_SEAT else seat
         if over:
-            rewards[column] = final_reward(rules, np.int64(setup.reward), state, offender, player)
+            rewards[column] = final_reward(rules, setup.reward, state, offender, player)
         if setup.reward == SHAPED:
             reached = 0.0 if over else potential(rules, state, player)
             rewards[column] += setup.gamma * reached - episode.potentials[player]

@@ -1,7 +1,6 @@
 """Who sits in the seats that are not the learner's."""
 
 import math
-import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -67,9 +66,8 @@ def _checked_weights(mix: Mapping[Any, float]) -> list[float]:
     if not 1 <= len(mix) <= MAX_MIX:
         raise LudoError(f"a mix has from 1 to {MAX_MIX} opponents, not {len(mix)}")
     weights = list(mix.values())
-    if not all(isinstance(weight, numbers.Real) and weight >= 0 for weight in weights) or not (
-        0 < sum(weights) < math.inf
-    ):
+    usable = all(isinstance(weight, int | float | np.number) and weight >= 0 for weight in weights)
+    if not usable or not 0 < sum(weights) < math.inf:
         raise LudoError(
             f"a mix's weights are finite numbers from 0 up, not all 0, but got {brief(weights)}"
         )

@@ -51,8 +51,6 @@ class LudoEnv(gymnasium.Env[np.ndarray, Any]):
         render_mode: str | None = None,
     ) -> None:
         self.rules = rules = checked_rules(rules)
-        self._display = Display(render_mode, self.metadata["render_modes"], rules)
-        self.render_mode = self._display.mode
         self._batch = Batch(
             1,
             rules,
@@ -62,11 +60,12 @@ class LudoEnv(gymnasium.Env[np.ndarray, Any]):
             illegal=illegal,
             max_episode_steps=max_episode_steps,
             gamma=gamma,
-            observer=self._display.observer,
         )
         self._batch.seat_rivals(
             *seat_opponents(opponents, rules.players - 1, self.load_agent), seat
         )
+        self._display = Display(render_mode, self.metadata["render_modes"], self._batch)
+        self.render_mode = self._display.mode
         self.observation_space = self._batch.encoder.space()
         self.action_space = Discrete(PIECES)
         self._over = False
@@ -92,10 +91,7 @@ class LudoEnv(gymnasium.Env[np.ndarray, Any]):
         batch.reset([seed], [batch.start_of(options)])
         super().reset(seed=None if seed is None else int(seed))
         self._over = False
-        if self.render_mode:
-            self._display.begin_game(batch.tables["rolls"].item(0))
-        if self.render_mode == "human":
-            self.render()
+        self._display.after_reset()
         seat, legal, *_ = batch.outcomes.item(0)
         return batch.encoder.one(batch.sights), info_of(seat, legal, illegal=False, place=0)
 
@@ -113,7 +109,7 @@ class LudoEnv(gymnasium.Env[np.ndarray, Any]):
         return batch.encoder.one(batch.sights), batch.rewards.item(0), terminated, truncated, info
 
     def render(self) -> Any:
-        return self._display.render(self.position, self.die)
+        return self._display.render()
 
     def close(self) -> None:
         self._display.close()

@@ -55,8 +55,6 @@ class LudoVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.rules = rules = checked_rules(rules)
         self._mode = _autoreset_mode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self._mode}
-        self._display = Display(render_mode, self.metadata["render_modes"], rules)
-        self.render_mode = self._display.mode
         self.batch = Batch(
             num_envs,
             rules,
@@ -70,6 +68,10 @@ class LudoVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             workers=workers,
         )
         self.batch.seat_rivals(*seat_opponents(opponents, rules.players - 1, self.load_agent), seat)
+        self._display = Display(
+            render_mode, self.metadata["render_modes"], self.batch, follows=False
+        )
+        self.render_mode = self._display.mode
         self.num_envs = int(num_envs)
         self.single_observation_space = self.batch.encoder.space()
         self.single_action_space = Discrete(PIECES)
@@ -150,11 +152,8 @@ class LudoVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     def render(self) -> tuple[Any, ...] | None:
         """A frame for each game."""
         if self.render_mode is None:
-            return self._display.render(self.batch.position(0), None)
-        return tuple(
-            self._display.render(self.batch.position(index), self.batch.die(index))
-            for index in range(self.num_envs)
-        )
+            return self._display.render()
+        return tuple(map(self._display.render, range(self.num_envs)))
 
     def close_extras(self, **kwargs: Any) -> None:
         self._display.close()

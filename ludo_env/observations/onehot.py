@@ -10,10 +10,11 @@ from ludo_env.observations.sight import (
     clear,
     colour_in_slot,
     in_play,
+    read,
     slot_count,
     write_turn,
 )
-from ludo_env.state import load, pieces_of, progress_of
+from ludo_env.state import pieces_of, progress_of
 
 _PROGRESSES = HOME - YARD + 1
 
@@ -29,10 +30,10 @@ def layout(rules: int) -> Layout:
 @kernel
 def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(sights)):
-        sight, row = sights[index], out[index]
-        state, observer = load(sight.state), np.int64(sight.colour)
+        state, die, observer = read(sights[index])
+        row = out[index]
         clear(row)
-        write_turn(row, state, sight.die, observer)
+        write_turn(row, state, die, observer)
         for slot in range(slot_count(rules)):
             colour = colour_in_slot(rules, observer, slot)
             if in_play(rules, colour):

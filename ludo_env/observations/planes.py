@@ -5,9 +5,9 @@ import numpy as np
 from ludo_env.board import COLOURS, HOME, PIECES, SAFE_SQUARES, YARD, holds
 from ludo_env.engine import destination, movable, survey
 from ludo_env.jit import inline, kernel
-from ludo_env.observations.sight import Layout, clear, in_play, turns_to_mover
+from ludo_env.observations.sight import Layout, clear, in_play, read, turns_to_mover
 from ludo_env.render.layout import SIDE, centre_of
-from ludo_env.state import NO_PIECE, load, pieces_of, progress_of
+from ludo_env.state import NO_PIECE, pieces_of, progress_of
 
 _AREA = SIDE * SIDE
 _COLOUR_COUNT = len(COLOURS)
@@ -58,8 +58,8 @@ def _fill(out: np.ndarray, plane: int, value: int) -> None:
 @kernel
 def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(sights)):
-        sight, row = sights[index], out[index]
-        state, observer, die = load(sight.state), np.int64(sight.colour), np.int64(sight.die)
+        state, die, observer = read(sights[index])
+        row = out[index]
         view, mover = survey(rules, state, observer), turns_to_mover(state, observer)
         starts = movable(rules, state, view, die) if die and mover == 0 else 0
         clear(row)

@@ -1,6 +1,6 @@
 """What an observation is made from, and the parts that the observations share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ludo_env.state import (
     TWO_COLOURS,
     State,
     first_colour,
+    load,
     player_count,
     player_of,
 )
@@ -34,6 +35,12 @@ class Layout(NamedTuple):
 
     context: slice
     moves: slice  # Four equal parts, one for each piece.
+
+
+@inline
+def read(sight: Any) -> tuple[State, Any, Any]:
+    """An element of a SIGHT array as its state, its die and its colour."""
+    return load(sight.state), np.int64(sight.die), np.int64(sight.colour)
 
 
 @inline

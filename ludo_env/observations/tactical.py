@@ -11,6 +11,7 @@ from ludo_env.observations.sight import (
     clear,
     colour_in_slot,
     in_play,
+    read,
     slot_count,
     write_turn,
 )
@@ -31,7 +32,6 @@ from ludo_env.state import (
     HOME_BONUS,
     State,
     distance_travelled,
-    load,
     pieces_of,
     progress_of,
 )
@@ -146,8 +146,8 @@ def _write_moves(
 @kernel
 def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(sights)):
-        sight, row = sights[index], out[index]
-        state, observer, die = load(sight.state), np.int64(sight.colour), np.int64(sight.die)
+        state, die, observer = read(sights[index])
+        row = out[index]
         clear(row)
         write_turn(row, state, die, observer)
         for slot in range(slot_count(rules)):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -74,8 +74,8 @@ class SharedMovePolicy(MaskableActorCriticPolicy):
         self.critic_moves = nn.Linear(actor[0], critic[0], bias=False)
         self.critic = _tail(critic)
         with torch.no_grad():  # Begin with every move alike, and the moves' own features foremost.
-            self.actor[-1].weight *= 0.1  # type: ignore[operator]
-            self.context_input.weight *= 0.1
+            cast(nn.Linear, self.actor[-1]).weight.mul_(0.1)
+            self.context_input.weight.mul_(0.1)
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
 
     def _split(self, observations: Tensor) -> tuple[Tensor, Tensor]:
