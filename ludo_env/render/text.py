@@ -28,6 +28,8 @@ def board_text(moment: Moment) -> Text:
     standing = _standing(moment)
     cells |= {cell: _pieces_cell(pieces) for cell, pieces in standing.items()}
     for colour, own in moment.position.pieces.items():
+        for cell in (_cell(centre_of(colour, YARD, piece)) for piece in range(len(own))):
+            cells[cell] = cells[cell][0], f"bold {NIGHT} on {PAINTS[colour].pale}"
         cell = _cell(turned((6.5, 7.5), colour))
         cells[cell] = f"({own.count(HOME)})", f"bold {_on(colour)}"
     if die := moment.die or (moment.recent[-1].die if moment.recent else None):

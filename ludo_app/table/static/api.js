@@ -7,11 +7,18 @@ export class ApiError extends Error {
   }
 }
 
+let pending = 0;
+
+// A slow agent, or the engine's first compile, can take seconds.
+const countRequests = (change) =>
+  document.body.classList.toggle("waiting", (pending += change) > 0);
+
 async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body };
-  const response = await fetch(`api/${path}`, body === undefined ? {} : post).catch(() => {
-    throw new ApiError("the server does not answer. Is `ludo play` still running?", 0);
-  });
+  countRequests(1);
+  const response = await fetch(`api/${path}`, body === undefined ? {} : post).catch(() => null);
+  countRequests(-1);
+  if (!response) throw new ApiError("the server does not answer. Is `ludo play` still running?", 0);
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
   throw new ApiError(answer.error ?? `the server answered ${response.status}`, response.status);

@@ -26,10 +26,14 @@ export class Board {
   /** `table` is the server's description of the game, and `names` has one name per player. */
   constructor(table, names) {
     this.table = table;
-    const haze = [0.22, 0.32, 0.42, 0.52, 0.62].map((width) => yardOutline({ "stroke-width": width }));
+    const haze = [0.22, 0.32, 0.42, 0.52, 0.62].map((width) =>
+      yardOutline({ "stroke-width": width }),
+    );
     this.glow = svg("g", {}, svg("g", { class: "haze" }, ...haze), yardOutline({ class: "glow" }));
     this.die = svg("g", { class: "die", id: "die" });
-    [this.trail, this.rings, this.men, this.medals, this.overlay] = [1, 2, 3, 4, 5].map(() => svg("g"));
+    [this.trail, this.rings, this.men, this.medals, this.overlay] = [1, 2, 3, 4, 5].map(() =>
+      svg("g"),
+    );
     const ground = drawing(table.board, { "aria-hidden": true });
     const layers = [ground, this.glow, this.trail, this.rings, this.men, this.medals, this.die];
     $("board").replaceChildren(...layers, this.overlay);
@@ -38,7 +42,9 @@ export class Board {
       for (const colour of colours) {
         this.#writeName(ground, colour, names[player]);
         const drawings = art.colours[colour].pieces.slice(0, table.rules.pieces);
-        this.pieces[colour] = drawings.map((artwork, number) => this.#addPiece(colour, number, artwork));
+        this.pieces[colour] = drawings.map((artwork, number) =>
+          this.#addPiece(colour, number, artwork),
+        );
       }
     });
   }
@@ -71,7 +77,9 @@ export class Board {
     const { turn } = frame;
     const dot = ([cx, cy], index) =>
       svg("circle", { cx, cy, r: index ? 0.1 : 0.15, fill: art.colours[turn.colour].paint });
-    this.trail.replaceChildren(svg("g", { class: "trail" }, ...(turn?.route.slice(0, -1).map(dot) ?? [])));
+    this.trail.replaceChildren(
+      svg("g", { class: "trail" }, ...(turn?.route.slice(0, -1).map(dot) ?? [])),
+    );
     this.#light(frame.winner === null ? frame.toMove : null);
     if (turn) this.showRoll(turn.colour, turn.die);
     else this.showWaitingDie(frame.toMove);
@@ -87,7 +95,10 @@ export class Board {
   #showMedals({ winner, standings }) {
     const medalsOf = ({ colours }, player) =>
       colours.map((colour) =>
-        placed(drawing(art.medals[standings[player].place], { class: "medal" }), art.colours[colour].yard),
+        placed(
+          drawing(art.medals[standings[player].place], { class: "medal" }),
+          art.colours[colour].yard,
+        ),
       );
     this.medals.replaceChildren(...(winner === null ? [] : this.table.players.flatMap(medalsOf)));
     this.die.style.display = winner === null ? "" : "none";
@@ -115,7 +126,8 @@ export class Board {
     this.showRoll(colour, face);
     // The faces that flash by are only for show.
     let shown = face;
-    const flash = () => this.die.replaceChildren(drawing(art.colours[colour].dice[1 + (shown++ % 6)]));
+    const flash = () =>
+      this.die.replaceChildren(drawing(art.colours[colour].dice[1 + (shown++ % 6)]));
     const flashing = setInterval(flash, 70);
     try {
       await animate(this.die, { transform: path }, 460, signal, "ease-out");
@@ -157,9 +169,22 @@ export class Board {
     const piece = this.men.appendChild(this.pieces[colour][number]);
     const [from, to] = [this.frame, frame].map(({ pieces }) => pieces[colour][number].spot);
     const [x, y] = from;
-    const burst = this.trail.appendChild(placed(drawing(art.burst, { class: "burst" }), [x, y, 1.3]));
-    await animate(burst, { transform: [at([x, y, 0.3]), at([x, y, 1.7], 30), at([x, y, 1.3])] }, 260, signal);
+    const burst = this.trail.appendChild(
+      placed(drawing(art.burst, { class: "burst" }), [x, y, 1.3]),
+    );
+    await animate(
+      burst,
+      { transform: [at([x, y, 0.3]), at([x, y, 1.7], 30), at([x, y, 1.3])] },
+      260,
+      signal,
+    );
     const apex = [(x + to[0]) / 2, (y + to[1]) / 2 - 1, 2];
-    await animate(piece, { transform: [at(from), at(apex, 360), at(to, 720)] }, 620, signal, "ease-in-out");
+    await animate(
+      piece,
+      { transform: [at(from), at(apex, 360), at(to, 720)] },
+      620,
+      signal,
+      "ease-in-out",
+    );
   }
 }

@@ -17,16 +17,23 @@ export class Graph {
       svg("text", { x: LEFT - 4, y: y(chance) + 3, "text-anchor": "end" }, `${100 * chance}%`),
     ]);
     grid.push(svg("text", { x: LEFT, y: BOTTOM + 14 }, "Start"));
-    grid.push(svg("text", { x: RIGHT, y: BOTTOM + 14, "text-anchor": "end" }, `Roll ${chances.length - 1}`));
+    grid.push(
+      svg("text", { x: RIGHT, y: BOTTOM + 14, "text-anchor": "end" }, `Roll ${chances.length - 1}`),
+    );
     const curves = looks.map(({ paint }, player) => {
-      const points = chances.map((row, roll) => `${this.x(roll).toFixed(1)},${y(row[player]).toFixed(1)}`);
+      const points = chances.map(
+        (row, roll) => `${this.x(roll).toFixed(1)},${y(row[player]).toFixed(1)}`,
+      );
       return svg("polyline", { class: "curve", stroke: paint, points: points.join(" ") });
     });
     const marks = blunders.map((blunder) => {
       const { roll, player } = blunder;
       const transform = `translate(${this.x(roll)} ${y(chances[roll][player])}) scale(13)`;
       const mark = drawing(looks[player].emblem, { class: "blunder", transform });
-      mark.append(svg("circle", { r: 0.8, fill: "transparent" }), svg("title", {}, `Blunder at roll ${roll}`));
+      mark.append(
+        svg("circle", { r: 0.8, fill: "transparent" }),
+        svg("title", {}, `Blunder at roll ${roll}`),
+      );
       mark.addEventListener("click", (event) => {
         event.stopPropagation();
         onBlunder(blunder);
@@ -37,7 +44,9 @@ export class Graph {
     $("graph").replaceChildren(...grid, ...curves, this.cursor, ...marks);
 
     const seek = ({ clientX, clientY }) => {
-      const { x } = new DOMPoint(clientX, clientY).matrixTransform($("graph").getScreenCTM().inverse());
+      const { x } = new DOMPoint(clientX, clientY).matrixTransform(
+        $("graph").getScreenCTM().inverse(),
+      );
       onSeek(Math.round((rolls * (x - LEFT)) / (RIGHT - LEFT)));
     };
     $("graph").addEventListener("click", seek, { signal });

@@ -63,7 +63,8 @@ export class LiveGame {
     const { toMove, player } = this.frame;
     const [colour, name] = [capitalised(toMove), this.names[player]];
     let title = `${colour}'s turn · ${name}`;
-    if (this.seats[player] === "human") title = this.people === 1 ? `Your turn · ${colour}` : `${colour}'s turn`;
+    if (this.seats[player] === "human")
+      title = this.people === 1 ? `Your turn · ${colour}` : `${colour}'s turn`;
     setStatus(toMove, title, detail);
   }
 
@@ -125,7 +126,9 @@ export class LiveGame {
 
   async #move() {
     this.board.showRoll(this.frame.toMove, this.state.die);
-    const { piece } = await until(this.signal, (choose, signal) => this.#offerMoves(choose, signal));
+    const { piece } = await until(this.signal, (choose, signal) =>
+      this.#offerMoves(choose, signal),
+    );
     await this.#advance(await this.#act(piece));
   }
 
@@ -147,8 +150,11 @@ export class LiveGame {
       if (isOn("auto")) choose(offer.picked);
     };
     const showHint = async () => {
-      const hint = isOn("hint") && (await api.hint(this.id).catch((error) => signal.aborted || complain(error.message)));
-      if (!signal.aborted) offer.showChances(isOn("hint") && hint?.step === step ? hint.chances : null);
+      const hint =
+        isOn("hint") &&
+        (await api.hint(this.id).catch((error) => signal.aborted || complain(error.message)));
+      if (!signal.aborted)
+        offer.showChances(isOn("hint") && hint?.step === step ? hint.chances : null);
     };
     $("auto").addEventListener("click", playLoneMove, { signal });
     $("hint").addEventListener("click", showHint, { signal });
@@ -181,7 +187,12 @@ export class LiveGame {
     const alone = this.people === 1;
     const won = alone && this.seats[winner] === "human";
     const title = won ? "You win!" : headline;
-    if (alone) countGame(this.id, this.seats.filter((seat) => seat !== "human"), won);
+    if (alone)
+      countGame(
+        this.id,
+        this.seats.filter((seat) => seat !== "human"),
+        won,
+      );
     const results = () => showResults(title, this.table, this.names, this.frame, alone);
     setStatus(toMove, title, turn.text);
     $("transport").hidden = true;

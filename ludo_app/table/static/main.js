@@ -15,7 +15,9 @@ let setup;
 
 /** An event handler that shows the server's refusals. */
 const attempt = (action) => (event) =>
-  action(event).catch((error) => (error instanceof ApiError ? complain(error.message) : ignoreAbort(error)));
+  action(event).catch((error) =>
+    error instanceof ApiError ? complain(error.message) : ignoreAbort(error),
+  );
 
 function nextScene() {
   scene.abort();
@@ -30,7 +32,9 @@ function showEmptyTable() {
   setLayout("empty");
   $("board").replaceChildren(drawing(art.board));
   setStatus(null, "Ready when you are", "Start a game, or open a saved one");
-  $("actions").append(html("button", { class: "primary", onclick: () => setup.open() }, "Set up a game"));
+  $("actions").append(
+    html("button", { class: "primary", onclick: () => setup.open() }, "Set up a game"),
+  );
   setup.open();
 }
 
@@ -77,7 +81,9 @@ async function openFile() {
   try {
     if (file) await review(file);
   } catch (error) {
-    throw error instanceof ApiError ? new ApiError(`cannot open ${file.name}: ${error.message}`) : error;
+    throw error instanceof ApiError
+      ? new ApiError(`cannot open ${file.name}: ${error.message}`)
+      : error;
   } finally {
     $("file").value = "";
   }
@@ -92,15 +98,21 @@ async function save() {
 function wirePage() {
   $("save").onclick = attempt(save);
   $("show-help").onclick = () => $("help").showModal();
-  for (const button of document.querySelectorAll(".closes")) button.onclick = () => button.closest("dialog").close();
+  for (const button of document.querySelectorAll(".closes"))
+    button.onclick = () => button.closest("dialog").close();
   $("speed").value = recall("speed", "1");
   $("speed").value ||= "1";
   // After a tap, focus goes back to the page, so that Space rolls and does not tap again.
   let tapped = false;
   document.addEventListener("pointerdown", () => (tapped = true));
   document.addEventListener("keydown", () => (tapped = false));
-  const release = ({ target }) => tapped && !target.closest("dialog") && target.closest("button, #speed")?.blur();
-  document.addEventListener("click", (event) => event.target.closest("button") && release(event), true);
+  const release = ({ target }) =>
+    tapped && !target.closest("dialog") && target.closest("button, #speed")?.blur();
+  document.addEventListener(
+    "click",
+    (event) => event.target.closest("button") && release(event),
+    true,
+  );
   $("speed").onchange = (event) => {
     remember("speed", $("speed").value);
     release(event);
@@ -116,14 +128,17 @@ function wireTable() {
       remember(id, on);
     };
   }
+  let starting; // A second tap must not open a second game.
   const start = attempt(async (event) => {
     event.preventDefault();
-    await startGame(setup.choice.rules, setup.choice.seats);
+    starting ??= startGame(setup.choice.rules, setup.choice.seats).finally(() => (starting = null));
+    await starting;
   });
   $("new").onclick = () => setup.open();
   $("setup-form").onsubmit = $("again").onclick = start;
   $("review").onclick = attempt(async () => review(await record()));
-  for (const button of document.querySelectorAll(".opens-file")) button.onclick = () => $("file").click();
+  for (const button of document.querySelectorAll(".opens-file"))
+    button.onclick = () => $("file").click();
   $("file").onchange = attempt(openFile);
   window.onpopstate = attempt(followAddress);
 }

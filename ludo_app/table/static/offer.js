@@ -18,7 +18,8 @@ export class Offer {
     this.#setMovable(true);
     if (onMove) {
       $("board").addEventListener("click", (event) => this.#tapped(event), { signal });
-      const hover = (event) => event.pointerType === "mouse" && this.pick(this.#moveAt(event)?.piece);
+      const hover = (event) =>
+        event.pointerType === "mouse" && this.pick(this.#moveAt(event)?.piece);
       $("board").addEventListener("pointermove", hover, { signal });
     }
     signal.addEventListener("abort", () => this.#withdraw());
@@ -27,7 +28,12 @@ export class Offer {
   #button(move) {
     const picture = icon(art.colours[this.colour].pieces[move.piece]);
     const actions = { onclick: () => this.onMove(move), onfocus: () => this.pick(move.piece) };
-    return html("button", { class: "move", "aria-label": describe(move), ...actions }, picture, html("span"));
+    return html(
+      "button",
+      { class: "move", "aria-label": describe(move), ...actions },
+      picture,
+      html("span"),
+    );
   }
 
   #setMovable(movable) {
@@ -41,7 +47,8 @@ export class Offer {
 
   #withdraw() {
     this.#setMovable(false);
-    for (const layer of [this.board.rings, this.board.overlay, $("actions")]) layer.replaceChildren();
+    for (const layer of [this.board.rings, this.board.overlay, $("actions")])
+      layer.replaceChildren();
   }
 
   /** Pick a piece by its number. One that cannot move is ignored. */
@@ -55,9 +62,13 @@ export class Offer {
       this.buttons[index]?.classList.toggle("picked", each === move);
     });
     this.targets.forEach((target, index) =>
-      this.board.rings.children[index].classList.toggle("picked", String(target) === String(move.target)),
+      this.board.rings.children[index].classList.toggle(
+        "picked",
+        String(target) === String(move.target),
+      ),
     );
-    if (this.buttons.includes(document.activeElement)) this.buttons[this.moves.indexOf(move)].focus();
+    if (this.buttons.includes(document.activeElement))
+      this.buttons[this.moves.indexOf(move)].focus();
     this.onPick?.(move);
   }
 
@@ -73,7 +84,8 @@ export class Offer {
     this.moves.forEach((move, index) => {
       const chance = chances?.[move.piece];
       const text = chances ? percent(chance, 1) : "";
-      if (chances) tags.set(String(move.target), { text, target: move.target, best: chance === best });
+      if (chances)
+        tags.set(String(move.target), { text, target: move.target, best: chance === best });
       const button = this.buttons[index];
       if (!button) return;
       button.lastChild.textContent = text;
@@ -93,7 +105,9 @@ export class Offer {
   #moveAt(event) {
     const hit = this.pieces.indexOf(event.target.closest(".piece"));
     if (hit >= 0) return this.moves[hit];
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform($("board").getScreenCTM().inverse());
+    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(
+      $("board").getScreenCTM().inverse(),
+    );
     let [nearest, least] = [undefined, REACH];
     for (const move of [this.picked, ...this.moves]) {
       for (const point of [this.board.frame.pieces[this.colour][move.piece].spot, move.target]) {
@@ -108,19 +122,35 @@ export class Offer {
 export const describe = ({ piece, text }) => `Piece ${piece + 1} ${text}`;
 
 function ring(target) {
-  const circles = ["under", "dots", "area"].map((name) => svg("circle", { class: name, r: 0.5, pathLength: 14 }));
+  const circles = ["under", "dots", "area"].map((name) =>
+    svg("circle", { class: name, r: 0.5, pathLength: 14 }),
+  );
   return placed(svg("g", { class: "ring", "aria-hidden": true }, ...circles), target);
 }
 
 /** A win chance beside its ring, on the side that hides least. It adds itself to `taken`. */
 function tag({ text, target: [x, y], best }, taken) {
-  const sides = [[x, y + 0.8], [x, y - 0.8], [x + 1.25, y], [x - 1.25, y]];
-  const places = sides.map(([a, b]) => [Math.min(Math.max(a, 0.55), 14.45), Math.min(Math.max(b, 0.1), 14.9)]);
-  const overlap = ([a, b], [c, d]) => Math.max(0, 1.15 - Math.abs(a - c)) * Math.max(0, 0.7 - Math.abs(b - d));
+  const sides = [
+    [x, y + 0.8],
+    [x, y - 0.8],
+    [x + 1.25, y],
+    [x - 1.25, y],
+  ];
+  const places = sides.map(([a, b]) => [
+    Math.min(Math.max(a, 0.55), 14.45),
+    Math.min(Math.max(b, 0.1), 14.9),
+  ]);
+  const overlap = ([a, b], [c, d]) =>
+    Math.max(0, 1.15 - Math.abs(a - c)) * Math.max(0, 0.7 - Math.abs(b - d));
   const hidden = (place) => taken.reduce((sum, other) => sum + overlap(place, other), 0);
   const [left, top] = places.reduce((a, b) => (hidden(b) < hidden(a) ? b : a));
   taken.push([left - 0.35, top], [left + 0.35, top]);
   const plate = svg("rect", { x: -0.72, y: -0.27, width: 1.44, height: 0.54, rx: 0.27 });
-  const group = svg("g", { class: best ? "tag best" : "tag", "aria-hidden": true }, plate, label(text, [0, 0], 0.4));
+  const group = svg(
+    "g",
+    { class: best ? "tag best" : "tag", "aria-hidden": true },
+    plate,
+    label(text, [0, 0], 0.4),
+  );
   return placed(group, [left, top]);
 }

@@ -38,7 +38,12 @@ export class Standings {
   constructor(table, names) {
     this.rows = table.players.map(({ colours }, player) => {
       const [figure, fill] = [html("small"), html("i")];
-      const line = html("div", { class: "line" }, html("b", { title: names[player] }, names[player]), figure);
+      const line = html(
+        "div",
+        { class: "line" },
+        html("b", { title: names[player] }, names[player]),
+        figure,
+      );
       const who = html("div", { class: "who" }, line, html("div", { class: "meter" }, fill));
       const badge = emblems(colours);
       badge.setAttribute("role", "img");

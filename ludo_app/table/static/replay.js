@@ -19,7 +19,10 @@ export class Replay {
     setLayout("replay");
     this.board = new Board(table, this.names);
     this.standings = new Standings(table, this.names);
-    const clicks = { onSeek: (roll) => this.#seek(roll), onBlunder: (blunder) => this.#explain(blunder) };
+    const clicks = {
+      onSeek: (roll) => this.#seek(roll),
+      onBlunder: (blunder) => this.#explain(blunder),
+    };
     this.graph = new Graph(replay, signal, clicks);
     this.#listBlunders();
     this.#wire(signal);
@@ -34,7 +37,9 @@ export class Replay {
       $(id).addEventListener("click", action, { signal });
     }
     $("scrubber").max = this.last;
-    $("scrubber").addEventListener("input", () => this.#seek($("scrubber").valueAsNumber), { signal });
+    $("scrubber").addEventListener("input", () => this.#seek($("scrubber").valueAsNumber), {
+      signal,
+    });
     const ends = { Home: () => this.#seek(0), End: () => this.#seek(this.last) };
     onKeys({ " ": toggle, ArrowLeft: back, ArrowRight: step, ...ends }, signal);
     signal.addEventListener("abort", () => this.#activity.abort());
@@ -47,7 +52,9 @@ export class Replay {
       const loss = html("b", {}, `−${percent(blunder.loss, 1)}`);
       return html("button", { onclick: () => this.#explain(blunder) }, emblem(colour), text, loss);
     });
-    const items = this.blunderButtons.length ? this.blunderButtons : [html("small", {}, "No blunders in this game.")];
+    const items = this.blunderButtons.length
+      ? this.blunderButtons
+      : [html("small", {}, "No blunders in this game.")];
     $("blunders").replaceChildren(...items.map((item) => html("li", {}, item)));
   }
 
@@ -68,7 +75,11 @@ export class Replay {
     this.graph.show(roll);
     $("scrubber").value = roll;
     $("scrubber").setAttribute("aria-valuetext", count);
-    setStatus(frame.toMove, frame.headline, `${count}. ${frame.turn?.text ?? "Press play, or drag the slider"}.`);
+    setStatus(
+      frame.toMove,
+      frame.headline,
+      `${count}. ${frame.turn?.text ?? "Press play, or drag the slider"}.`,
+    );
   }
 
   async #play() {

@@ -4,7 +4,11 @@ import { $, html, icon, openDialog } from "./dom.js";
 import { showWins } from "./wins.js";
 
 export function showResults(title, table, names, frame, withWins) {
-  const rows = table.players.map((player, index) => ({ ...player, ...frame.standings[index], index }));
+  const rows = table.players.map((player, index) => ({
+    ...player,
+    ...frame.standings[index],
+    index,
+  }));
   rows.sort((a, b) => a.place.localeCompare(b.place));
   const items = rows.map(({ colours, place, home, index }) => {
     const description = `${place}: ${colourNames(colours)}, ${names[index]}, ${home} home`;

@@ -17,12 +17,19 @@ const same = (a, b) => String(a) === String(b);
 
 function segments(id, labels, onChoose) {
   const radio = (text, index) =>
-    html("label", {}, html("input", { type: "radio", name: id, onchange: () => onChoose(index) }), text);
+    html(
+      "label",
+      {},
+      html("input", { type: "radio", name: id, onchange: () => onChoose(index) }),
+      text,
+    );
   $(id).replaceChildren(...labels.map(radio));
 }
 
 const check = (id, chosen) =>
-  $(id).querySelectorAll("input").forEach((input, index) => (input.checked = index === chosen));
+  $(id)
+    .querySelectorAll("input")
+    .forEach((input, index) => (input.checked = index === chosen));
 
 export class Setup {
   constructor(options) {
@@ -31,9 +38,13 @@ export class Setup {
     this.seats = Array.from({ length: MOST_SEATS }, (_, seat) => (seat ? options.rival : HUMAN));
     this.counts = [...new Set(options.lineups.map(({ seats }) => seats.length))];
     segments("modes", Object.keys(MODES), (index) => this.#setMode(Object.values(MODES)[index]));
-    segments("counts", this.counts.map(String), (index) => this.#change({ players: this.counts[index] }));
-    segments("presets", options.presets.map(({ name }) => capitalised(name)), (index) =>
-      this.#change({ ...options.presets[index].rules, players: this.rules.players }),
+    segments("counts", this.counts.map(String), (index) =>
+      this.#change({ players: this.counts[index] }),
+    );
+    segments(
+      "presets",
+      options.presets.map(({ name }) => capitalised(name)),
+      (index) => this.#change({ ...options.presets[index].rules, players: this.rules.players }),
     );
     this.controls = options.fields.map((field) => this.#addField(field));
   }
@@ -77,7 +88,8 @@ export class Setup {
   }
 
   #lineup(twoColours) {
-    const fits = (lineup) => lineup.seats.length === this.rules.players && lineup.twoColours === twoColours;
+    const fits = (lineup) =>
+      lineup.seats.length === this.rules.players && lineup.twoColours === twoColours;
     return this.options.lineups.find(fits);
   }
 
@@ -91,16 +103,21 @@ export class Setup {
       if (control.type === "checkbox") control.checked = rules[name];
       else control.selectedIndex = choices.findIndex(({ value }) => same(value, rules[name]));
     });
-    const preset = presets.findIndex((each) => fields.every(({ name }) => same(each.rules[name], rules[name])));
+    const preset = presets.findIndex((each) =>
+      fields.every(({ name }) => same(each.rules[name], rules[name])),
+    );
     check("presets", preset);
     check("counts", this.counts.indexOf(rules.players));
     $("preset-help").textContent = presets[preset]?.help ?? "Your own house rules.";
-    $("seats").replaceChildren(...this.#lineup(rules.two_colours).seats.map((...seat) => this.#seatRow(...seat)));
+    $("seats").replaceChildren(
+      ...this.#lineup(rules.two_colours).seats.map((...seat) => this.#seatRow(...seat)),
+    );
     this.#showMode();
   }
 
   #showMode() {
-    const fits = (isHuman) => this.choice.seats.every((seat, index) => (seat === HUMAN) === isHuman(index));
+    const fits = (isHuman) =>
+      this.choice.seats.every((seat, index) => (seat === HUMAN) === isHuman(index));
     check("modes", Object.values(MODES).findIndex(fits));
   }
 
@@ -113,6 +130,12 @@ export class Setup {
       this.seats[seat] = select.value;
       this.#showMode();
     });
-    return html("div", { class: "row" }, emblems(colours), html("b", {}, colourNames(colours)), select);
+    return html(
+      "div",
+      { class: "row" },
+      emblems(colours),
+      html("b", {}, colourNames(colours)),
+      select,
+    );
   }
 }

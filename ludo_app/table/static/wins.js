@@ -28,7 +28,12 @@ export function showWins(container) {
   const rows = stored();
   const tiles = [...new Set([...LEVELS, ...rows.map((row) => row.level)])].map((level) => {
     const { won = 0, played = 0 } = rows.find((row) => row.level === level) ?? {};
-    return html("li", {}, html("small", {}, seatLabel(level)), html("b", {}, `${won} of ${played}`));
+    return html(
+      "li",
+      {},
+      html("small", {}, seatLabel(level)),
+      html("b", {}, `${won} of ${played}`),
+    );
   });
   const heading = html("h3", {}, "Your wins ", html("small", {}, "kept in this browser"));
   container.replaceChildren(...(rows.length ? [heading, html("ol", {}, ...tiles)] : []));
