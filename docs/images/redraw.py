@@ -1,4 +1,4 @@
-"""Draw the pictures in this folder again: `python docs/images/redraw.py`. It needs Chromium."""
+"""Draw the board and table pictures again: `python docs/images/redraw.py`. It needs Chromium."""
 
 import io
 import itertools
