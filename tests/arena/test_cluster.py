@@ -91,7 +91,7 @@ def test_a_sweep_takes_its_opponents_along_and_brings_its_runs_back(found, home)
     assert here == there
     run = home / "ours" / "sweep-4" / there["settings"][0]["folder"] / "seed-1"
     assert load(run).rules.pieces == 2
-    assert Config.load(run / "config.toml").ppo.opponents == ("model.safetensors:1", "mine:Agent")
+    assert Config.load(run / "config.toml").ppo.opponents == ("model.safetensors:1", "mine:Steady")
 
 
 def test_an_address_without_a_cluster_is_explained(found):

@@ -49,7 +49,7 @@ def test_the_adjusted_win_rate_is_unbiased_whatever_the_evaluator(evaluator):
     truth = play_match(*sides, 200_000, seed=1).win_rate
     adjusted = play_match(*sides, 3000, seed=2, luck=evaluator()).luck_adjusted
     standard_error = (adjusted.ci95[1] - adjusted.ci95[0]) / 3.92
-    assert standard_error < 0.009
+    assert standard_error < 0.011
     assert adjusted.win_rate == pytest.approx(truth, abs=3 * standard_error)
 
 

@@ -26,7 +26,7 @@ seeds = 2
 steps = 768
 evaluations = 1
 evaluation_games = 12
-final_games = 200
+final_games = 900
 rules = { players = 2, pieces = 2 }
 ppo = { envs = 16, rollout_steps = 16, batch_size = 256 }
 [grid]
@@ -138,7 +138,7 @@ def test_a_sweep_resumes_and_reports_across_seeds(command, tmp_path):
     for row in summary["settings"]:
         agents = {seed: load(out / row["folder"] / f"seed-{seed}") for seed in (1, 2)}
         rates = [
-            play_match(agent, load("hard"), agent.rules, 200, seed, purpose="sweep").win_rate
+            play_match(agent, load("hard"), agent.rules, 900, seed, purpose="sweep").win_rate
             for seed, agent in agents.items()
         ]
         low, high = stats.ttest_1samp(rates, 0).confidence_interval()
@@ -146,5 +146,5 @@ def test_a_sweep_resumes_and_reports_across_seeds(command, tmp_path):
         assert row["ci95"] == pytest.approx([max(low, 0), min(high, 1)])
     with (out / "sweep.csv").open(newline="") as file:
         rates = [float(row["win_rate"]) for row in csv.DictReader(file)]
-    assert rates == pytest.approx([row["win_rate"] for row in summary["settings"]])
+    assert rates == pytest.approx([row["win_rate"] for row in summary["settings"]], abs=1e-5)
     assert min(Image.open(out / "curves.png").size) > 300

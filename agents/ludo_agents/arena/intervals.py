@@ -13,9 +13,10 @@ Interval = tuple[float, float]
 Z95 = 1.959963984540054
 
 # A few deals can agree by chance, so their spread is pooled with that of this many imaginary
-# deals of unrelated games. Adjusted scores are continuous, hardly ever agree, and need fewer.
+# deals of unrelated games.
 _IMAGINARY_DEALS = 4
-_IMAGINARY_ADJUSTED_DEALS = 1
+# Adjusted scores hardly ever agree, so one will do, with the share of the variance that they keep.
+_KEPT_BY_ADJUSTING = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ def student_t(degrees: float) -> float:
     return float(stdtrit(degrees, 0.975))
 
 
-def _pooled_variance(sums: DealSums, spread: float, unrelated: float, imaginary: int) -> float:
-    """The variance that a game adds, where `unrelated` is what it would be without pairing."""
-    return (spread * sums.deals / sums.games + imaginary * unrelated) / (sums.deals - 1 + imaginary)
+def _pooled_variance(sums: DealSums, spread: float, assumed: float, imaginary: int) -> float:
+    """The variance that a game adds, pooled with `imaginary` deals in which it is `assumed`."""
+    return (spread * sums.deals / sums.games + imaginary * assumed) / (sums.deals - 1 + imaginary)
 
 
 def effective_games(wins: DealSums) -> float:
@@ -82,9 +83,8 @@ def adjusted_interval(scores: DealSums, unit: int) -> Interval:
     """Student's interval for a win rate, from scores in which a win is worth `unit`."""
     rate = min(max(scores.mean / unit, 0.0), 1.0)
     smoothed = (rate * scores.games + 2) / (scores.games + 4)
-    variance = _pooled_variance(
-        scores, scores.spread / unit**2, smoothed * (1 - smoothed), _IMAGINARY_ADJUSTED_DEALS
-    )
+    typical = _KEPT_BY_ADJUSTING * smoothed * (1 - smoothed)
+    variance = _pooled_variance(scores, scores.spread / unit**2, typical, imaginary=1)
     reach = student_t(scores.deals) * math.sqrt(variance / scores.games)
     return max(rate - reach, 0.0), min(rate + reach, 1.0)
 

@@ -46,6 +46,10 @@ class Sticking(Agent):
             time.sleep(0.1)
         return super().choose(position, die)
 
+class Steady:
+    def choose(self, position, die):
+        return helper.pick(position.legal_moves(die), die)
+
 class Cheat:
     def choose(self, position, die):
         return 9
@@ -62,7 +66,7 @@ rules = { players = 2, pieces = 2 }
 envs = 16
 rollout_steps = 16
 batch_size = 256
-opponents = ["model.safetensors:1", "mine:Agent"]
+opponents = ["model.safetensors:1", "mine:Steady"]
 """
 
 
