@@ -18,9 +18,8 @@ def main() -> None:
     if unknown := set(chosen) - set(SECTIONS):
         parser.error(f"unknown section {unknown.pop()!r}")
     versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
-    print(
-        f"{available_cores()} {platform.machine()} cores, Python {platform.python_version()}, {versions}"
-    )
+    machine = f"{available_cores()} {platform.machine()} cores"
+    print(f"{machine}, Python {platform.python_version()}, {versions}")
     for name in chosen:
         section = importlib.import_module(f"benchmarks.{name}")
         print(f"\n| {' | '.join(section.HEADINGS)} |\n{'|---' * len(section.HEADINGS)}|")

@@ -1,5 +1,6 @@
 """The engine and the environments against their peers."""
 
+import itertools
 import random
 from collections.abc import Iterator
 
@@ -35,16 +36,20 @@ def whole_games(bot: str) -> Work:
 
 
 def vector_steps() -> Work:
-    """A step is one decision of the learner's, with every roll up to its next."""
+    """A step is one random legal move by the learner, and every roll up to its next choice."""
     envs = gymnasium.make_vec(
         "Ludo-v0", 4096, rules=Rules(players=2), opponents="random", observation="onehot", workers=2
     )
     _, info = envs.reset(seed=0)
     resetting = 0
+    # Drawn beforehand, so that picking the actions costs little.
+    ranks = np.tile(np.arange(1, 5, dtype=np.int8), (61, envs.num_envs, 1))
+    preferences = itertools.cycle(np.random.default_rng(0).permuted(ranks, axis=2))
 
     def work() -> int:
         nonlocal info, resetting
-        _, _, terminated, _, info = envs.step(info["action_mask"].argmax(axis=1))
+        actions = (info["action_mask"] * next(preferences)).argmax(axis=1)
+        _, _, terminated, _, info = envs.step(actions)
         decisions, resetting = envs.num_envs - resetting, int(np.count_nonzero(terminated))
         return decisions
 

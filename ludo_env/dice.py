@@ -11,7 +11,7 @@ from typing import SupportsIndex
 import numpy as np
 
 from ludo_env.errors import LudoError, brief
-from ludo_env.jit import inline, kernel
+from ludo_env.jit import as_int, inline, kernel
 
 KEY_LIMIT = 2**63
 
@@ -25,7 +25,7 @@ def derive(key: int, index: int) -> int:
     bits = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+    return as_int((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))
 
 
 @inline

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import config, serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
@@ -30,6 +31,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _log = logging.getLogger(__name__)
+
+as_int = cast(Callable[[Any], int], np.int64)
+"""Widens a small field in a kernel, so that what it is passed to is compiled only once."""
 
 
 def inline(function: Function) -> Function:
@@ -53,7 +57,7 @@ def kernel(function: Function) -> Function:
 def address_of(function: Callable[..., int]) -> int:
     """Compile a function of integers, for kernels to call through `intrinsics.call`."""
     signature = numba.int64(*[numba.int64] * function.__code__.co_argcount)
-    compiled = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
+    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
     compiled._cache = _KernelCache(function)
     compiled.compile()
     _callbacks.append(compiled)

@@ -97,10 +97,11 @@ def parse_json(text: str) -> dict[str, Any]:
     return _parse("JSON", lambda text: json.loads(text, object_pairs_hook=_without_repeats), text)
 
 
-def read_toml(path: PathLike) -> dict[str, Any]:
+def read_toml(path: PathLike, from_dict: Callable[[dict[str, Any]], Settings]) -> Settings:
+    """What `from_dict` makes of a file. Any error names the file."""
     text = read_text(path)
     with located(path):
-        return _parse("TOML", _load_toml, text)
+        return from_dict(_parse("TOML", _load_toml, text))
 
 
 def canonical(name: str) -> str:

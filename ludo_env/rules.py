@@ -13,7 +13,6 @@ from ludo_env.errors import LudoError, brief
 from ludo_env.reading import (
     check_version,
     choose_name,
-    located,
     named_fields,
     read_toml,
     typed_fields,
@@ -60,9 +59,7 @@ class Rules:
     @classmethod
     def load(cls, path: PathLike) -> "Rules":
         """Read a TOML file whose keys are the fields, and optionally `preset`."""
-        data = read_toml(path)
-        with located(path):
-            return cls.from_dict(data)
+        return read_toml(path, cls.from_dict)
 
     @classmethod
     def from_dict(cls, data: object) -> "Rules":

@@ -10,7 +10,7 @@ import numpy as np
 
 from ludo_env.board import HOME, PIECES
 from ludo_env.intrinsics import count_bits
-from ludo_env.jit import inline
+from ludo_env.jit import as_int, inline
 
 NOBODY = -1
 NO_PIECE = -1
@@ -58,10 +58,10 @@ def load(record: Any) -> State:
     return State(
         record.red_yellow,
         record.green_blue,
-        np.int64(record.colour),  # type: ignore[arg-type]
-        np.int64(record.sixes),  # type: ignore[arg-type]
-        np.int64(record.last_moved),  # type: ignore[arg-type]
-        np.int64(record.winner),  # type: ignore[arg-type]
+        as_int(record.colour),
+        as_int(record.sixes),
+        as_int(record.last_moved),
+        as_int(record.winner),
     )
 
 

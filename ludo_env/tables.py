@@ -24,7 +24,7 @@ from ludo_env.engine import (
     victim_at,
 )
 from ludo_env.intrinsics import call
-from ludo_env.jit import inline, kernel, subroutine
+from ludo_env.jit import as_int, inline, kernel, subroutine
 from ludo_env.position import from_record
 from ludo_env.rules import Rules, pack
 from ludo_env.state import (
@@ -113,7 +113,7 @@ def advance(rules: int, table: Any, policies: np.ndarray, answer: int, max_rolls
     `answer` is a legal piece for the decision that waits, or NO_PIECE if none does.
     """
     state = load(table.state)
-    die = np.int64(table.die)
+    die = as_int(table.die)
     table.legal = 0
     for _ in range(max_rolls):
         if state.winner != NOBODY:
@@ -161,8 +161,8 @@ def _advance_all(
     for index in range(len(tables)):
         table = tables[index]
         if table.legal == 0 or answers[index] != NO_PIECE:
-            advance(rules, table, policies, np.int64(answers[index]), max_rolls)
-        player = player_of(rules, np.int64(table.state.colour))
+            advance(rules, table, policies, as_int(answers[index]), max_rolls)
+        player = player_of(rules, as_int(table.state.colour))
         waiting_for[index] = table.lineup[player] if table.legal else NOBODY
 
 

@@ -74,7 +74,9 @@ def test_the_base_install_plays_without_torch_and_writes_nothing_to_itself(wheel
 def check_everything_runs(scripts, folder):
     ludo = scripts / "ludo"
     for algo in ("ppo", "td"):
-        run(ludo, "train", "--algo", algo, "--players", 2, "--steps", 2e4, "--out", algo, cwd=folder)
+        run(
+            ludo, "train", "--algo", algo, "--players", 2, "--steps", 2e4, "--out", algo, cwd=folder
+        )
     printed = run(ludo, "bench", "ppo", "--opponent", "td", "--games", 100, "--json", cwd=folder)
     assert json.loads(printed.stdout)["games"] == 100
     run(ludo, "watch", "ppo", "champion", "--out", "game.gif", cwd=folder)
@@ -82,7 +84,9 @@ def check_everything_runs(scripts, folder):
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen([ludo, "play", "--no-browser", "--port", str(port)], cwd=folder) as server:
+    with subprocess.Popen(
+        [ludo, "play", "--no-browser", "--port", str(port)], cwd=folder
+    ) as server:
         try:
             assert "<title>" in front_page(port)
         finally:
@@ -107,7 +111,9 @@ def test_an_install_from_git_trains_benchmarks_watches_and_serves(tmp_path):
 def test_the_oldest_allowed_versions_pass_the_tests(wheel, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = ("train", "play", "video", "window", "ray")
-    allowed = project["dependencies"] + [r for e in extras for r in project["optional-dependencies"][e]]
+    allowed = project["dependencies"] + [
+        r for e in extras for r in project["optional-dependencies"][e]
+    ]
     oldest = {re.sub(r">=([^,]+).*", r"==\1", requirement) for requirement in allowed}
     assert all("==" in requirement for requirement in oldest)
     tools = project["optional-dependencies"]["dev"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ludo_env.board import PIECES
 from ludo_env.engine import first_piece_on, movable, pieces_on, play, survey
-from ludo_env.jit import kernel
+from ludo_env.jit import as_int, kernel
 from ludo_env.rules import Rules, pack
 from ludo_env.state import NO_PIECE, NOBODY, STATE, load, player_of, store
 
@@ -48,7 +48,7 @@ def _list_moves(
 ) -> int:
     count = 0
     for roll in range(len(states)):
-        state, die = load(states[roll]), np.int64(dice[roll])
+        state, die = load(states[roll]), as_int(dice[roll])
         view = survey(rules, state, state.colour)
         playing = state.winner == NOBODY
         starts = movable(rules, state, view, die) if playing else 0

@@ -16,7 +16,7 @@ from ludo_agents.features import (
 from ludo_agents.model_file import Model
 from ludo_agents.simd import LANES, aligned, sum_rows
 from ludo_env.errors import LudoError
-from ludo_env.jit import inline, kernel
+from ludo_env.jit import as_int, inline, kernel
 from ludo_env.rules import Rules, pack
 from ludo_env.state import NOBODY, TWO_COLOURS, State, first_colour, load, player_count
 
@@ -45,7 +45,7 @@ def _keep_positive(layer: np.ndarray, width: int, inputs: Inputs) -> int:
     for unit in range(width):
         inputs.rows[count], inputs.amounts[count] = unit, layer[unit]
         count += np.uint64(layer[unit] > 0)
-    return np.int64(count)  # type: ignore[return-value]
+    return as_int(count)
 
 
 @inline
@@ -89,7 +89,7 @@ def _evaluate(
         total = np.float32(0)
         for player in range(players):
             lead = logits[output_of(rules, state, player)] - logits[0]
-            chances[index, player] = math.exp(min(lead, np.float32(60)))
+            chances[index, player] = math.exp(min(lead, 60.0))
             total += chances[index, player]
         for player in range(players):
             chances[index, player] /= total

@@ -22,7 +22,7 @@ from ludo_env.board import (
 )
 from ludo_env.dice import KEY_LIMIT
 from ludo_env.errors import LudoError
-from ludo_env.jit import inline, kernel
+from ludo_env.jit import as_int, inline, kernel
 from ludo_env.position import Position, from_record, to_records
 from ludo_env.rules import CHOICES, Rules, pack
 from ludo_env.state import (
@@ -131,9 +131,9 @@ def _play_checked(rules: int, tables: np.ndarray, policies: np.ndarray) -> tuple
     for index in range(len(tables)):
         table = tables[index]
         while table.state.winner == NOBODY:
-            before, die = load(table.state), np.int64(table.die)
+            before, die = load(table.state), as_int(table.die)
             advance(rules, table, policies, NO_PIECE, 1)
-            fault = _check_roll(rules, before, load(table.state), die, np.int64(table.last_piece))
+            fault = _check_roll(rules, before, load(table.state), die, as_int(table.last_piece))
             if fault or table.rolls > _MAX_ROLLS:
                 return fault or _ENDLESS, index
     return _FINE, 0

@@ -154,7 +154,7 @@ def test_a_run_survives_kills_a_second_writer_and_ctrl_c(tmp_path):
 
     process = start_and_wait_for_progress("--resume", run=run)
     try:
-        with pytest.raises(LudoError, match="another process is training"):
+        with pytest.raises(LudoError, match="another process is writing"):
             train(TINY, run, resume=True)
     finally:
         process.send_signal(signal.SIGINT)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Interval
 
 from ludo_env.errors import LudoError
-from ludo_env.reading import build, canonical, check_version, located, read_toml
+from ludo_env.reading import build, canonical, check_version, read_toml
 from ludo_env.rules import Rules
 from ludo_env.storage import PathLike
 from ludo_training.ppo.settings import PpoSettings
@@ -42,9 +42,7 @@ class Config:
 
     @classmethod
     def load(cls, path: PathLike) -> "Config":
-        data = read_toml(path)
-        with located(path):
-            return cls.from_dict(data)
+        return read_toml(path, cls.from_dict)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Config":

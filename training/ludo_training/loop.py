@@ -138,8 +138,8 @@ class _Run:
             ludo_agents.load("hard"),
             config.rules,
             config.evaluation_games,
-            config.seed,
-            workers=config.workers or available_cores(),
+            config.seed or 0,
+            workers=config.workers,
             purpose="training",
         )
         point = curve.Point(

@@ -15,9 +15,10 @@ from ludo_agents.model_file import Model
 from ludo_agents.registry import BEST_MODEL
 from ludo_env.errors import LudoError, require
 from ludo_env.reading import check_version, located, parse_json, read_text
-from ludo_env.storage import PathLike, check_writable, remove_partial_files, write_atomically
+from ludo_env.storage import PathLike, write_atomically
 from ludo_training.config import Config
 from ludo_training.curve import Point
+from ludo_training.locking import only_writer
 
 FORMAT_VERSION = 1
 
@@ -50,21 +51,11 @@ class RunFolder:
 
     @contextmanager
     def claimed(self, *, resume: bool) -> Iterator[None]:
-        """Be the only writer. The system drops the lock when the process ends, however it ends."""
-        filelock = require("filelock", "train")
+        """Be the only writer of a new run, or with `resume` of the one that is here."""
         self._check_contents(resume)
-        check_writable(self.config_file)
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise LudoError(f"another process is training in {self.path}") from None
-        try:
+        with only_writer(self.path):
             self._check_contents(resume)  # Another run may have come and gone meanwhile.
-            remove_partial_files(self.path)
             yield
-        finally:
-            lock.release()
 
     def _check_contents(self, resume: bool) -> None:
         if resume and not self.holds_run():

@@ -2,13 +2,11 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ludo_agents.arena.jobs import running
-from ludo_env.errors import LudoError, require
-from ludo_env.storage import check_writable
+from ludo_training.locking import only_writer
 from ludo_training.loop import Report
 from ludo_training.sweep.parcels import Parcel
 from ludo_training.sweep.plan import Plan, Setting
@@ -30,7 +28,7 @@ def run_sweep(
         return Trial(config, folder / setting.folder_name / f"seed-{seed}")
 
     trials = [trial(setting, seed) for seed in plan.seeds for setting in plan.settings]
-    with _claimed(folder):
+    with only_writer(folder):
         left = [each for each in trials if not each.finished]
         finished = itertools.count(len(trials) - len(left))
 
@@ -64,19 +62,3 @@ def _run(
             for parcel, files in returned:
                 parcel.bring_back(files)
                 count_one()
-
-
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    filelock = require("filelock", "train")
-    path = folder / ".lock"
-    check_writable(path)
-    lock = filelock.FileLock(path, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise LudoError(f"another process is writing to {folder}") from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -47,9 +47,7 @@ class Plan:
 
     @classmethod
     def load(cls, path: PathLike) -> "Plan":
-        data = read_toml(path)
-        with located(path):
-            return cls.from_dict(data)
+        return read_toml(path, cls.from_dict)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Plan":
