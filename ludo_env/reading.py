@@ -7,6 +7,7 @@ import math
 import re
 import tomllib
 import typing
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,6 +66,8 @@ def _check_nesting(value: object, depth: int = 0) -> None:
 def _parse(language: str, loads: Callable[[str], Any], text: str) -> dict[str, Any]:
     if len(text) > MAX_FILE_BYTES:
         raise LudoError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    if not text.strip():
+        raise LudoError("it is empty")
     try:
         data = loads(text.removeprefix("\ufeff"))
         _check_nesting(data)
@@ -90,7 +93,10 @@ def _load_toml(text: str) -> dict[str, Any]:
     # tomllib takes quadratic time over a long dotted key, so catch those before it starts.
     if re.search(rf"^[^=#\n.]*(?:\.[^=#\n.,]*){{{MAX_NESTING}}}", text, re.MULTILINE):
         raise RecursionError
-    return tomllib.loads(text)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return tomllib.loads(text.replace("\xa0", " "))  # As text pasted from a web page has.
 
 
 def parse_json(text: str) -> dict[str, Any]:
@@ -106,7 +112,8 @@ def read_toml(path: PathLike, from_dict: Callable[[dict[str, Any]], Settings]) -
 
 def canonical(name: str) -> str:
     """A name in our spelling: lower case, with underscores, and `colour` for `color`."""
-    return re.sub(r"[\s-]+", "_", name.strip().lower()).replace("color", "colour")
+    plain = unicodedata.normalize("NFKC", name).strip().lower()
+    return re.sub(r"[\s-]+", "_", plain).replace("color", "colour")
 
 
 def choose_name(what: str, name: object, known: Iterable[str]) -> str:

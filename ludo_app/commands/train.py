@@ -62,6 +62,9 @@ def train(
     game = resolve_rules(rules, players, default=settings.rules)
     settings = dataclasses.replace(settings, rules=game, **changes)
     folder = folder or RunFolder(out or _new_folder(settings))
+    unused = "td" if settings.algo == "ppo" else "ppo"
+    if getattr(settings, unused) != getattr(Config(), unused):
+        notice(f"The algorithm is {settings.algo}, so the config's [{unused}] table is not used.")
 
     try:
         with progress_bar(f"Training {settings.algo.upper()}") as report:

@@ -53,7 +53,7 @@ def test_encodings(tmp_path, encoding, line_end):
 
 def test_other_spellings(tmp_path):
     typed = 'Preset = "Standard"\nPLAYERS = "2"\ntwo-colors = "yes"\nEntry-Rolls = ["6", 1.0]\n'
-    assert load(tmp_path, typed + 'three-sixes = "Send-Back"') == EXPECTED
+    assert load(tmp_path, typed + 'three-sixes\xa0= "\uff33end-Back"') == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,7 @@ def test_other_spellings(tmp_path):
         ('home_bonus = "maybe"', "home_bonus: should be true or false"),
         ("two_colours = true", "two_colours needs players = 2"),
         ("players = 2\nPlayers = 3", "players is given twice"),
+        ("\n", "it is empty"),
         ("players = ", "not valid TOML"),
         ("version = 2\nnew_rule = 1", "newer ludo-env"),
         ("a = " + "[" * 5000, "nested deeper"),
