@@ -61,11 +61,12 @@ def _peak_memory(*command: str) -> str:
     return f"{float(printed):.0f} MB"
 
 
-def _wait_after_ctrl_c(arguments: str, head_start: float) -> float:
+def _wait_after_ctrl_c(arguments: str, head_start: float, **variables: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen(
             [*LUDO, *arguments.split()],
             cwd=folder,
+            env=os.environ | variables,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -94,3 +95,6 @@ def rows() -> Iterator[Row]:
         yield f"Peak memory, `num_envs={envs}`", peak
     for arguments, head_start in LONG_COMMANDS.items():
         yield f"Ctrl-C in `ludo {arguments}`", f"{_wait_after_ctrl_c(arguments, head_start):.2f} s"
+    with tempfile.TemporaryDirectory() as empty:
+        wait = _wait_after_ctrl_c("bench hard", 4, LUDO_CACHE_DIR=empty)
+    yield "Ctrl-C during the first compile", f"{wait:.2f} s"

@@ -1,6 +1,7 @@
 """The `ludo` command. Commands import the engine only when they run, so that help is instant."""
 
 import sys
+from pathlib import Path
 
 import typer
 
@@ -15,11 +16,11 @@ from ludo_app.commands.sweep import sweep
 from ludo_app.commands.train import train
 from ludo_app.commands.watch import watch
 from ludo_app.console import show_library_notices
+from ludo_app.ctrl_c import exit_at_once_if_compiling
 
 USER_MISTAKE = 2
 
 app = typer.Typer(
-    help="Train Ludo agents, measure them against fixed bots, and watch them play.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -29,8 +30,15 @@ for command in (train, bench, watch, play, league, analyse, solve, score, sweep,
     app.command()(command)
 
 
+@app.callback(help="Train Ludo agents, measure them against fixed bots, and watch them play.")
+def _find_agents_in_this_folder() -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
 def main() -> None:
     show_library_notices()
+    exit_at_once_if_compiling()
     try:
         app(prog_name="ludo")
     except ValueError as error:

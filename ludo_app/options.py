@@ -54,13 +54,8 @@ AllowPickle = Annotated[
 
 
 def load_agent(spec: str, seed: int | None = None, allow_pickle: bool = False) -> "Agent":
-    """`ludo_agents.load`, where `module:attribute` also finds modules in the current folder."""
-    import sys
-
     import ludo_agents
 
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
     return ludo_agents.load(spec, seed, allow_pickle=allow_pickle)
 
 
