@@ -95,7 +95,7 @@ def rows() -> Iterator[Row]:
     ours, theirs = median_rates(aec_loop(ludo_env.env()), aec_loop(connect_four))
     yield comparison("AEC steps", ours, "`connect_four_v3`", theirs)
 
-    for name, games in (("hard", 60_000), ("champion:0", 12_288)):
+    for name, games in (("hard", 60_000), ("champion", 384)):
         two, one = median_rates(match_games(name, games, 2), match_games(name, games, 1))
         yield comparison(f"`ludo bench {name}` on two cores, games", two, "One core", one)
 

@@ -36,4 +36,5 @@ def per_second(rate: float) -> str:
 
 
 def comparison(work: str, ours: float, against: str, theirs: float) -> Row:
-    return work, per_second(ours), against, per_second(theirs), f"{ours / theirs:.3g}x"
+    ratio = f"{ours / theirs:,.0f}x" if ours > 100 * theirs else f"{ours / theirs:.3g}x"
+    return work, per_second(ours), against, per_second(theirs), ratio

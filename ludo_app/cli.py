@@ -16,7 +16,7 @@ from ludo_app.commands.sweep import sweep
 from ludo_app.commands.train import train
 from ludo_app.commands.watch import watch
 from ludo_app.console import show_library_notices
-from ludo_app.ctrl_c import exit_at_once_if_compiling
+from ludo_app.ctrl_c import INTERRUPTED, exit_at_once_if_compiling, exit_interrupted
 
 USER_MISTAKE = 2
 
@@ -41,6 +41,10 @@ def main() -> None:
     exit_at_once_if_compiling()
     try:
         app(prog_name="ludo")
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            exit_interrupted()
+        raise
     except ValueError as error:
         from ludo_env.errors import LudoError
 

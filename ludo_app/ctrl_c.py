@@ -1,4 +1,4 @@
-"""Ctrl-C during a compile, which Python alone would sit out for seconds."""
+"""Prompt exits after Ctrl-C, where Python alone would take seconds."""
 
 import os
 import signal
@@ -6,11 +6,21 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
+from typing import NoReturn
 
 INTERRUPTED = 130
 
 _GRACE_SECONDS = 0.2
 _SHOW_CURSOR = "\x1b[?25h\n"
+
+
+def exit_interrupted() -> NoReturn:
+    """Skip the interpreter's own tidying up, which takes over a second once torch is loaded."""
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(INTERRUPTED)
 
 
 def exit_at_once_if_compiling() -> None:
@@ -29,8 +39,8 @@ def _watch(reader: socket.socket, writer: socket.socket) -> None:
         while not _is_compiling():
             time.sleep(_GRACE_SECONDS)
         if sys.stderr.isatty():
-            print(_SHOW_CURSOR, end="", file=sys.stderr, flush=True)
-        os._exit(INTERRUPTED)
+            print(_SHOW_CURSOR, end="", file=sys.stderr)
+        exit_interrupted()
 
 
 def _is_compiling() -> bool:
