@@ -150,7 +150,7 @@ def deal_all(tables: np.ndarray, starts: np.ndarray, game_keys: np.ndarray) -> N
 
 
 @kernel
-def _advance_all(
+def advance_all(
     rules: int,
     tables: np.ndarray,
     policies: np.ndarray,
@@ -205,7 +205,7 @@ def play_on(
     waiting_for = np.empty(len(tables), dtype=np.int16)
     while True:
         before = tables.copy() if observer else tables
-        _advance_all(flags, tables, policies, replies, 1 if observer else NO_LIMIT, waiting_for)
+        advance_all(flags, tables, policies, replies, 1 if observer else NO_LIMIT, waiting_for)
         rolled = observer is not None and bool((tables["rolls"] != before["rolls"]).any())
         if observer and rolled:
             observer(before, tables)

@@ -27,19 +27,19 @@ def network():
 @pytest.mark.parametrize("rules", [Rules(players=3), Rules(players=2, two_colours=True)])
 def test_the_luck_of_the_six_faces_cancels_in_every_position(rules):
     tables, seats = deal_games(rules, match_key(0, "bench"), range(4))
-    largest = []
+    agents, largest = [load("champion:0"), load("easy")], []
 
     def try_every_face(before, after):
         luck = []
         for face in range(1, 7):
-            meter, rolled = LuckMeter(network(), rules, seats), before.copy()
+            meter, rolled = LuckMeter(network(), rules, agents, seats), before.copy()
             rolled["die"] = face
             meter(rolled, after)
             luck.append(meter.totals)
         assert np.sum(luck, axis=0) == pytest.approx(0, abs=1e-9)
         largest.append(np.max(luck))
 
-    play_on(rules, tables, [load("hard"), load("easy")], observer=try_every_face)
+    play_on(rules, tables, agents, observer=try_every_face)
     assert max(largest) > 0.02
 
 
