@@ -60,7 +60,11 @@ class Match:
         tables, seats = deal_games(self.rules, self.key, games)
         seeds = derive_key(derive_key(self.key, NOISE), games.start)
         agents = [self.agent.agent(derive_key(seeds, 0)), self.opponent.agent(derive_key(seeds, 1))]
-        meter = self.luck and LuckMeter(StoppableEvaluator(self.luck), self.rules, agents, seats)
+        meter = (
+            LuckMeter(StoppableEvaluator(self.luck), self.rules, agents, seats)
+            if self.luck
+            else None
+        )
         play_on(self.rules, tables, agents, observer=meter)
         outcomes = outcomes_of(self.rules, tables, seats)
         if meter:
