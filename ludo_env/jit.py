@@ -22,6 +22,7 @@ from numba.core import config, serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from ludo_env.errors import LudoError
@@ -106,7 +107,8 @@ class _KernelCache(NullCache):
         return cache_folder() / "kernels" / f"{module}.{name}-{digest}.bin"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # numba would load all its compiler here, and SciPy; machine code needs only the runtime.
+        rtsys.initialize(target_context)
         with suppress(OSError):
             stored = self._path(sig, target_context.codegen()).read_bytes()
             checksum, payload = stored[:32], stored[32:]
