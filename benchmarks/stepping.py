@@ -3,6 +3,8 @@
 import itertools
 import random
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -19,6 +21,7 @@ from ludo_env.position import to_records
 from ludo_env.tables import TABLE, deal_all, play_on
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
+SCALING_ROUNDS = 15  # A shared host's second core comes and goes.
 
 
 def whole_games(bot: str) -> Work:
@@ -80,6 +83,17 @@ def match_games(name: str, games: int, workers: int) -> Work:
     return lambda: play_match(agent, hard, Rules(), games, 0, workers).games
 
 
+def separate_loops(threads: int) -> Work:
+    """A step is one roll, in loops that share nothing. It shows what the second core is worth."""
+    loops = [whole_games("hard") for _ in range(threads)]
+
+    def work() -> int:
+        with ThreadPoolExecutor(threads) as pool:
+            return sum(pool.map(lambda loop: sum(loop() for _ in range(30)), loops))
+
+    return work
+
+
 def rows() -> Iterator[Row]:
     ours, hard, maedn, ludopy = median_rates(
         whole_games("random"), whole_games("hard"), peers.maedn_in_cpp(), peers.ludopy_games()
@@ -95,9 +109,15 @@ def rows() -> Iterator[Row]:
     ours, theirs = median_rates(aec_loop(ludo_env.env()), aec_loop(connect_four))
     yield comparison("AEC steps", ours, "`connect_four_v3`", theirs)
 
-    for name, games in (("hard", 60_000), ("champion", 384)):
-        two, one = median_rates(match_games(name, games, 2), match_games(name, games, 1))
-        yield comparison(f"`ludo bench {name}` on two cores, games", two, "One core", one)
+    scaled = {
+        "`ludo bench hard` on two cores, games": partial(match_games, "hard", 60_000),
+        "`ludo bench champion` on two cores, games": partial(match_games, "champion", 384),
+        "The control on two cores, rolls": separate_loops,
+    }
+    works = [work_on(cores) for work_on in scaled.values() for cores in (2, 1)]
+    rates = median_rates(*works, rounds=SCALING_ROUNDS)
+    for name, two, one in zip(scaled, rates[::2], rates[1::2], strict=True):
+        yield comparison(name, two, "One core", one)
 
 
 def footnote() -> str:
@@ -109,5 +129,6 @@ def footnote() -> str:
         "`maedn` from Python": peers.maedn_from_python,
         "Both AEC loops": aec_loop,
         "`ludo bench`": match_games,
+        "The control": separate_loops,
     }
     return "\n".join(f"- {name}: {work.__doc__}" for name, work in works.items())
