@@ -104,7 +104,8 @@ def front_page(port):
 
 
 def test_an_install_from_git_trains_benchmarks_watches_and_serves(tmp_path):
-    scripts = install(tmp_path, f"ludo-env[train,play] @ git+{ROOT.as_uri()}", *PINS)
+    # Older pips refuse a requirement whose URL names no host.
+    scripts = install(tmp_path, f"ludo-env[train,play] @ git+file://localhost{ROOT}", *PINS)
     check_everything_runs(scripts, tmp_path)
 
 
@@ -119,4 +120,4 @@ def test_the_oldest_allowed_versions_pass_the_tests(wheel, tmp_path):
     tools = project["optional-dependencies"]["dev"]
     scripts = install(tmp_path, wheel, *oldest, *tools)
     chosen = os.environ.get("LUDO_OLDEST_TESTS", "tests").split()
-    run(scripts / "pytest", "-q", "--numprocesses", 2, *chosen, cwd=ROOT)
+    run(scripts / "pytest", "-q", "--disable-warnings", "--numprocesses", 2, *chosen, cwd=ROOT)

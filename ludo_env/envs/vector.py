@@ -156,7 +156,8 @@ class LudoVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         return tuple(map(self._display.render, range(self.num_envs)))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._display.close()
+        if hasattr(self, "_display"):  # Gymnasium 1.2 closes even one that failed to build.
+            self._display.close()
 
 
 def seeds_of(seed: Any, count: int) -> Sequence[int | None]:

@@ -12,7 +12,7 @@ from ludo_env import Position, Rules
 @pytest.mark.parametrize("size", SIZES, ids=str)
 def test_even_without_search_it_clearly_beats_hard(size, preset):
     rules = Rules.preset(preset, **size)
-    result = play_match(ludo_agents.load("champion:0"), ludo_agents.load("hard"), rules, 1200, 0)
+    result = play_match(ludo_agents.load("champion:0"), ludo_agents.load("hard"), rules, 6000, 0)
     assert result.ci95[0] > 1.2 / rules.players
 
 

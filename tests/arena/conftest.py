@@ -10,6 +10,8 @@ def command(tmp_path, monkeypatch, capsys):
     """Run `ludo` in this process and in a scratch folder, and return what it printed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    # Left armed, it would end pytest at the first compile after any test's Ctrl-C.
+    monkeypatch.setattr("ludo_app.cli.exit_at_once_if_compiling", lambda: None)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["ludo", *map(str, arguments)])

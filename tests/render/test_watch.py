@@ -74,11 +74,12 @@ def test_a_seed_repeats_a_game_and_its_replay_tells_every_roll(watch):
     assert text.endswith(" wins\n")
 
 
-def test_a_terminal_gets_a_coloured_animation(short_game, tmp_path):
+def test_a_terminal_gets_a_coloured_animation(monkeypatch, short_game, tmp_path):
     pty = pytest.importorskip("pty")
+    monkeypatch.delenv("NO_COLOR", raising=False)
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "ludo_app", "watch", "--replay=short.json", "--speed=100"]
-    terminal = {"TERM": "xterm-256color", "NO_COLOR": "", "LINES": "30", "COLUMNS": "80"}
+    terminal = {"TERM": "xterm-256color", "LINES": "30", "COLUMNS": "80"}
     with subprocess.Popen(command, cwd=tmp_path, stdout=theirs, env=os.environ | terminal) as run:
         os.close(theirs)
         screen = b""
