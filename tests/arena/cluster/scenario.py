@@ -87,6 +87,13 @@ def start_nodes():
     return subprocess.Popen(command, cwd=HOME, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
+def add_a_node(nodes):
+    """Call this once connected: an older Ray may attach its driver to any node at one address."""
+    os.write(nodes.stdin.fileno(), b"\n")
+    while nodes.stdout.readline() not in (b"added\n", b""):
+        pass
+
+
 def kill_a_node_in_mid_job(nodes):
     while not STUCK.exists():
         time.sleep(0.1)
@@ -123,6 +130,7 @@ def run():
     found["dead address"] = ludo("bench", "hard", "--ray", "127.0.0.1:1")
     found["no address"] = ludo("bench", "hard", "--ray", "local")
     ray.init(address, log_to_driver=False)  # Staying connected keeps the nodes' workers warm.
+    add_a_node(nodes)
     found["nodes before"] = sum(node["Alive"] for node in ray.nodes())
     threading.Thread(target=kill_a_node_in_mid_job, args=(nodes,), daemon=True).start()
     both_ways("lost node", "bench", "mine:Sticking", "--games", "400", *shared)
