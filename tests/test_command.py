@@ -31,7 +31,6 @@ def test_the_first_compile_is_announced_and_can_be_interrupted(tmp_path):
         env=os.environ | {"LUDO_CACHE_DIR": str(tmp_path)},
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
         try:
             assert process.stderr.readline().startswith("Compiling")

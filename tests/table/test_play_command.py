@@ -32,7 +32,6 @@ def test_it_serves_on_loopback_and_ctrl_c_stops_it_while_an_agent_thinks(tmp_pat
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     with server, ThreadPoolExecutor() as pool:
         try:
@@ -58,11 +57,7 @@ def test_it_opens_the_page_once_it_is_served(monkeypatch):
             os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setattr("webbrowser.open", visit)
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        assert CliRunner().invoke(app, ["play", "--port=0"]).exit_code == 0
-    finally:
-        signal.signal(signal.SIGINT, earlier)
+    assert CliRunner().invoke(app, ["play", "--port=0"]).exit_code == 0
     assert "<title>Ludo</title>" in pages[0]
 
 
