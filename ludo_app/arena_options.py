@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ludo_app.console import progress_bar
-from ludo_app.options import load_agent
 
 if TYPE_CHECKING:
     from ludo_agents.arena.entrants import Entrant
@@ -25,10 +24,11 @@ Ray = Annotated[
 
 def load_entrant(spec: str, allow_pickle: bool) -> tuple["Agent", "Entrant"]:
     """An agent, and the form in which workers get it."""
+    from ludo_agents import load
     from ludo_agents.arena.copies import seed_globals
     from ludo_agents.arena.entrants import Entrant
 
-    remake = functools.partial(load_agent, spec, allow_pickle=allow_pickle)
+    remake = functools.partial(load, spec, allow_pickle=allow_pickle)
     seed_globals(0)  # What an agent draws as it is built must be the same in every run.
     with redirect_stdout(sys.stderr):  # What a user's module prints is no part of the result.
         agent = remake(0)

@@ -9,7 +9,6 @@ import typer
 
 if TYPE_CHECKING:
     from ludo_env import Rules
-    from ludo_env.agent import Agent
 
 
 def count(text: str | int) -> int:
@@ -51,12 +50,6 @@ AllowPickle = Annotated[
         help="Load Stable-Baselines3 .zip models. This runs any code that the file holds.",
     ),
 ]
-
-
-def load_agent(spec: str, seed: int | None = None, allow_pickle: bool = False) -> "Agent":
-    import ludo_agents
-
-    return ludo_agents.load(spec, seed, allow_pickle=allow_pickle)
 
 
 def resolve_rules(

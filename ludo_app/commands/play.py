@@ -31,6 +31,7 @@ def play(
     import webbrowser
     from contextlib import suppress
 
+    from ludo_agents import load
     from ludo_env.errors import require
 
     require("starlette", "play")
@@ -40,7 +41,7 @@ def play(
     from ludo_app.table.routes import create_app
 
     with listen(host, port) as listener:
-        guests = {spec: options.load_agent(spec, seed, allow_pickle) for spec in agent or []}
+        guests = {spec: load(spec, seed, allow_pickle=allow_pickle) for spec in agent or []}
         hall = Hall(options.resolve_rules(rules, players, guests.values()), guests, seed)
         with serving(create_app(hall, host), listener) as url, suppress(KeyboardInterrupt):
             if not is_loopback(listener):

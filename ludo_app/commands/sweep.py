@@ -55,6 +55,7 @@ def sweep(
 
 def _check_opponents(plan: "Plan") -> None:
     """A mistyped name in the last setting must not wait for all the others to train."""
+    from ludo_agents import load
     from ludo_env.reading import canonical
     from ludo_training.ppo.settings import SELF
 
@@ -62,7 +63,7 @@ def _check_opponents(plan: "Plan") -> None:
     for name in dict.fromkeys(name for config in configs for name in config.ppo.opponents):
         if canonical(name) != SELF:
             with redirect_stdout(sys.stderr):
-                options.load_agent(name)
+                load(name)
 
 
 def _print_summary(summary: "Summary") -> None:

@@ -87,15 +87,16 @@ def _check_outputs(out: Path | None, save: Path | None) -> None:
 def _play(
     specs: Sequence[str], players: int | None, choice: str | None, seed: int | None, unsafe: bool
 ) -> "Game":
+    from ludo_agents import load
     from ludo_app.seating import play_roll, seat_seed
     from ludo_env import Game, LudoError
 
     if len(specs) > (players or 4):
         raise LudoError(f"{len(specs)} agents do not fit in {players or 'at most 4'} seats")
-    agents = [options.load_agent(spec, seat_seed(seed, n), unsafe) for n, spec in enumerate(specs)]
+    agents = [load(spec, seat_seed(seed, n), allow_pickle=unsafe) for n, spec in enumerate(specs)]
     rules = options.resolve_rules(choice, players or (len(specs) if specs[1:] else None), agents)
     missing = rules.players - len(specs)
-    agents += [options.load_agent("hard")] * missing
+    agents += [load("hard")] * missing
     game = Game(rules, seed, players=[*specs, *["hard"] * missing])
     while game.position.winner is None:
         play_roll(game, agents[game.position.player])
