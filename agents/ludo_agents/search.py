@@ -67,9 +67,7 @@ def look_ahead(evaluator: Evaluator, rules: Rules, states: np.ndarray) -> Outloo
     return Outlook(moves, after, chances, best.reshape(len(states), FACES))
 
 
-def roll_chances(
-    evaluator: Evaluator, rules: Rules, states: np.ndarray, depth: int = 0
-) -> np.ndarray:
+def _roll_chances(evaluator: Evaluator, rules: Rules, states: np.ndarray, depth: int) -> np.ndarray:
     """The chances after the best move for each roll: (states, 6, players).
 
     The evaluator picks that move, and only that one is searched `depth` rolls further.
@@ -97,7 +95,7 @@ class Search:
         result = np.empty((len(states), rules.players), dtype=np.float32)
         for start in range(0, len(states), _STATES_PER_BATCH):
             batch = slice(start, start + _STATES_PER_BATCH)
-            by_roll = roll_chances(self.leaf, rules, states[batch], self.depth - 1)
+            by_roll = _roll_chances(self.leaf, rules, states[batch], self.depth - 1)
             result[batch] = by_roll.sum(axis=1) / FACES
         return result
 
