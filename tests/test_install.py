@@ -105,7 +105,8 @@ def front_page(port):
 
 def test_an_install_from_git_trains_benchmarks_watches_and_serves(tmp_path):
     # Older pips refuse a requirement whose URL names no host.
-    scripts = install(tmp_path, f"ludo-env[train,play] @ git+file://localhost{ROOT}", *PINS)
+    url = ROOT.as_uri().replace("file://", "file://localhost", 1)
+    scripts = install(tmp_path, f"ludo-env[train,play] @ git+{url}", *PINS)
     check_everything_runs(scripts, tmp_path)
 
 
