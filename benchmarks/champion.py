@@ -10,9 +10,9 @@ import ludo_agents
 from benchmarks.timing import Row, median_rates, per_second
 from ludo_agents import network
 from ludo_agents.champion import ShippedNetworks
-from ludo_agents.search import Search
+from ludo_agents.search.expectimax import Search
 from ludo_env import Game, Position, Rules
-from ludo_env.position import to_records
+from ludo_env.position import to_states
 
 HEADINGS = ("Players", "Depth", "Evaluations", "Moves in a batch", "One `choose` call")
 
@@ -43,7 +43,7 @@ def real_decisions(rules: Rules) -> list[tuple[Position, int]]:
 
 
 def _row(rules: Rules, depth: int, decisions: list[tuple[Position, int]]) -> Row:
-    states, dice = to_records(p for p, _ in decisions), np.array([die for _, die in decisions])
+    states, dice = to_states(p for p, _ in decisions), np.array([die for _, die in decisions])
     agent, leaf = ludo_agents.load(f"champion:{depth}"), Counting()
     Search(leaf, depth).best_pieces(rules, states, dice)
     batched, single = median_rates(

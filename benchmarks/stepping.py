@@ -16,9 +16,10 @@ from benchmarks import peers
 from benchmarks.timing import Row, Work, comparison, median_rates
 from ludo_agents.arena.match import play_match
 from ludo_env import Position, Rules
-from ludo_env.dice import KEY_LIMIT
-from ludo_env.position import to_records
-from ludo_env.tables import TABLE, deal_all, play_on
+from ludo_env.core.dice import KEY_LIMIT
+from ludo_env.core.loop import LIVE_GAME, deal_all
+from ludo_env.envs.driver import play_on
+from ludo_env.position import to_states
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
 SCALING_ROUNDS = 15  # A shared host's second core comes and goes.
@@ -27,8 +28,8 @@ SCALING_ROUNDS = 15  # A shared host's second core comes and goes.
 def whole_games(bot: str) -> Work:
     """A step is one roll with its move or pass."""
     rules, agents, rng = Rules(), [ludo_agents.load(bot)], np.random.default_rng(0)
-    starts = to_records(Position.start(rules, first) for first in rules.colours).repeat(250)
-    tables = np.zeros(len(starts), dtype=TABLE)
+    starts = to_states(Position.start(rules, first) for first in rules.colours).repeat(250)
+    tables = np.zeros(len(starts), dtype=LIVE_GAME)
 
     def work() -> int:
         deal_all(tables, starts, rng.integers(KEY_LIMIT, size=len(tables)))

@@ -15,7 +15,7 @@ class _Notices(logging.Handler):
     _told_of_compiling = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name != "ludo_env.jit":
+        if record.name != "ludo_env.core.jit":
             notice(record.getMessage())
         elif not self._told_of_compiling:
             self._told_of_compiling = True

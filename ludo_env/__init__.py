@@ -3,10 +3,10 @@
 import gymnasium
 import pettingzoo
 
+from ludo_env.batch import observe
 from ludo_env.envs.aec import LudoAECEnv as env
 from ludo_env.errors import LudoError
 from ludo_env.game import Game
-from ludo_env.observations.encoder import observe
 from ludo_env.position import Position
 from ludo_env.rules import Rules
 

@@ -5,9 +5,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from ludo_env.board import PIECES
+from ludo_env.core.board import PIECES
 from ludo_env.errors import AgentError, LudoError, brief
-from ludo_env.position import Position, from_record, to_records, whole_number
+from ludo_env.files.validation import whole_number
+from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules
 
 
@@ -33,7 +34,7 @@ class BatchAgent(abc.ABC):
     def choose(self, position: Position, die: int) -> int:
         require_move(position, die)
         dice = np.array([die], dtype=np.int8)
-        return int(self.choose_batch(position.rules, to_records([position]), dice)[0])
+        return int(self.choose_batch(position.rules, to_states([position]), dice)[0])
 
 
 class CompiledAgent(abc.ABC):
@@ -85,4 +86,4 @@ def ask_all(agent: Agent, rules: Rules, states: np.ndarray, dice: np.ndarray) ->
     if isinstance(agent, BatchAgent):
         return agent.choose_batch(rules, states, dice)
     questions = zip(states, dice.tolist(), strict=True)
-    return np.array([ask(agent, from_record(rules, state), die) for state, die in questions])
+    return np.array([ask(agent, from_element(rules, state), die) for state, die in questions])

@@ -2,7 +2,8 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -44,3 +45,12 @@ def require(module: str, extra: str) -> ModuleType:
             f'{module} is missing: install the "{extra}" extra of ludo-env '
             f'(in its checkout: pip install ".[{extra}]")'
         ) from error
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put a file's or a field's name in front of any error of ours."""
+    try:
+        yield
+    except LudoError as error:
+        raise type(error)(f"{where}: {error}") from error.__cause__

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from ludo_env import record
-from ludo_env.board import COLOURS
-from ludo_env.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
-from ludo_env.errors import LudoError
+from ludo_env.core.board import COLOURS
+from ludo_env.core.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
+from ludo_env.errors import LudoError, located
+from ludo_env.files import saved_game
+from ludo_env.files.reading import decode, read_text
+from ludo_env.files.storage import PathLike, write_atomically
+from ludo_env.files.validation import convert
 from ludo_env.position import Position
-from ludo_env.reading import decode, located, read_text
-from ludo_env.rules import Rules, checked_rules
-from ludo_env.storage import PathLike, write_atomically
+from ludo_env.rules import Rules, RulesLike, checked_rules, stored_form
 from ludo_env.turn import Turn
 
 
@@ -21,7 +22,7 @@ class Game:
 
     def __init__(
         self,
-        rules: Rules | None = None,
+        rules: RulesLike = None,
         seed: int | None = None,
         *,
         start: Position | None = None,
@@ -32,11 +33,11 @@ class Game:
             rules = checked_rules(rules)
             first = below(derive_key(self._key, FIRST_PLAYER), len(rules.colours))
             start = Position.start(rules, rules.colours[first])
-        elif rules is not None and rules != start.rules:
+        elif rules is not None and checked_rules(rules) != start.rules:
             raise LudoError("the start position has other rules than the game")
         if players is None:
             players = [f"player_{index}" for index in range(start.rules.players)]
-        self._players = record.checked_names(players, start.rules)
+        self._players = saved_game.checked_names(players, start.rules.players)
         self._start = start
         self._turns: list[Turn] = []
         self._rolls_by_colour = [0] * len(COLOURS)
@@ -91,7 +92,10 @@ class Game:
         self._die = None
 
     def to_json(self) -> str:
-        return record.to_json(record.Record(self._players, self._start, self._turns))
+        turns = [(turn.die, turn.piece) for turn in self._turns]
+        rules, start = stored_form(self.rules), str(self._start)
+        saved = saved_game.SavedGame(rules, self._players, start, turns)
+        return saved_game.to_json(saved)
 
     def save(self, path: PathLike) -> None:
         write_atomically(path, self.to_json())
@@ -99,10 +103,15 @@ class Game:
     @classmethod
     def from_json(cls, text: str | bytes, seed: int | None = None) -> "Game":
         """Replay a saved game. If it is unfinished, `seed` gives the dice that follow."""
-        saved = record.from_json(decode(text) if isinstance(text, bytes) else text)
-        game = cls(seed=seed, start=saved.start, players=saved.players)
-        for turn in saved.turns:
-            game._add(turn)
+        saved = saved_game.from_json(decode(text) if isinstance(text, bytes) else text)
+        rules = convert("rules", saved.rules, Rules)
+        with located("start"):
+            start = Position.parse(saved.start, rules)
+        players = saved_game.checked_names(saved.players, rules.players)
+        game = cls(seed=seed, start=start, players=players)
+        for number, (die, piece) in enumerate(saved.turns, start=1):
+            with located(f"move {number}"):
+                game._add(Turn(game.position, die, piece, game.position.play(die, piece)))
         return game
 
     @classmethod

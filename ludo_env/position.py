@@ -1,6 +1,5 @@
 """An immutable position: the checked way into the engine."""
 
-import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -8,31 +7,40 @@ from typing import Any
 
 import numpy as np
 
-from ludo_env.board import COLOURS, HOME, PIECES, SAFE_SQUARES, START, TRACK_END, YARD, square_of
-from ludo_env.engine import movable, pieces_on, place_of, play, survey
+from ludo_env.core.board import (
+    COLOURS,
+    HOME,
+    PIECES,
+    SAFE_SQUARES,
+    START,
+    TRACK_END,
+    YARD,
+    square_of,
+)
+from ludo_env.core.engine import movable, pieces_on, place_of, play, survey
+from ludo_env.core.jit import kernel
+from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, pieces_of, player_of, progress_of
 from ludo_env.errors import LudoError, brief
-from ludo_env.jit import kernel
-from ludo_env.reading import choose_name, named_fields
-from ludo_env.rules import Rules, checked_rules, pack
-from ludo_env.state import NO_PIECE, NOBODY, STATE, State, pieces_of, player_of, progress_of
+from ludo_env.files.validation import choose_name, named_fields, whole_number
+from ludo_env.rules import Rules, RulesLike, checked_rules, pack
 
 MAX_TEXT_LENGTH = 1000
 
 
 @kernel
-def _legal_pieces(rules: int, state: State, die: int) -> int:
-    view = survey(rules, state, state.colour)
-    return pieces_on(view.pieces, movable(rules, state, view, die))
+def _legal_pieces(flags: int, state: State, die: int) -> int:
+    view = survey(flags, state, state.colour)
+    return pieces_on(view.pieces, movable(flags, state, view, die))
 
 
 @kernel
-def _play(rules: int, state: State, die: int, piece: int) -> State:
-    return play(rules, state, survey(rules, state, state.colour), die, piece)
+def _play(flags: int, state: State, die: int, piece: int) -> State:
+    return play(flags, state, survey(flags, state, state.colour), die, piece)
 
 
 @kernel
-def _place(rules: int, state: State, player: int) -> int:
-    return place_of(rules, state, player)
+def _place(flags: int, state: State, player: int) -> int:
+    return place_of(flags, state, player)
 
 
 _PIECES_IN_SET = [
@@ -47,7 +55,7 @@ class Position:
 
     def __init__(
         self,
-        rules: Rules,
+        rules: RulesLike,
         pieces: Mapping[str, Sequence[int]],
         to_move: str = "red",
         sixes: int = 0,
@@ -72,13 +80,13 @@ class Position:
         )
 
     @classmethod
-    def start(cls, rules: Rules, first: str = "red") -> "Position":
+    def start(cls, rules: RulesLike, first: str = "red") -> "Position":
         """Every piece in its yard, with `first` to roll."""
         rules = checked_rules(rules)
         return cls(rules, dict.fromkeys(rules.colours, (YARD,) * rules.pieces), first)
 
     @classmethod
-    def parse(cls, text: str, rules: Rules) -> "Position":
+    def parse(cls, text: str, rules: RulesLike) -> "Position":
         """Read the line that `str(position)` gives."""
         if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH:
             raise LudoError(f"a position is text of at most {MAX_TEXT_LENGTH} characters")
@@ -203,7 +211,7 @@ def from_state(rules: Rules, state: State) -> Position:
     return position
 
 
-def from_record(rules: Rules, record: np.void) -> Position:
+def from_element(rules: Rules, record: np.void) -> Position:
     """Wrap one element of a STATE array."""
     return from_state(rules, State(*record.item()))
 
@@ -212,19 +220,9 @@ def to_state(position: Position) -> State:
     return position._state
 
 
-def to_records(positions: Iterable[Position]) -> np.ndarray:
+def to_states(positions: Iterable[Position]) -> np.ndarray:
     """A STATE array."""
     return np.array([tuple(position._state) for position in positions], dtype=STATE)
-
-
-def whole_number(what: str, value: Any, lowest: int, highest: int) -> int:
-    """`value` as an int within bounds. Kernels check nothing, so their input comes through here."""
-    try:
-        if not isinstance(value, bool) and lowest <= (number := operator.index(value)) <= highest:
-            return number
-    except TypeError:
-        pass
-    raise LudoError(f"{what} must be a whole number from {lowest} to {highest}, not {brief(value)}")
 
 
 def _parse_number(field: str, text: str) -> int:

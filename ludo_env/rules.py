@@ -7,19 +7,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ludo_env import state
-from ludo_env.board import COLOURS
+from ludo_env.core import state
+from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError, brief
-from ludo_env.reading import (
+from ludo_env.files.reading import read_toml
+from ludo_env.files.storage import PathLike
+from ludo_env.files.validation import (
     check_version,
     choose_name,
+    later_defaults,
     named_fields,
-    read_toml,
     typed_fields,
 )
-from ludo_env.storage import PathLike
 
 FORMAT_VERSION = 1
+
+_FIRST_FIELDS = (
+    *("players", "pieces", "entry_rolls", "three_sixes", "capture_bonus", "home_bonus"),
+    *("unused_six_bonus", "blocks", "safe_square_blocks", "exact_finish", "forced_capture"),
+    "two_colours",
+)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "classic": {},
@@ -88,6 +95,9 @@ class Rules:
         return state.player_of(pack(self), COLOURS.index(name))
 
 
+RulesLike = Rules | str | Mapping[str, Any] | None
+"""What a `rules` argument takes: a `Rules`, a preset's name, a dict, or None for `classic`."""
+
 CHOICES: dict[str, tuple[Any, ...]] = {
     name: (True, False) if kind is bool else typing.get_args(kind)
     for name, kind in typing.get_type_hints(Rules).items()
@@ -125,12 +135,20 @@ def pack(rules: Rules) -> int:
     return sum(flag for flag, on in flags.items() if on) | rules.players << state.PLAYERS_SHIFT
 
 
+def stored_form(rules: Rules) -> dict[str, Any]:
+    """The rules as stored files and identities hold them: a new option changes neither."""
+    unset = later_defaults(rules, _FIRST_FIELDS)
+    return {name: value for name, value in rules.to_dict().items() if name not in unset}
+
+
 def checked_rules(rules: object) -> Rules:
     """The value of a `rules` argument, where None means `classic`."""
     if rules is None:
         return Rules()
-    if not isinstance(rules, Rules):
-        raise LudoError(
-            f"rules must be a Rules, such as Rules.preset('classic'), not {brief(rules)}"
-        )
-    return rules
+    if isinstance(rules, Rules):
+        return rules
+    if isinstance(rules, str):
+        return Rules.preset(rules)
+    if isinstance(rules, Mapping):
+        return Rules.from_dict(rules)
+    raise LudoError(f"rules must be a Rules, a preset's name or a dict, not {brief(rules)}")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ludo_env.board import HOME, YARD
+from ludo_env.core.board import HOME, YARD
 from ludo_env.position import Position
 
 PassReason = Literal["third_six", "block", "exact_roll", "entry_roll"]

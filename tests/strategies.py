@@ -1,8 +1,8 @@
 """Random rules, and crowded positions in which blocks, captures and finishes are common."""
 
-import reference
 from hypothesis import strategies as st
 
+import reference
 from ludo_env import Position, Rules
 
 OPTIONS = {

@@ -3,7 +3,6 @@
 import re
 import shlex
 import tomllib
-from pathlib import Path
 
 import pytest
 import typer.main
@@ -11,8 +10,8 @@ import typer.main
 from ludo_app.cli import app
 from ludo_env import Game
 from ludo_training.config import Config
+from support import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -11,13 +11,13 @@ import tomllib
 import urllib.request
 import venv
 import zipfile
-from pathlib import Path
 
 import pytest
 
+from support import ROOT
+
 pytestmark = pytest.mark.install
 
-ROOT = Path(__file__).parents[1]
 PINS = ("--constraint", ROOT / "constraints.txt")
 BASE_USE = """
 import importlib.util, gymnasium, ludo_agents, ludo_env

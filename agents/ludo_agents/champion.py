@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ludo_agents.model_file import Model
-from ludo_agents.network import Network
-from ludo_agents.search import Search, SearchAgent
-from ludo_env.reading import located
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.network import Network
+from ludo_agents.search.expectimax import Search, SearchAgent
+from ludo_env.errors import located
 from ludo_env.rules import Rules
 
 DEFAULT_DEPTH = 2

@@ -3,7 +3,7 @@
 from ludo_agents.registry import load
 from ludo_env.agent import Agent
 from ludo_env.envs import single, vector
-from ludo_env.storage import PathLike
+from ludo_env.files.storage import PathLike
 
 
 def _load(name: PathLike) -> Agent:

@@ -7,13 +7,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ludo_agents.model_file import Model
+from ludo_agents.models.model_file import Model
 from ludo_agents.scripted import BOTS, ScriptedBot
-from ludo_agents.search import Search, SearchAgent
+from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.agent import Agent
-from ludo_env.errors import AgentError, LudoError, brief, unknown
-from ludo_env.reading import canonical, located
-from ludo_env.storage import PathLike
+from ludo_env.errors import AgentError, LudoError, brief, located, unknown
+from ludo_env.files.storage import PathLike
+from ludo_env.files.validation import canonical
 
 NAMES = (*BOTS, "champion", "perfect")
 BEST_MODEL = "best.safetensors"
@@ -93,7 +93,7 @@ def _load_file(path: Path, name: str, allow_pickle: bool) -> Agent:
                 f"{path} is a pickled model, which can run any code when it loads. If you trust "
                 "it, pass --allow-pickle (allow_pickle=True in Python)"
             )
-        from ludo_agents.pickled import load_pickled
+        from ludo_agents.models.pickled import load_pickled
 
         return load_pickled(path, name)
     model = Model.load(path)
@@ -103,11 +103,11 @@ def _load_file(path: Path, name: str, allow_pickle: bool) -> Agent:
 
 def from_model(model: Model, name: str) -> Agent:
     if model.kind == "value":
-        from ludo_agents.network import Network
+        from ludo_agents.models.network import Network
 
         return SearchAgent(name, Search(Network(model), 0), model.rules)
     if model.kind == "policy":
-        from ludo_agents.policy import PolicyAgent
+        from ludo_agents.models.policy import PolicyAgent
 
         return PolicyAgent(model, name)
     raise LudoError(f"it holds a {brief(model.kind)}, but an agent needs a value or policy model")

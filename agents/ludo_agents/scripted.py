@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ludo_env.agent import CompiledAgent, require_move
-from ludo_env.board import (
+from ludo_env.core.board import (
     HOME,
     LEFT,
     ONE_ROLL_BEHIND,
@@ -25,8 +25,8 @@ from ludo_env.board import (
     holds,
     square_of,
 )
-from ludo_env.dice import below, derive_key, key_from_seed
-from ludo_env.engine import (
+from ludo_env.core.dice import below, derive_key, key_from_seed
+from ludo_env.core.engine import (
     destination,
     first_piece_on,
     has_choice,
@@ -35,12 +35,12 @@ from ludo_env.engine import (
     survey,
     turns_to_rival,
 )
-from ludo_env.intrinsics import count_bits, highest_bit, lowest_bit
-from ludo_env.jit import address_of, inline, kernel
+from ludo_env.core.intrinsics import count_bits, highest_bit, lowest_bit
+from ludo_env.core.jit import address_of, inline, kernel
+from ludo_env.core.loop import compiled_choice
+from ludo_env.core.state import State, count_at, progress_of
 from ludo_env.position import Position, to_state
 from ludo_env.rules import pack
-from ludo_env.state import State, count_at, progress_of
-from ludo_env.tables import compiled_choice
 
 # Hard's terms are whole numbers of this unit, and its risks are whole numbers of 216ths.
 POINT = 2160
@@ -178,9 +178,9 @@ BOTS: dict[str, Callable[..., int]] = {
 
 
 @kernel
-def _choose(address: int, rules: int, state: State, die: int, noise: int) -> int:
-    view = survey(rules, state, state.colour)
-    return compiled_choice(address, view, movable(rules, state, view, die), die, noise)
+def _choose(address: int, flags: int, state: State, die: int, noise: int) -> int:
+    view = survey(flags, state, state.colour)
+    return compiled_choice(address, view, movable(flags, state, view, die), die, noise)
 
 
 class ScriptedBot(CompiledAgent):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ludo_agents.scripted import BOTS, ScriptedBot
-from ludo_env.board import (
+from ludo_env.core.board import (
     HOME,
     LEFT,
     PIECES,
@@ -20,12 +20,10 @@ from ludo_env.board import (
     holds,
     square_of,
 )
-from ludo_env.dice import KEY_LIMIT
-from ludo_env.errors import LudoError
-from ludo_env.jit import as_int, inline, kernel
-from ludo_env.position import Position, from_record, to_records
-from ludo_env.rules import CHOICES, Rules, pack
-from ludo_env.state import (
+from ludo_env.core.dice import KEY_LIMIT
+from ludo_env.core.jit import as_int, inline, kernel
+from ludo_env.core.loop import LIVE_GAME, advance, deal_all
+from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,
     NO_STACKING,
@@ -38,7 +36,10 @@ from ludo_env.state import (
     player_of,
     progress_of,
 )
-from ludo_env.tables import TABLE, advance, deal_all, policies_of
+from ludo_env.envs.driver import policies_of
+from ludo_env.errors import LudoError
+from ludo_env.position import Position, from_element, to_states
+from ludo_env.rules import CHOICES, Rules, pack
 
 FAULTS = (
     "none",
@@ -66,7 +67,7 @@ class SoakResult:
 
 @inline
 def _check_piece(
-    rules: int, before: State, after: State, die: int, moved: int, colour: int, piece: int
+    flags: int, before: State, after: State, die: int, moved: int, colour: int, piece: int
 ) -> int:
     was = progress_of(pieces_of(before, colour), piece)
     now = progress_of(pieces_of(after, colour), piece)
@@ -80,9 +81,9 @@ def _check_piece(
     if now != YARD or was > TRACK_END:
         return _WRONG_STEP
     if colour == before.colour:
-        third_six = die == 6 and before.sixes == 2 and rules & SEND_BACK != 0
+        third_six = die == 6 and before.sixes == 2 and flags & SEND_BACK != 0
         return _FINE if third_six and piece == before.last_moved else _WRONG_RETURN
-    if moved == NO_PIECE or player_of(rules, colour) == player_of(rules, before.colour):
+    if moved == NO_PIECE or player_of(flags, colour) == player_of(flags, before.colour):
         return _WRONG_RETURN
     landed = progress_of(pieces_of(after, before.colour), moved)
     hit = landed <= TRACK_END and square_of(before.colour, landed) == square_of(colour, was)
@@ -90,34 +91,34 @@ def _check_piece(
 
 
 @inline
-def _shares_wrongly(rules: int, state: State, colour: int, progress: int) -> bool:
-    if rules & NO_STACKING and progress < HOME and count_at(pieces_of(state, colour), progress) > 1:
+def _shares_wrongly(flags: int, state: State, colour: int, progress: int) -> bool:
+    if flags & NO_STACKING and progress < HOME and count_at(pieces_of(state, colour), progress) > 1:
         return True
     for turns in range(LEFT, RIGHT + 1):
         other, theirs = (colour + turns) % 4, square_of(-turns, progress)
         if max(progress, theirs) <= TRACK_END and count_at(pieces_of(state, other), theirs):
-            friends = player_of(rules, other) == player_of(rules, colour)
-            if rules & NO_STACKING if friends else not holds(SAFE, progress):
+            friends = player_of(flags, other) == player_of(flags, colour)
+            if flags & NO_STACKING if friends else not holds(SAFE, progress):
                 return True
     return False
 
 
 @inline
-def _check_roll(rules: int, before: State, after: State, die: int, moved: int) -> int:
+def _check_roll(flags: int, before: State, after: State, die: int, moved: int) -> int:
     unfinished = False
     for colour in range(4):
         if pieces_of(before, colour) != pieces_of(after, colour):
             for piece in range(PIECES):
-                fault = _check_piece(rules, before, after, die, moved, colour, piece)
+                fault = _check_piece(flags, before, after, die, moved, colour, piece)
                 if fault:
                     return fault
-        if player_of(rules, colour) == player_of(rules, before.colour):
+        if player_of(flags, colour) == player_of(flags, before.colour):
             unfinished |= pieces_of(after, colour) != ALL_HOME
     if moved != NO_PIECE:
         landed = progress_of(pieces_of(after, before.colour), moved)
-        if _shares_wrongly(rules, after, before.colour, landed):
+        if _shares_wrongly(flags, after, before.colour, landed):
             return _WRONG_SHARING
-    if after.winner != (NOBODY if unfinished else player_of(rules, before.colour)):
+    if after.winner != (NOBODY if unfinished else player_of(flags, before.colour)):
         return _WRONG_TURN
     if unfinished and pieces_of(after, after.colour) == ALL_HOME:
         return _WRONG_TURN
@@ -126,14 +127,14 @@ def _check_roll(rules: int, before: State, after: State, die: int, moved: int) -
 
 
 @kernel
-def _play_checked(rules: int, tables: np.ndarray, policies: np.ndarray) -> tuple[int, int]:
+def _play_checked(flags: int, tables: np.ndarray, policies: np.ndarray) -> tuple[int, int]:
     """The first fault and its table, which stops just after it."""
     for index in range(len(tables)):
         table = tables[index]
         while table.state.winner == NOBODY:
             before, die = load(table.state), as_int(table.die)
-            advance(rules, table, policies, NO_PIECE, 1)
-            fault = _check_roll(rules, before, load(table.state), die, as_int(table.last_piece))
+            advance(flags, table, policies, NO_PIECE, 1)
+            fault = _check_roll(flags, before, load(table.state), die, as_int(table.last_piece))
             if fault or table.rolls > _MAX_ROLLS:
                 return fault or _ENDLESS, index
     return _FINE, 0
@@ -147,14 +148,14 @@ def every_rule_set() -> list[Rules]:
 
 
 def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:
-    tables = np.zeros(games, dtype=TABLE)
-    starts = to_records(Position.start(rules, first) for first in rules.colours)
+    tables = np.zeros(games, dtype=LIVE_GAME)
+    starts = to_states(Position.start(rules, first) for first in rules.colours)
     deal_all(
         tables, starts[rng.integers(len(starts), size=games)], rng.integers(KEY_LIMIT, size=games)
     )
     tables["lineup"] = rng.integers(len(BOTS), size=tables["lineup"].shape)
     fault, index = _play_checked(pack(rules), tables, policies_of([ScriptedBot(n) for n in BOTS]))
-    position = from_record(rules, tables["state"][index])
+    position = from_element(rules, tables["state"][index])
     try:
         Position.parse(str(position), rules)  # The Python checks must accept what play reaches.
     except LudoError as error:

@@ -9,10 +9,10 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import ludo_agents
-from ludo_app.seating import play_roll
-from ludo_app.table.hall import Hall
-from ludo_app.table.listening import listen, serving
-from ludo_app.table.routes import create_app
+from ludo_agents.arena.seating import play_roll
+from ludo_app.web.hall import Hall
+from ludo_app.web.listening import listen, serving
+from ludo_app.web.routes import create_app
 from ludo_env import Game, Rules
 from ludo_env.render.gif import write_gif
 from ludo_env.render.motion import turn_frames

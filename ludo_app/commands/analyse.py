@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app import options
-from ludo_app.solver_options import sized_rules
+from ludo_app.commands import options
+from ludo_app.commands.solver_options import sized_rules
 
 if TYPE_CHECKING:
-    from ludo_agents.search import SearchAgent
+    from ludo_agents.search.expectimax import SearchAgent
     from ludo_env import Game, Position
 
 
@@ -61,8 +61,8 @@ def analyse(
     json: options.Json = False,
 ) -> None:
     """Find the best moves, the errors and the luck in a game or a position."""
-    from ludo_app.game_report import report_game
-    from ludo_app.position_report import RolloutRequest, report_position
+    from ludo_app.reports.game import report_game
+    from ludo_app.reports.position import RolloutRequest, report_position
     from ludo_env import Game
     from ludo_env.errors import LudoError
 
@@ -99,8 +99,8 @@ def _refuse(meant_for: str, **flags: object) -> None:
 
 
 def _load_judge(spec: str, allow_pickle: bool) -> "SearchAgent":
-    from ludo_agents.search import SearchAgent
-    from ludo_app.arena_options import load_entrant
+    from ludo_agents.search.expectimax import SearchAgent
+    from ludo_app.commands.arena_options import load_entrant
     from ludo_env.errors import LudoError
 
     agent, _ = load_entrant(spec, allow_pickle)
@@ -124,7 +124,7 @@ def _roll_of(game: "Game", number: int) -> tuple["Position", int, int | None]:
 def _parse_position(text: str, rules: str | None, players: int | None) -> "Position":
     """Without a rules file, the position itself tells how many players and pieces there are."""
     from ludo_env import Position, Rules
-    from ludo_env.board import COLOURS
+    from ludo_env.core.board import COLOURS
     from ludo_env.errors import LudoError
     from ludo_env.position import MAX_TEXT_LENGTH
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app import options
-from ludo_app.arena_options import DEFAULT_GAMES, Ray, load_entrant, percent_range, working
+from ludo_app.commands import options
+from ludo_app.commands.arena_options import DEFAULT_GAMES, Ray, load_entrant, percent_range, working
 from ludo_app.console import print_json, print_table
 
 if TYPE_CHECKING:

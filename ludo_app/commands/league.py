@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app import options
-from ludo_app.arena_options import DEFAULT_GAMES, Ray, load_entrant, working
+from ludo_app.commands import options
+from ludo_app.commands.arena_options import DEFAULT_GAMES, Ray, load_entrant, working
 from ludo_app.console import notice, print_json, print_table
 
 if TYPE_CHECKING:
-    from ludo_agents.arena.standings import Standings
+    from ludo_agents.leagues.standings import Standings
 
 
 def league(
@@ -32,11 +32,11 @@ def league(
     json: options.Json = False,
 ) -> None:
     """Rate agents in a round robin. The same command carries on after an interruption."""
-    from ludo_agents.arena.heat_map import draw_heat_map
-    from ludo_agents.arena.league import STATE_FILE, League
+    from ludo_agents.leagues.heat_map import draw_heat_map
+    from ludo_agents.leagues.round_robin import STATE_FILE, League
     from ludo_agents.registry import NAMES
     from ludo_env.errors import LudoError, MissingExtraError
-    from ludo_env.reading import canonical
+    from ludo_env.files.validation import canonical
 
     names = [canonical(spec) if canonical(spec) in NAMES else spec.strip() for spec in agents]
     if twice := [name for name in names if names.count(name) > 1]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ludo_app import options
+from ludo_app.commands import options
 from ludo_app.console import notice
 
 
@@ -36,9 +36,9 @@ def play(
 
     require("starlette", "play")
     require("uvicorn", "play")
-    from ludo_app.table.hall import Hall
-    from ludo_app.table.listening import is_loopback, listen, serving
-    from ludo_app.table.routes import create_app
+    from ludo_app.web.hall import Hall
+    from ludo_app.web.listening import is_loopback, listen, serving
+    from ludo_app.web.routes import create_app
 
     with listen(host, port) as listener:
         guests = {spec: load(spec, seed, allow_pickle=allow_pickle) for spec in agent or []}

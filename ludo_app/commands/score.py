@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app import options
-from ludo_app.arena_options import DEFAULT_GAMES, load_entrant, percent_range
+from ludo_app.commands import options
+from ludo_app.commands.arena_options import DEFAULT_GAMES, load_entrant, percent_range
+from ludo_app.commands.solver_options import Pieces, solvable_rules
 from ludo_app.console import print_json, print_table, progress_bar
-from ludo_app.solver_options import Pieces, solvable_rules
 
 if TYPE_CHECKING:
-    from ludo_agents.arena.truth import Score
+    from ludo_agents.analysis.perfect_play import Score
 
 
 def score(
@@ -33,8 +33,8 @@ def score(
     json: options.Json = False,
 ) -> None:
     """Score agents' moves against perfect play, in the two-piece game."""
+    from ludo_agents.analysis.perfect_play import score_agent
     from ludo_agents.arena.deals import fresh_seed
-    from ludo_agents.arena.truth import score_agent
     from ludo_agents.solver.solution import endgame_of
 
     loaded = [load_entrant(spec, allow_pickle) for spec in agents]

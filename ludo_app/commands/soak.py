@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from ludo_app.commands.options import Seed, Workers, count_option
 from ludo_app.console import progress_bar
-from ludo_app.options import Seed, Workers, count_option
 
 
 def soak(
@@ -15,7 +15,7 @@ def soak(
 ) -> None:
     """Check the engine's invariants after every roll, across all the house rules."""
     from ludo_agents.soak import soak as run_soak
-    from ludo_env.cores import available_cores
+    from ludo_env.core.threads import available_cores
 
     with progress_bar("Soaking") as report:
         result = run_soak(games, seed or 0, workers or available_cores(), report)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ludo_app import options
+from ludo_app.commands import options
+from ludo_app.commands.solver_options import Pieces, solvable_rules
 from ludo_app.console import print_json, print_table, progress_bar
-from ludo_app.solver_options import Pieces, solvable_rules
 
 
 def solve(
@@ -24,8 +24,8 @@ def solve(
     from ludo_agents.solver.cache import cached_solution, table_path
     from ludo_agents.solver.solution import TWO_PIECES
     from ludo_env import Position
-    from ludo_env.position import to_records
-    from ludo_env.storage import check_writable
+    from ludo_env.files.storage import check_writable
+    from ludo_env.position import to_states
 
     game = solvable_rules(rules, players, pieces, TWO_PIECES)
     path, solution = table_path(game), cached_solution(game)
@@ -35,7 +35,7 @@ def solve(
         with progress_bar("Solving") as report:
             solution = iteration.solve(game, workers, report)
         solution.save(path)
-    first_wins = float(solution.chances(game, to_records([Position.start(game)]))[0, 0])
+    first_wins = float(solution.chances(game, to_states([Position.start(game)]))[0, 0])
     if json:
         print_json(
             {

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app import options
-from ludo_app.arena_options import Ray, percent_range, working
+from ludo_app.commands import options
+from ludo_app.commands.arena_options import Ray, percent_range, working
 from ludo_app.console import notice, print_json, print_table
 
 if TYPE_CHECKING:
@@ -27,8 +27,7 @@ def sweep(
     json: options.Json = False,
 ) -> None:
     """Train a grid of settings over several seeds. The same command carries on after a stop."""
-    from ludo_env.errors import require
-    from ludo_env.reading import located
+    from ludo_env.errors import located, require
     from ludo_training.sweep.curves import draw_curves
     from ludo_training.sweep.driver import run_sweep
     from ludo_training.sweep.plan import Plan
@@ -56,7 +55,7 @@ def sweep(
 def _check_opponents(plan: "Plan") -> None:
     """A mistyped name in the last setting must not wait for all the others to train."""
     from ludo_agents import load
-    from ludo_env.reading import canonical
+    from ludo_env.files.validation import canonical
     from ludo_training.ppo.settings import SELF
 
     configs = [setting.config for setting in plan.settings if setting.config.algo == "ppo"]

@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ludo_app.commands.options import (
+    Players,
+    RulesChoice,
+    Seed,
+    Workers,
+    count_option,
+    resolve_rules,
+)
 from ludo_app.console import notice, progress_bar
-from ludo_app.options import Players, RulesChoice, Seed, Workers, count_option, resolve_rules
 
 if TYPE_CHECKING:
     from ludo_training.config import Config
-    from ludo_training.run_folder import RunFolder
+    from ludo_training.runs.folder import RunFolder
 
 RUNS = Path("runs")
 
@@ -45,10 +52,10 @@ def train(
     workers: Workers = None,
 ) -> None:
     """Train an agent, and measure it against Hard."""
-    from ludo_env.reading import typed_fields
+    from ludo_env.files.validation import typed_fields
     from ludo_training import loop
     from ludo_training.config import Config
-    from ludo_training.run_folder import RunFolder
+    from ludo_training.runs.folder import RunFolder
 
     flags = {"algo": algo, "seed": seed, "workers": workers, "minutes": minutes, "steps": steps}
     changes = typed_fields(Config, {name: v for name, v in flags.items() if v is not None})
@@ -109,7 +116,7 @@ def _new_folder(config: "Config") -> Path:
 
 def _latest_run() -> Path:
     from ludo_env import LudoError
-    from ludo_training.run_folder import RunFolder
+    from ludo_training.runs.folder import RunFolder
 
     runs = [path for path in RUNS.glob("*") if RunFolder(path).holds_run()]
     if not runs:

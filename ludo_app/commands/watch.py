@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app import options
+from ludo_app.commands import options
 from ludo_app.console import notice, progress_bar
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def watch(
 
 def _check_outputs(out: Path | None, save: Path | None) -> None:
     from ludo_env import LudoError
+    from ludo_env.files.storage import check_writable
     from ludo_env.render.animation import SUFFIXES, check_output
-    from ludo_env.storage import check_writable
 
     if save:
         check_writable(save)
@@ -88,7 +88,7 @@ def _play(
     specs: Sequence[str], players: int | None, choice: str | None, seed: int | None, unsafe: bool
 ) -> "Game":
     from ludo_agents import load
-    from ludo_app.seating import play_roll, seat_seed
+    from ludo_agents.arena.seating import play_roll, seat_seed
     from ludo_env import Game, LudoError
 
     if len(specs) > (players or 4):
@@ -105,8 +105,8 @@ def _play(
 
 def _write(game: "Game", out: Path, speed: float) -> None:
     if out.suffix.lower() in _PAGE_SUFFIXES:
-        from ludo_app.table.export import replay_page
-        from ludo_env.storage import write_atomically
+        from ludo_app.web.export import replay_page
+        from ludo_env.files.storage import write_atomically
 
         write_atomically(out, replay_page(game))
     else:

@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from pettingzoo import AECEnv
 
-from ludo_env.board import COLOURS, PIECES
-from ludo_env.envs.batch import MASKS, Batch, ResetNeededError
+from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.envs.display import FRAMES_PER_SECOND, Display
+from ludo_env.envs.stepper import MASKS, Batch, ResetNeededError
+from ludo_env.files.validation import choose_name, whole_number
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import viewpoint
-from ludo_env.position import Position, to_state, whole_number
-from ludo_env.reading import choose_name
+from ludo_env.position import Position, to_state
 from ludo_env.rules import Rules, checked_rules, pack
 
 _MASKS = list(MASKS)  # A list is quicker to index.

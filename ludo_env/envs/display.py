@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
-from ludo_env.envs.batch import Batch
-from ludo_env.position import from_record
-from ludo_env.reading import choose_name
-from ludo_env.state import NO_PIECE
+from ludo_env.core.state import NO_PIECE
+from ludo_env.envs.stepper import Batch
+from ludo_env.files.validation import choose_name
+from ludo_env.position import from_element
 from ludo_env.turn import Turn
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Display:
             self._batch.set_observer(self._note)
 
     def _note(self, before: np.ndarray, after: np.ndarray) -> None:
-        start, end = (from_record(self._batch.rules, each["state"][0]) for each in (before, after))
+        start, end = (from_element(self._batch.rules, each["state"][0]) for each in (before, after))
         if before["rolls"].item(0) == 0:
             self._forget()
         die, piece = before["die"].item(0), after["last_piece"].item(0)
@@ -51,7 +51,7 @@ class Display:
             self._renderer.reset()
 
     def after_reset(self) -> None:
-        if self._batch.tables["rolls"].item(0) == 0:
+        if self._batch.games["rolls"].item(0) == 0:
             self._forget()
         if self.mode == "human":
             self.render()

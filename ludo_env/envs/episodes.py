@@ -1,23 +1,23 @@
-"""Episodes on top of tables: the learner's action, its reward, endings and new deals, compiled.
+"""Episodes on top of games: the learner's action, its reward, endings and new deals, compiled.
 
 `run` takes every game from one of the learner's decisions to the next. When it cannot play by
 itself, because a rival is not compiled or each roll is being drawn, it stops before each stretch
-of play, and Python calls `tables.play_on` and then `run` again.
+of play, and Python calls `games.play_on` and then `run` again.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ludo_env.board import COLOURS, PIECES
-from ludo_env.dice import LINEUP, SEAT, below, derive
-from ludo_env.engine import place_of
-from ludo_env.intrinsics import count_bits, lowest_bit
-from ludo_env.jit import inline, kernel
+from ludo_env.core.board import COLOURS, PIECES
+from ludo_env.core.dice import LINEUP, SEAT, below, derive
+from ludo_env.core.engine import place_of
+from ludo_env.core.intrinsics import count_bits, lowest_bit
+from ludo_env.core.jit import inline, kernel
+from ludo_env.core.loop import NO_LIMIT, advance, deal, with_random_first
+from ludo_env.core.rewards import SHAPED, final_reward, potential
+from ludo_env.core.state import NO_PIECE, NOBODY, STATE, load, player_count, player_of, store
 from ludo_env.observations.sight import SIGHT, viewpoint
-from ludo_env.rewards import SHAPED, final_reward, potential
-from ludo_env.state import NO_PIECE, NOBODY, STATE, load, player_count, player_of, store
-from ludo_env.tables import NO_LIMIT, advance, deal, with_random_first
 
 ILLEGAL = ("lose", "raise", "random")
 LOSE, RAISE, RANDOM = range(len(ILLEGAL))
@@ -52,7 +52,7 @@ EPISODE = np.dtype(
         ("seat", np.int8),
         ("answer", np.int8),  # For `play_on`.
         ("from_given_start", np.bool_),
-        ("forfeited", np.bool_),  # Its table still waits, so that `play_on` leaves it alone.
+        ("forfeited", np.bool_),  # Its game still waits, so that `play_on` leaves it alone.
         ("deals", np.int16),  # In a row that ended before the learner was asked.
         ("potentials", np.float64, (len(COLOURS),)),
         ("given_start", STATE),
@@ -77,45 +77,45 @@ OUTCOME = np.dtype(
 
 @kernel
 def first_refused(
-    tables: np.ndarray, episodes: np.ndarray, actions: np.ndarray, only_legal: bool
+    games: np.ndarray, episodes: np.ndarray, actions: np.ndarray, only_legal: bool
 ) -> int:
     """The first game that cannot take its action, or -1. One that has ended ignores it."""
     for index in range(len(actions)):
         action = actions[index]
         if episodes[index].phase == ASKING and not (
-            0 <= action < PIECES and (not only_legal or tables[index].legal >> action & 1)
+            0 <= action < PIECES and (not only_legal or games[index].legal >> action & 1)
         ):
             return index
     return -1
 
 
 @inline
-def _legal(table: Any, episode: Any) -> int:
-    return 0 if episode.forfeited else table.legal
+def _legal(game: Any, episode: Any) -> int:
+    return 0 if episode.forfeited else game.legal
 
 
 @inline
-def _random_legal(table: Any) -> int:
-    legal: Any = np.int64(table.legal)
-    for _ in range(below(derive(table.noise_key, table.rolls), count_bits(legal))):
+def _random_legal(game: Any) -> int:
+    legal: Any = np.int64(game.legal)
+    for _ in range(below(derive(game.noise_key, game.rolls), count_bits(legal))):
         legal &= legal - 1
     return lowest_bit(legal)
 
 
 @inline
-def _seat_rivals(rules: int, table: Any, odds: np.ndarray, seat: int, game_key: int) -> None:
+def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: int) -> None:
     """`odds[rival]` holds the running totals of the weights of agents 1 and up."""
-    players = player_count(rules)
-    table.lineup[seat] = 0
+    players = player_count(flags)
+    game.lineup[seat] = 0
     for rival in range(players - 1):
         draw, agent = below(derive(derive(game_key, LINEUP), rival), ODDS_TOTAL), 0
         while odds[rival, agent] <= draw:
             agent += 1
-        table.lineup[(seat + 1 + rival) % players] = 1 + agent
+        game.lineup[(seat + 1 + rival) % players] = 1 + agent
 
 
 @inline
-def _deal_next(setup: Any, table: Any, episode: Any, odds: np.ndarray) -> None:
+def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
     rules, key, seat = setup.rules, episode.next_key, np.int64(setup.seat)
     episode.next_key = derive(key, _NEXT_GAME)
     if episode.from_given_start:
@@ -124,24 +124,24 @@ def _deal_next(setup: Any, table: Any, episode: Any, odds: np.ndarray) -> None:
     else:
         start = with_random_first(rules, load(setup.start), key)
         drawn_seat = below(derive(key, SEAT), player_count(rules))
-    deal(table, start, key)
+    deal(game, start, key)
     episode.seat = drawn_seat if seat == ANY_SEAT else seat
     if seat != EVERY_SEAT:
-        _seat_rivals(rules, table, odds, episode.seat, key)
+        _seat_rivals(rules, game, odds, episode.seat, key)
     episode.steps, episode.forfeited = 0, False
     for player in range(len(episode.potentials)):
         episode.potentials[player] = 0
 
 
 @inline
-def _settle(setup: Any, table: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
+def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
     """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
-    rules, state, seat = setup.rules, load(table.state), episode.seat
+    rules, state, seat = setup.rules, load(game.state), episode.seat
     offender = NOBODY
     if outcome.illegal and setup.illegal == LOSE:
         offender, episode.forfeited = player_of(rules, state.colour), True
     episode.steps += 1
-    outcome.terminated = over = _legal(table, episode) == 0
+    outcome.terminated = over = _legal(game, episode) == 0
     outcome.truncated = episode.steps >= setup.max_steps  # Even if over, as in `TimeLimit`.
     if not over and setup.reward != SHAPED:
         return
@@ -158,18 +158,18 @@ def _settle(setup: Any, table: Any, episode: Any, outcome: Any, rewards: np.ndar
 
 
 @inline
-def _show(rules: int, table: Any, episode: Any, sight: Any) -> int:
+def _show(flags: int, game: Any, episode: Any, sight: Any) -> int:
     """Fill in the learner's sight, and return its seat."""
-    state = load(table.state)
-    player = player_of(rules, state.colour) if episode.seat == EVERY_SEAT else episode.seat
+    state = load(game.state)
+    player = player_of(flags, state.colour) if episode.seat == EVERY_SEAT else episode.seat
     store(sight.state, state)
-    sight.die = table.die if _legal(table, episode) else 0
-    sight.colour = viewpoint(rules, state, player)
+    sight.die = game.die if _legal(game, episode) else 0
+    sight.colour = viewpoint(flags, state, player)
     return player
 
 
 @inline
-def _begin_step(setup: Any, table: Any, episode: Any, outcome: Any, action: int) -> int:
+def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) -> int:
     """Take the learner's action. Return the piece to move, or NO_PIECE if none is to."""
     outcome.terminated = outcome.truncated = outcome.illegal = False
     outcome.place = 0
@@ -177,15 +177,15 @@ def _begin_step(setup: Any, table: Any, episode: Any, outcome: Any, action: int)
         episode.phase = TO_DEAL
         return NO_PIECE
     episode.phase = MOVED
-    if table.legal >> action & 1:
+    if game.legal >> action & 1:
         return action
     outcome.illegal = True
-    return _random_legal(table) if setup.illegal == RANDOM else NO_PIECE
+    return _random_legal(game) if setup.illegal == RANDOM else NO_PIECE
 
 
 @inline
-def _after_deal(table: Any, episode: Any) -> None:
-    if table.legal:
+def _after_deal(game: Any, episode: Any) -> None:
+    if game.legal:
         episode.phase, episode.deals, episode.from_given_start = ASKING, 0, False
     else:
         episode.deals += 1
@@ -197,7 +197,7 @@ def run(
     setups: np.ndarray,
     policies: np.ndarray,
     odds: np.ndarray,
-    tables: np.ndarray,
+    games: np.ndarray,
     episodes: np.ndarray,
     actions: np.ndarray,
     outcomes: np.ndarray,
@@ -207,11 +207,11 @@ def run(
 ) -> int:
     """Begin a step with `actions`, or carry on. Return how many games wait for `play_on`."""
     setup, waiting = setups[0], 0
-    for index in range(len(tables)):
-        table, episode, outcome = tables[index], episodes[index], outcomes[index]
+    for index in range(len(games)):
+        game, episode, outcome = games[index], episodes[index], outcomes[index]
         answer = NO_PIECE
         if new_step:
-            answer = _begin_step(setup, table, episode, outcome, actions[index])
+            answer = _begin_step(setup, game, episode, outcome, actions[index])
             for column in range(rewards.shape[1]):
                 rewards[index, column] = 0
         must_play = answer != NO_PIECE
@@ -220,21 +220,21 @@ def run(
                 waiting += 1
                 break
             if must_play:
-                advance(setup.rules, table, policies, answer, NO_LIMIT)
+                advance(setup.rules, game, policies, answer, NO_LIMIT)
             answer, must_play = NO_PIECE, False
             if episode.phase == DEALT:
-                _after_deal(table, episode)
+                _after_deal(game, episode)
             elif episode.phase == MOVED:
-                _settle(setup, table, episode, outcome, rewards[index])
+                _settle(setup, game, episode, outcome, rewards[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.resets_at_once:
-                    outcome.final_player = _show(setup.rules, table, episode, episode.final)
-                    outcome.final_legal, episode.phase = _legal(table, episode), TO_DEAL
+                    outcome.final_player = _show(setup.rules, game, episode, episode.final)
+                    outcome.final_legal, episode.phase = _legal(game, episode), TO_DEAL
             if episode.phase != TO_DEAL:
-                outcome.player = _show(setup.rules, table, episode, sights[index])
-                outcome.legal = _legal(table, episode)
+                outcome.player = _show(setup.rules, game, episode, sights[index])
+                outcome.legal = _legal(game, episode)
                 break
-            _deal_next(setup, table, episode, odds)
+            _deal_next(setup, game, episode, odds)
             episode.phase, must_play = DEALT, True
         episode.answer = answer
     return waiting

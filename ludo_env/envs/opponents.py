@@ -10,7 +10,7 @@ import numpy as np
 from ludo_env.agent import Agent
 from ludo_env.envs.episodes import ODDS_TOTAL
 from ludo_env.errors import LudoError, brief
-from ludo_env.storage import PathLike
+from ludo_env.files.storage import PathLike
 
 Opponent = Agent | PathLike
 Opponents = Opponent | Sequence[Opponent] | Mapping[Any, float]

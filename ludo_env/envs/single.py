@@ -6,10 +6,10 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from ludo_env.board import PIECES
-from ludo_env.envs.batch import MASKS, Batch, ResetNeededError
+from ludo_env.core.board import PIECES
 from ludo_env.envs.display import EVERY_ROLL, FRAMES_PER_SECOND, Display
 from ludo_env.envs.opponents import Opponents, refuse_names, seat_opponents
+from ludo_env.envs.stepper import MASKS, Batch, ResetNeededError
 from ludo_env.position import Position
 from ludo_env.rules import Rules, checked_rules
 

@@ -9,14 +9,14 @@ from gymnasium.spaces import Discrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ludo_env.board import PIECES
-from ludo_env.dice import key_from_seed
-from ludo_env.envs.batch import MASKS, Batch, ResetNeededError
+from ludo_env.core.board import PIECES
+from ludo_env.core.dice import key_from_seed
 from ludo_env.envs.display import FRAMES_PER_SECOND, Display
 from ludo_env.envs.episodes import ENDED
 from ludo_env.envs.opponents import Opponents, refuse_names, seat_opponents
+from ludo_env.envs.stepper import MASKS, Batch, ResetNeededError
 from ludo_env.errors import LudoError, brief
-from ludo_env.reading import choose_name
+from ludo_env.files.validation import choose_name
 from ludo_env.rules import Rules, checked_rules
 
 Info = dict[str, Any]

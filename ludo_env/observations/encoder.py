@@ -5,11 +5,10 @@ import functools
 import numpy as np
 from gymnasium.spaces import Box
 
-from ludo_env.board import PIECES
+from ludo_env.core.board import PIECES
+from ludo_env.files.validation import choose_name
 from ludo_env.observations import onehot, planes, tactical
 from ludo_env.observations.sight import SIGHT, Layout
-from ludo_env.position import Position, to_records, whole_number
-from ludo_env.reading import choose_name
 from ludo_env.rules import Rules, pack
 
 FEATURE_VERSION = 1
@@ -66,11 +65,4 @@ class Encoder:
         return self.many(sights)
 
 
-_encoder = functools.lru_cache(Encoder)
-
-
-def observe(position: Position, die: int, observation: str = "tactical") -> np.ndarray:
-    """What the environments show the player to move, for an agent that wraps a trained network."""
-    dice = np.array([whole_number("a die", die, 1, 6)])
-    encoder = _encoder(choose_name("observation", observation, OBSERVATIONS), position.rules)
-    return encoder.for_movers(to_records([position]), dice * (position.winner is None))[0]
+encoder_for = functools.lru_cache(Encoder)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ludo_env.board import COLOURS, HOME, PIECES, SAFE_SQUARES, YARD, holds
-from ludo_env.engine import destination, movable, survey
-from ludo_env.jit import inline, kernel
+from ludo_env.core.board import COLOURS, HOME, PIECES, SAFE_SQUARES, YARD, holds
+from ludo_env.core.engine import destination, movable, survey
+from ludo_env.core.grid import SIDE, centre_of
+from ludo_env.core.jit import inline, kernel
+from ludo_env.core.state import NO_PIECE, pieces_of, progress_of
 from ludo_env.observations.sight import Layout, clear, in_play, read, turns_to_mover
-from ludo_env.render.layout import SIDE, centre_of
-from ludo_env.state import NO_PIECE, pieces_of, progress_of
 
 _AREA = SIDE * SIDE
 _COLOUR_COUNT = len(COLOURS)
@@ -33,14 +33,14 @@ _CELLS = np.array(
 _SAFE_CELLS = np.array([_cell(0, square) for square in sorted(SAFE_SQUARES)], dtype=np.int16)
 
 
-def highest(rules: int) -> np.ndarray:
+def highest(flags: int) -> np.ndarray:
     planes = np.ones((_PLANES, SIDE, SIDE), dtype=np.int8)
     planes[_OTHER_COLOUR:_DESTINATION] = PIECES
     planes[_DIE], planes[_SIXES], planes[_TO_MOVE] = 6, 2, _COLOUR_COUNT - 1
     return planes
 
 
-def layout(rules: int) -> Layout:
+def layout(flags: int) -> Layout:
     return Layout(slice(None), slice(_DESTINATION * _AREA, (_DESTINATION + PIECES) * _AREA))
 
 
@@ -56,12 +56,12 @@ def _fill(out: np.ndarray, plane: int, value: int) -> None:
 
 
 @kernel
-def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
+def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(sights)):
         state, die, observer = read(sights[index])
         row = out[index]
-        view, mover = survey(rules, state, observer), turns_to_mover(state, observer)
-        starts = movable(rules, state, view, die) if die and mover == 0 else 0
+        view, mover = survey(flags, state, observer), turns_to_mover(state, observer)
+        starts = movable(flags, state, view, die) if die and mover == 0 else 0
         clear(row)
         for piece in range(PIECES):
             progress = progress_of(view.pieces, piece)
@@ -69,7 +69,7 @@ def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
             if holds(starts, progress):
                 _mark(row, _DESTINATION + piece, 0, destination(progress, die))
             for turns in range(1, _COLOUR_COUNT):
-                if in_play(rules, (observer + turns) % _COLOUR_COUNT):
+                if in_play(flags, (observer + turns) % _COLOUR_COUNT):
                     progress = progress_of(pieces_of(state, observer + turns), piece)
                     _mark(row, _OTHER_COLOUR + turns - 1, turns, progress)
         for square in range(len(_SAFE_CELLS)):

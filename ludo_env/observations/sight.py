@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_env.board import COLOURS, PIECES
-from ludo_env.jit import inline
-from ludo_env.state import (
+from ludo_env.core.board import COLOURS, PIECES
+from ludo_env.core.jit import inline
+from ludo_env.core.state import (
     NO_PIECE,
     STATE,
     TWO_COLOURS,
@@ -44,29 +44,29 @@ def read(sight: Any) -> tuple[State, Any, Any]:
 
 
 @inline
-def viewpoint(rules: int, state: State, player: int) -> int:
+def viewpoint(flags: int, state: State, player: int) -> int:
     """The colour that a player looks from. With two, it is the one that rolls sooner."""
-    if not rules & TWO_COLOURS:
-        return first_colour(rules, player)
-    return (state.colour + (player_of(rules, state.colour) != player)) % _COLOUR_COUNT
+    if not flags & TWO_COLOURS:
+        return first_colour(flags, player)
+    return (state.colour + (player_of(flags, state.colour) != player)) % _COLOUR_COUNT
 
 
 @inline
-def slot_count(rules: int) -> int:
+def slot_count(flags: int) -> int:
     """How many colours are shown. Three players get four, to show where the gap is."""
-    return 2 if player_count(rules) == 2 and not rules & TWO_COLOURS else _COLOUR_COUNT
+    return 2 if player_count(flags) == 2 and not flags & TWO_COLOURS else _COLOUR_COUNT
 
 
 @inline
-def colour_in_slot(rules: int, observer: int, slot: int) -> int:
-    return (observer + (2 * slot if slot_count(rules) == 2 else slot)) % _COLOUR_COUNT
+def colour_in_slot(flags: int, observer: int, slot: int) -> int:
+    return (observer + (2 * slot if slot_count(flags) == 2 else slot)) % _COLOUR_COUNT
 
 
 @inline
-def in_play(rules: int, colour: int) -> bool:
-    if slot_count(rules) == 2:
+def in_play(flags: int, colour: int) -> bool:
+    if slot_count(flags) == 2:
         return colour & 1 == 0
-    return player_count(rules) != 3 or colour != 3
+    return player_count(flags) != 3 or colour != 3
 
 
 @inline

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_env.board import (
+from ludo_env.core.board import (
     HOME,
     LEFT,
     ONE_ROLL_BEHIND,
@@ -21,10 +21,10 @@ from ludo_env.board import (
     holds,
     square_of,
 )
-from ludo_env.engine import View
-from ludo_env.intrinsics import count_bits, highest_bit
-from ludo_env.jit import inline, subroutine
-from ludo_env.state import TWO_COLOURS, State, count_at, pieces_of
+from ludo_env.core.engine import View
+from ludo_env.core.intrinsics import count_bits, highest_bit
+from ludo_env.core.jit import inline, subroutine
+from ludo_env.core.state import TWO_COLOURS, State, count_at, pieces_of
 
 _TWO_ROLLS_BEHIND = attack_table(range(7, 13))
 _ANYWHERE_BEHIND = attack_table(range(1, TRACK_LENGTH))
@@ -51,7 +51,7 @@ _MANY = 4  # Counts stop here.
 ) = range(16)
 
 
-class Outlook(NamedTuple):
+class Surroundings(NamedTuple):
     """A colour's view, with what else its squares are judged by."""
 
     board: View
@@ -60,14 +60,14 @@ class Outlook(NamedTuple):
 
 
 @inline
-def outlook_of(rules: int, state: State, view: View, colour: int) -> Outlook:
+def surroundings_of(flags: int, state: State, view: View, colour: int) -> Surroundings:
     waiting = 0
     for turns in range(LEFT, RIGHT + 1):
-        is_rival = turns != OPPOSITE or not rules & TWO_COLOURS
+        is_rival = turns != OPPOSITE or not flags & TWO_COLOURS
         if is_rival and count_at(pieces_of(state, colour + turns), YARD):
             waiting |= SEEN_AS[turns, START + 1]
-    partner = pieces_of(state, colour + OPPOSITE) if rules & TWO_COLOURS else 0
-    return Outlook(view, partner, waiting)
+    partner = pieces_of(state, colour + OPPOSITE) if flags & TWO_COLOURS else 0
+    return Surroundings(view, partner, waiting)
 
 
 @inline
@@ -97,13 +97,13 @@ def threat(view: View, progress: int) -> float:
 
 
 @inline
-def far_threat(outlook: Outlook, progress: int) -> float:
+def far_threat(around: Surroundings, progress: int) -> float:
     """Those that need two rolls, the first of which may be the one that leaves the yard."""
     entering = 0
     for turns in range(LEFT, RIGHT + 1):
         entering |= SEEN_AS[turns, START + 1] & ONE_ROLL_BEHIND[turns, progress + 1]
-    on_track = _count_behind(_TWO_ROLLS_BEHIND, outlook.board, progress)
-    return _scaled(on_track + count_bits(entering & outlook.waiting))
+    on_track = _count_behind(_TWO_ROLLS_BEHIND, around.board, progress)
+    return _scaled(on_track + count_bits(entering & around.waiting))
 
 
 @inline
@@ -131,19 +131,19 @@ def _best_prey(view: View, squares: int) -> float:
 
 
 @inline
-def mates_at(outlook: Outlook, progress: int) -> int:
+def mates_at(around: Surroundings, progress: int) -> int:
     """The player's pieces, of either colour, on a track square."""
     if not holds(TRACK, progress):
         return 0
     as_partner = square_of(-OPPOSITE, progress)
-    partners = count_at(outlook.partner, as_partner) if as_partner <= TRACK_END else 0
-    return count_at(outlook.board.pieces, progress) + partners
+    partners = count_at(around.partner, as_partner) if as_partner <= TRACK_END else 0
+    return count_at(around.board.pieces, progress) + partners
 
 
 @subroutine
-def write_spot(out: np.ndarray, at: int, outlook: Outlook, progress: int, mates: int) -> None:
+def write_spot(out: np.ndarray, at: int, around: Surroundings, progress: int, mates: int) -> None:
     """Describe a piece at `progress` that shares its square with `mates` of its player's own."""
-    view = outlook.board
+    view = around.board
     out[at + _PROGRESS] = worth(progress)
     out[at + _IN_YARD] = progress == YARD
     out[at + _IN_COLUMN] = TRACK_END < progress < HOME
@@ -157,7 +157,7 @@ def write_spot(out: np.ndarray, at: int, outlook: Outlook, progress: int, mates:
     out[at + _MORE_MATES] = mates > 1
     out[at + _THREAT] = threat(view, progress)
     out[at + _STAKE] = (mates == 0) * threat(view, progress) * worth(progress)
-    out[at + _FAR_THREAT] = far_threat(outlook, progress)
+    out[at + _FAR_THREAT] = far_threat(around, progress)
     out[at + _PURSUERS] = pursuers(view, progress)
     rivals = (view.left | view.opposite | view.right) & TRACK
     out[at + _RIVALS_BEHIND] = _scaled(count_bits(rivals & one_roll_behind))

@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from ludo_env.board import HOME, PIECES, SAFE, TRACK, TRACK_END, YARD, holds, square_of
-from ludo_env.engine import destination, movable, survey
-from ludo_env.jit import inline, kernel
+from ludo_env.core.board import HOME, PIECES, SAFE, TRACK, TRACK_END, YARD, holds, square_of
+from ludo_env.core.engine import destination, movable, survey
+from ludo_env.core.jit import inline, kernel
+from ludo_env.core.state import (
+    CAPTURE_BONUS,
+    HOME_BONUS,
+    State,
+    distance_travelled,
+    pieces_of,
+    progress_of,
+)
 from ludo_env.observations.sight import (
     TURN_SIZE,
     Layout,
@@ -17,23 +25,15 @@ from ludo_env.observations.sight import (
 )
 from ludo_env.observations.spots import (
     SPOT_SIZE,
-    Outlook,
+    Surroundings,
     far_threat,
     mates_at,
-    outlook_of,
     owner_of,
     pursuers,
+    surroundings_of,
     threat,
     worth,
     write_spot,
-)
-from ludo_env.state import (
-    CAPTURE_BONUS,
-    HOME_BONUS,
-    State,
-    distance_travelled,
-    pieces_of,
-    progress_of,
 )
 
 # A colour's summary. From _IN_YARD to _PURSUED, each is a mean over its four pieces.
@@ -60,21 +60,21 @@ _FULL_DISTANCE = PIECES * (HOME - YARD)
 
 
 @inline
-def summaries_start(rules: int) -> int:
-    return TURN_SIZE + slot_count(rules) * PIECES
+def summaries_start(flags: int) -> int:
+    return TURN_SIZE + slot_count(flags) * PIECES
 
 
 @inline
-def moves_start(rules: int) -> int:
-    return summaries_start(rules) + slot_count(rules) * SUMMARY_SIZE
+def moves_start(flags: int) -> int:
+    return summaries_start(flags) + slot_count(flags) * SUMMARY_SIZE
 
 
-def highest(rules: int) -> np.ndarray:
-    return np.ones(moves_start(rules) + PIECES * MOVE_SIZE, dtype=np.float32)
+def highest(flags: int) -> np.ndarray:
+    return np.ones(moves_start(flags) + PIECES * MOVE_SIZE, dtype=np.float32)
 
 
-def layout(rules: int) -> Layout:
-    return Layout(slice(moves_start(rules)), slice(moves_start(rules), None))
+def layout(flags: int) -> Layout:
+    return Layout(slice(moves_start(flags)), slice(moves_start(flags), None))
 
 
 @inline
@@ -88,8 +88,8 @@ def _write_in_order(out: np.ndarray, at: int, pieces: int) -> None:
 
 
 @inline
-def _write_summary(out: np.ndarray, at: int, outlook: Outlook) -> None:
-    view = outlook.board
+def _write_summary(out: np.ndarray, at: int, around: Surroundings) -> None:
+    view = around.board
     in_yard = in_column = home = sheltered = 0
     stake = far_stake = pursued = 0.0
     for piece in range(PIECES):
@@ -97,11 +97,11 @@ def _write_summary(out: np.ndarray, at: int, outlook: Outlook) -> None:
         in_yard += progress == YARD
         in_column += (progress > TRACK_END) & (progress < HOME)
         home += progress == HOME
-        is_sheltered = holds(SAFE, progress) | (mates_at(outlook, progress) > 1)
+        is_sheltered = holds(SAFE, progress) | (mates_at(around, progress) > 1)
         sheltered += is_sheltered
         exposed = holds(TRACK, progress) * (1 - is_sheltered) * worth(progress)
         stake += exposed * threat(view, progress)
-        far_stake += exposed * far_threat(outlook, progress)
+        far_stake += exposed * far_threat(around, progress)
         pursued += exposed * pursuers(view, progress)
     out[at + _IN_PLAY] = 1
     out[at + _IN_YARD] = in_yard / PIECES
@@ -117,48 +117,48 @@ def _write_summary(out: np.ndarray, at: int, outlook: Outlook) -> None:
 
 @inline
 def _write_moves(
-    rules: int, out: np.ndarray, state: State, outlook: Outlook, starts: int, die: int
+    flags: int, out: np.ndarray, state: State, around: Surroundings, starts: int, die: int
 ) -> None:
-    view = outlook.board
+    view = around.board
     for piece in range(PIECES):
-        at, start = moves_start(rules) + piece * MOVE_SIZE, progress_of(view.pieces, piece)
+        at, start = moves_start(flags) + piece * MOVE_SIZE, progress_of(view.pieces, piece)
         behind = 0
         for other in range(PIECES):
             behind += progress_of(view.pieces, other) < start
         out[at + _RANK] = behind * (1 / (PIECES - 1))
-        write_spot(out, at + _BEFORE, outlook, start, mates_at(outlook, start) - 1)
+        write_spot(out, at + _BEFORE, around, start, mates_at(around, start) - 1)
         if not holds(starts, start):
             continue
         end = destination(start, die)
-        bonus = die == 6 or (end == HOME and rules & HOME_BONUS != 0)
+        bonus = die == 6 or (end == HOME and flags & HOME_BONUS != 0)
         if holds(view.prey, end):
             turns = owner_of(view, end)
             victims = pieces_of(state, state.colour + turns)
             out[at + _CAPTURES] = 1
             out[at + _VICTIM] = worth(square_of(-turns, end))
             out[at + _VICTIMS_COLOUR] = distance_travelled(victims) / _FULL_DISTANCE
-            bonus |= rules & CAPTURE_BONUS != 0
+            bonus |= flags & CAPTURE_BONUS != 0
         out[at + _LEGAL] = 1
         out[at + _ROLLS_AGAIN] = bonus
-        write_spot(out, at + _AFTER, outlook, end, mates_at(outlook, end))
+        write_spot(out, at + _AFTER, around, end, mates_at(around, end))
 
 
 @kernel
-def write(rules: int, sights: np.ndarray, out: np.ndarray) -> None:
+def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(sights)):
         state, die, observer = read(sights[index])
         row = out[index]
         clear(row)
         write_turn(row, state, die, observer)
-        for slot in range(slot_count(rules)):
-            colour = colour_in_slot(rules, observer, slot)
-            if not in_play(rules, colour):
+        for slot in range(slot_count(flags)):
+            colour = colour_in_slot(flags, observer, slot)
+            if not in_play(flags, colour):
                 continue
-            view = survey(rules, state, colour)
-            outlook = outlook_of(rules, state, view, colour)
+            view = survey(flags, state, colour)
+            around = surroundings_of(flags, state, view, colour)
             for piece in range(PIECES):
                 row[TURN_SIZE + slot * PIECES + piece] = worth(progress_of(view.pieces, piece))
-            _write_summary(row, summaries_start(rules) + slot * SUMMARY_SIZE, outlook)
+            _write_summary(row, summaries_start(flags) + slot * SUMMARY_SIZE, around)
             if slot == 0:
-                starts = movable(rules, state, view, die) if die and colour == state.colour else 0
-                _write_moves(rules, row, state, outlook, starts, die)
+                starts = movable(flags, state, view, die) if die and colour == state.colour else 0
+                _write_moves(flags, row, state, around, starts, die)

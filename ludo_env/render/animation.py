@@ -9,12 +9,12 @@ from pathlib import Path
 from PIL import Image
 
 from ludo_env.errors import LudoError, require
+from ludo_env.files.storage import PathLike, check_writable, replacing
 from ludo_env.game import Game
 from ludo_env.render.gif import write_gif
 from ludo_env.render.motion import game_frames
 from ludo_env.render.picture import SQUARE_PIXELS, picture
 from ludo_env.render.scene import HEIGHT, WIDTH, Moment
-from ludo_env.storage import PathLike, check_writable, replacing
 
 SUFFIXES = (".gif", ".mp4", ".png")
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ludo_env.board import COLOURS, HOME, PIECES, STAR_SQUARES, START, TRACK_END, YARD
-from ludo_env.render.layout import TRACK, Point, centre_of, turned, yard_centre
+from ludo_env.core.board import COLOURS, HOME, PIECES, STAR_SQUARES, START, TRACK_END, YARD
+from ludo_env.core.grid import TRACK, Point, centre_of, turned, yard_centre
 from ludo_env.render.shapes import Drawing, Figure, Label, Shape, around, box, disc, line, star
 
 

@@ -1,6 +1,6 @@
 """What happened, in words. Pieces are called by their labels, 1 to 4."""
 
-from ludo_env.board import HOME, YARD
+from ludo_env.core.board import HOME, YARD
 from ludo_env.position import Position
 from ludo_env.turn import Turn
 

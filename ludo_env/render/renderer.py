@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ludo_env.errors import unknown
+from ludo_env.files.saved_game import checked_names
 from ludo_env.position import Position
-from ludo_env.record import checked_names
 from ludo_env.render.motion import turn_frames
 from ludo_env.render.picture import picture
 from ludo_env.render.scene import Moment
@@ -32,7 +32,7 @@ class Renderer:
         if mode not in MODES:
             raise unknown("render mode", mode, MODES)
         self._mode = mode
-        self._names = None if names is None else checked_names(names, rules)
+        self._names = None if names is None else checked_names(names, rules.players)
         self._recent: deque[Turn] = deque(maxlen=_TURNS_REMEMBERED)
         self._rendered = False
         self._window: Window | None = None

@@ -5,21 +5,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ludo_env.core.grid import SIDE, yard_centre
 from ludo_env.position import Position
 from ludo_env.render import artwork
 from ludo_env.render.artwork import MIST, PAINTS, WHITE
 from ludo_env.render.commentary import ORDINALS, describe, headline
-from ludo_env.render.layout import (
-    MIDDLE,
-    SIDE,
-    PieceId,
-    Spot,
-    name_centre,
-    route,
-    sent_to_yard,
-    spots,
-    yard_centre,
-)
+from ludo_env.render.layout import MIDDLE, PieceId, Spot, name_centre, route, sent_to_yard, spots
 from ludo_env.render.shapes import Drawing, Label, Stamp, around, disc, line, ring
 from ludo_env.turn import Turn
 

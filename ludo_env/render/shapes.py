@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ludo_env.render.layout import Point
+from ludo_env.core.grid import Point
 
 
 class Figure(NamedTuple):

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from ludo_env.board import COLOURS, HOME, SAFE_SQUARES, START, TRACK_END, YARD
+from ludo_env.core.board import COLOURS, HOME, SAFE_SQUARES, START, TRACK_END, YARD
+from ludo_env.core.grid import SIDE, TRACK, Point, centre_of, turned
 from ludo_env.render.artwork import DUSK, MIST, NIGHT, PAINTS, TILE, WHITE
 from ludo_env.render.commentary import ORDINALS, describe, headline
-from ludo_env.render.layout import MIDDLE, SIDE, TRACK, PieceId, Point, centre_of, route, turned
+from ludo_env.render.layout import MIDDLE, PieceId, route
 from ludo_env.render.scene import Moment
 
 Cell = tuple[int, int]

@@ -1,11 +1,11 @@
 import pytest
-from strategies import SIZES
 
 import ludo_agents
 from ludo_agents.arena.match import play_match
 from ludo_agents.champion import weights_path
-from ludo_agents.model_file import Model
+from ludo_agents.models.model_file import Model
 from ludo_env import Position, Rules
+from strategies import SIZES
 
 
 @pytest.mark.parametrize("preset", ["classic", "standard"])

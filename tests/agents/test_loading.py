@@ -2,17 +2,17 @@ import dataclasses
 import json
 import pickle
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
 import ludo_agents
-from ludo_agents.model_file import Model
+from ludo_agents.models.model_file import Model
 from ludo_env import LudoError, Position, Rules
+from support import FIXTURES
 
-MODEL = Path(__file__).parents[1] / "fixtures" / "run-td-v1" / "best.safetensors"
+MODEL = FIXTURES / "run-td-v1" / "best.safetensors"
 POSITION = Position(Rules(players=2), {"red": (1, 20, -1, 53), "yellow": (30, 9, 9, -1)})
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from strategies import any_rules, crowded_position
 
 import ludo_agents
 from ludo_env import Position, Rules
+from strategies import any_rules, crowded_position
 
 
 def plain_expectimax(leaf, position, depth):

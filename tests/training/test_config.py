@@ -1,11 +1,10 @@
-from pathlib import Path
-
 import pytest
 
 from ludo_env import LudoError, Rules
 from ludo_training.config import Config
+from support import ROOT
 
-CONFIGS = Path(__file__).parents[2] / "configs"
+CONFIGS = ROOT / "configs"
 
 
 def load(tmp_path, text):

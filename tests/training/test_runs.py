@@ -21,9 +21,10 @@ from ludo_app.cli import app
 from ludo_env import LudoError, Position, Rules
 from ludo_training.config import Config
 from ludo_training.loop import train
-from ludo_training.run_folder import RunFolder
+from ludo_training.runs.folder import RunFolder
+from support import FIXTURES
 
-STORED_RUN = Path(__file__).parents[1] / "fixtures" / "run-td-v1"
+STORED_RUN = FIXTURES / "run-td-v1"
 TINY = Config.load(STORED_RUN / "config.toml")
 
 

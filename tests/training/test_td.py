@@ -3,18 +3,18 @@ import random
 import numpy as np
 import pytest
 import torch
-from strategies import SIZES, crowded_position
 
 import ludo_agents
 from ludo_agents.arena.match import play_match
 from ludo_agents.champion import weights_path
-from ludo_agents.model_file import Model
+from ludo_agents.models.model_file import Model
 from ludo_env import Rules
-from ludo_env.position import to_records
+from ludo_env.position import to_states
 from ludo_training.config import Config
 from ludo_training.loop import train
 from ludo_training.td.actor import lambda_returns
 from ludo_training.td.model import ValueModel
+from strategies import SIZES, crowded_position
 
 
 def champion_in_torch(rules):
@@ -28,14 +28,14 @@ def champion_in_torch(rules):
 def test_the_compiled_network_equals_the_one_that_learns(size):
     rules, rng = Rules.preset("standard", **size), random.Random(0)
     positions = [crowded_position(rules, rng) for _ in range(30)]
-    in_torch = champion_in_torch(rules)(rules, to_records(positions)).softmax(dim=1)
+    in_torch = champion_in_torch(rules)(rules, to_states(positions)).softmax(dim=1)
     compiled = [ludo_agents.load("champion:0").win_chances(position) for position in positions]
     np.testing.assert_allclose(in_torch.detach(), compiled, atol=1e-5)
 
 
 def test_the_sparse_layers_gradient_matches_a_finite_difference():
     rules, rng = Rules(players=3), random.Random(0)
-    states = to_records(crowded_position(rules, rng) for _ in range(20))
+    states = to_states(crowded_position(rules, rng) for _ in range(20))
     model = champion_in_torch(rules)
     before = model(rules, states)[:, 0].sum()
     before.backward()

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal
 from annotated_types import Interval
 
 from ludo_env.errors import LudoError
-from ludo_env.reading import build, canonical, check_version, read_toml
+from ludo_env.files.reading import read_toml
+from ludo_env.files.storage import PathLike
+from ludo_env.files.validation import build, canonical, check_version
 from ludo_env.rules import Rules
-from ludo_env.storage import PathLike
 from ludo_training.ppo.settings import PpoSettings
 from ludo_training.td.settings import TdSettings
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ludo_agents.model_file import Model
+from ludo_agents.models.model_file import Model
 
 
 class Learner(Protocol):

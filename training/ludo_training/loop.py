@@ -10,15 +10,15 @@ from importlib.util import find_spec
 import ludo_agents
 from ludo_agents.arena.match import play_match
 from ludo_agents.registry import from_model
-from ludo_env.cores import available_cores
+from ludo_env.core.threads import available_cores
 from ludo_env.errors import LudoError, require
-from ludo_env.storage import PathLike
-from ludo_training import curve
+from ludo_env.files.storage import PathLike
 from ludo_training.config import Config
 from ludo_training.interrupts import deferred_interrupt
 from ludo_training.learner import Learner
-from ludo_training.run_folder import History, RunFolder
-from ludo_training.scalar_log import ScalarLog
+from ludo_training.runs import curve
+from ludo_training.runs.folder import History, RunFolder
+from ludo_training.runs.scalar_log import ScalarLog
 
 Report = Callable[[float, str], None]
 """Told the share of the budget that is spent, and a line of status."""

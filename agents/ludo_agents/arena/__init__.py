@@ -1,1 +1,1 @@
-"""Measuring agents: matches, leagues and the analysis of games."""
+"""Matches and their statistics."""

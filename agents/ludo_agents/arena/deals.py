@@ -11,14 +11,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ludo_env.dice import FIRST_PLAYER, SEAT, below, derive, derive_key, key_from_seed
-from ludo_env.engine import place_of
-from ludo_env.jit import kernel
-from ludo_env.position import Position, to_records
-from ludo_env.reading import choose_name
+from ludo_env.core.dice import FIRST_PLAYER, SEAT, below, derive, derive_key, key_from_seed
+from ludo_env.core.engine import place_of
+from ludo_env.core.jit import kernel
+from ludo_env.core.loop import LIVE_GAME, deal
+from ludo_env.core.state import load, player_count
+from ludo_env.files.validation import choose_name
+from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
-from ludo_env.state import load, player_count
-from ludo_env.tables import TABLE, deal
 
 Purpose = Literal["bench", "pilot", "league", "training", "sweep"]
 """What games are for. Two purposes never share a deal, whatever their seeds."""
@@ -45,14 +45,14 @@ def match_key(seed: int, purpose: Purpose, number: int = 0) -> int:
 
 @kernel
 def _deal(
-    rules: int,
+    flags: int,
     key: int,
     games: np.ndarray,
     starts: np.ndarray,
     tables: np.ndarray,
     seats: np.ndarray,
 ) -> None:
-    players = player_count(rules)
+    players = player_count(flags)
     first_seat = below(derive(key, SEAT), players)
     first_mover = below(derive(key, FIRST_PLAYER), len(starts))
     for index in range(len(games)):
@@ -67,24 +67,24 @@ def _deal(
 
 @functools.cache
 def _starts(rules: Rules) -> np.ndarray:
-    return to_records([Position.start(rules, colour) for colour in rules.colours])
+    return to_states([Position.start(rules, colour) for colour in rules.colours])
 
 
 def deal_games(rules: Rules, key: int, games: range) -> tuple[np.ndarray, np.ndarray]:
     """The tables for these games of a match, and the agent's seat at each."""
-    tables, seats = np.zeros(len(games), dtype=TABLE), np.empty(len(games), dtype=np.int64)
+    tables, seats = np.zeros(len(games), dtype=LIVE_GAME), np.empty(len(games), dtype=np.int64)
     numbers = np.arange(games.start, games.stop, games.step)
     _deal(pack(rules), key, numbers, _starts(rules), tables, seats)
     return tables, seats
 
 
 @kernel
-def _read_outcomes(rules: int, tables: np.ndarray, seats: np.ndarray, found: np.ndarray) -> None:
+def _read_outcomes(flags: int, tables: np.ndarray, seats: np.ndarray, found: np.ndarray) -> None:
     for index in range(len(tables)):
         table, seat, outcome = tables[index], seats[index], found[index]
         outcome.seat = seat
         outcome.won = table.state.winner == seat
-        outcome.place = place_of(rules, load(table.state), seat)
+        outcome.place = place_of(flags, load(table.state), seat)
         outcome.captures_made = table.captures_made[seat]
         outcome.captures_suffered = table.captures_suffered[seat]
         outcome.rolls = table.rolls

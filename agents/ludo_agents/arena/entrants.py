@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ludo_agents.arena.copies import Copies
-from ludo_agents.arena.jobs import check_stop
-from ludo_agents.evaluator import Evaluator
-from ludo_agents.search import Search, SearchAgent
+from ludo_agents.parallel.copies import Copies
+from ludo_agents.parallel.jobs import check_stop
+from ludo_agents.search.evaluator import Evaluator
+from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.agent import Agent, BatchAgent, CompiledAgent, name_of
 from ludo_env.errors import AgentError, brief
 from ludo_env.rules import Rules

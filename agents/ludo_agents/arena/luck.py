@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ludo_agents.evaluator import FACES, Evaluator, every_roll
-from ludo_agents.search import Search
+from ludo_agents.search.evaluator import FACES, Evaluator, every_roll
+from ludo_agents.search.expectimax import Search
 from ludo_env.agent import Agent
+from ludo_env.core.loop import advance_all
+from ludo_env.core.state import NO_PIECE
+from ludo_env.envs.driver import policies_of
 from ludo_env.rules import Rules, pack
-from ludo_env.state import NO_PIECE
-from ludo_env.tables import advance_all, policies_of
 
 
 class LuckMeter:

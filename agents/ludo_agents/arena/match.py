@@ -7,15 +7,15 @@ import numpy as np
 
 from ludo_agents.arena.deals import OUTCOME, Purpose, deal_games, match_key, outcomes_of
 from ludo_agents.arena.entrants import Entrant, StoppableEvaluator
-from ludo_agents.arena.jobs import running
 from ludo_agents.arena.luck import LuckMeter
 from ludo_agents.arena.results import MatchResult
-from ludo_agents.evaluator import Evaluator
+from ludo_agents.parallel.jobs import running
+from ludo_agents.search.evaluator import Evaluator
 from ludo_env.agent import Agent
-from ludo_env.dice import NOISE, derive_key
-from ludo_env.position import whole_number
+from ludo_env.core.dice import NOISE, derive_key
+from ludo_env.envs.driver import play_on
+from ludo_env.files.validation import whole_number
 from ludo_env.rules import Rules, checked_rules
-from ludo_env.tables import play_on
 
 MAX_GAMES = 10**12
 

@@ -12,13 +12,13 @@ import os
 import threading
 from pathlib import Path
 
-from ludo_agents.arena.jobs import check_stop
+from ludo_agents.parallel.jobs import check_stop
 from ludo_agents.solver.iteration import solve
 from ludo_agents.solver.numbering import PAIRS, VERSION
 from ludo_agents.solver.solution import Solution, require_solvable
 from ludo_env.errors import LudoError
+from ludo_env.files.storage import cache_folder
 from ludo_env.rules import Rules
-from ludo_env.storage import cache_folder
 
 _log = logging.getLogger(__name__)
 _one_thread_solves = threading.Lock()

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.evaluator import Evaluator
-from ludo_agents.search import Search
+from ludo_agents.search.evaluator import Evaluator
+from ludo_agents.search.expectimax import Search
 from ludo_agents.solver.cache import is_cached
 from ludo_agents.solver.perfect import Exact
 from ludo_agents.solver.solution import endgame_of, has_solved_endgame, in_endgame

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from ludo_agents.solver.backups import DUEL, MOVES, SHARED_ROLLS, link, sweep
 from ludo_agents.solver.numbering import CERTAIN, FINISHED, PAIRS, run_count
 from ludo_agents.solver.solution import Solution, require_solvable
-from ludo_agents.solver.sweeps import DUEL, MOVES, SHARED_ROLLS, link, sweep
-from ludo_env.board import HOME, TRACK_END, YARD
-from ludo_env.cores import available_cores
+from ludo_env.core.board import HOME, TRACK_END, YARD
+from ludo_env.core.threads import available_cores
 from ludo_env.errors import LudoError, brief
-from ludo_env.position import whole_number
+from ludo_env.files.validation import whole_number
 from ludo_env.rules import Rules, pack
 
 TOLERANCE = 1e-7
@@ -52,7 +52,7 @@ def _ignore(fraction: float, status: str) -> None:
 
 
 def _iterate(
-    rules: int, values: np.ndarray, pool: ThreadPoolExecutor, workers: int, report: Report
+    flags: int, values: np.ndarray, pool: ThreadPoolExecutor, workers: int, report: Report
 ) -> tuple[int, float]:
     """Converge the live table in place, and return the number of sweeps and the residual."""
     live, copy = values
@@ -61,7 +61,7 @@ def _iterate(
     links = np.empty((len(duels), 2, SHARED_ROLLS + runs, MOVES), dtype=np.uint32)
 
     def link_part(part: slice) -> None:
-        link(rules, duels[part], links[part], pairs, live.size)
+        link(flags, duels[part], links[part], pairs, live.size)
 
     def largest_change(write: bool) -> float:
         def sweep_part(part: slice) -> int:

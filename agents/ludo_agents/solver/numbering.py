@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from ludo_env.board import HOME, OPPOSITE, YARD
-from ludo_env.jit import inline
+from ludo_env.core.board import HOME, OPPOSITE, YARD
+from ludo_env.core.jit import inline
+from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, SEND_BACK, State, pieces_of, progress_of
 from ludo_env.rules import Rules
-from ludo_env.state import ALL_HOME, NO_PIECE, NOBODY, SEND_BACK, State, pieces_of, progress_of
 
 VERSION = 1
 
@@ -61,8 +61,8 @@ def pair_of(pieces: int) -> int:
 
 
 @inline
-def _run_of(rules: int, state: State, pieces: int) -> int:
-    if not rules & SEND_BACK or state.sixes == 0:
+def _run_of(flags: int, state: State, pieces: int) -> int:
+    if not flags & SEND_BACK or state.sixes == 0:
         return state.sixes
     remembered = 0
     if state.last_moved != NO_PIECE:
@@ -73,10 +73,10 @@ def _run_of(rules: int, state: State, pieces: int) -> int:
 
 
 @inline
-def entry_of(rules: int, state: State, pairs: int) -> int:
+def entry_of(flags: int, state: State, pairs: int) -> int:
     """The flat index of the mover's chance to win."""
     own, rival = pieces_of(state, state.colour), pieces_of(state, state.colour + OPPOSITE)
-    return (_run_of(rules, state, own) * pairs + pair_of(own)) * pairs + pair_of(rival)
+    return (_run_of(flags, state, own) * pairs + pair_of(own)) * pairs + pair_of(rival)
 
 
 @inline
@@ -85,10 +85,10 @@ def _packed(pair: int) -> int:
 
 
 @inline
-def state_at(rules: int, run: int, own: int, rival: int) -> State:
+def state_at(flags: int, run: int, own: int, rival: int) -> State:
     """A state of this entry, with red to move."""
     sixes, last_moved = run, NO_PIECE
-    if rules & SEND_BACK and run:
+    if flags & SEND_BACK and run:
         sixes, last_moved = 1 + (run - 1) // _REMEMBERED, (run - 1) % _REMEMBERED - 1
     red_yellow = _packed(own) | _packed(rival) << 32
     return State(red_yellow, ALL_HOME | ALL_HOME << 32, 0, sixes, last_moved, NOBODY)

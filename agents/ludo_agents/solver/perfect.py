@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ludo_agents.search import Search, SearchAgent
+from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_agents.solver.cache import solution_for
 from ludo_agents.solver.solution import TWO_PIECES, endgame_of, in_endgame
 from ludo_env.errors import LudoError
-from ludo_env.position import from_record
+from ludo_env.position import from_element
 from ludo_env.rules import Rules
 
 
@@ -16,7 +16,7 @@ class Exact:
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
         solved = in_endgame(rules, states)
         if not solved.all():
-            position = from_record(rules, states[solved.argmin()])
+            position = from_element(rules, states[solved.argmin()])
             raise LudoError(
                 "perfect plays only where two players have at most two pieces left each, not in "
                 f"'{position}'. Set players = 2 and pieces = 2 in the rules, or use champion+exact"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ludo_agents.model_file import Model
+from ludo_agents.models.model_file import Model
 from ludo_agents.solver.numbering import (
     CERTAIN,
     VERSION,
@@ -15,13 +15,13 @@ from ludo_agents.solver.numbering import (
     run_count,
     state_count,
 )
-from ludo_env.board import HOME, OPPOSITE, PIECES
-from ludo_env.errors import LudoError
-from ludo_env.jit import inline, kernel
-from ludo_env.position import from_record
-from ludo_env.reading import convert, located
+from ludo_env.core.board import HOME, OPPOSITE, PIECES
+from ludo_env.core.jit import inline, kernel
+from ludo_env.core.state import NOBODY, count_at, load, pieces_of, player_of
+from ludo_env.errors import LudoError, located
+from ludo_env.files.validation import convert
+from ludo_env.position import from_element
 from ludo_env.rules import Rules, pack
-from ludo_env.state import NOBODY, count_at, load, pieces_of, player_of
 
 TWO_PIECES = Rules(players=2, pieces=2)
 
@@ -70,14 +70,14 @@ def in_endgame(rules: Rules, states: np.ndarray, pairs: int = 2**31) -> np.ndarr
 
 @kernel
 def _look_up(
-    rules: int, states: np.ndarray, values: np.ndarray, pairs: int, chances: np.ndarray
+    flags: int, states: np.ndarray, values: np.ndarray, pairs: int, chances: np.ndarray
 ) -> None:
     for index in range(len(states)):
         state = load(states[index])
         player, chance = state.winner, 1.0
         if state.winner == NOBODY:
-            player = player_of(rules, state.colour)
-            chance = values[entry_of(rules, state, pairs)] / CERTAIN
+            player = player_of(flags, state.colour)
+            chance = values[entry_of(flags, state, pairs)] / CERTAIN
         chances[index, player], chances[index, 1 - player] = chance, 1 - chance
 
 
@@ -96,7 +96,7 @@ class Solution:
         pairs = self.values.shape[1]
         covered = in_endgame(rules, states, pairs)
         if not covered.all():
-            position = from_record(rules, states[covered.argmin()])
+            position = from_element(rules, states[covered.argmin()])
             raise LudoError(f"the table does not hold the position '{position}'")
         chances = np.empty((len(states), 2), dtype=np.float32)
         _look_up(pack(rules), np.ascontiguousarray(states), self.values.ravel(), pairs, chances)

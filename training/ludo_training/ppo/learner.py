@@ -11,10 +11,10 @@ from typing import cast
 import numpy as np
 import torch
 
-from ludo_agents.model_file import Model
-from ludo_env.board import PIECES
-from ludo_env.dice import derive_key, key_from_seed
-from ludo_env.envs.batch import GAMES_PER_THREAD
+from ludo_agents.models.model_file import Model
+from ludo_env.core.board import PIECES
+from ludo_env.core.dice import derive_key, key_from_seed
+from ludo_env.envs.stepper import GAMES_PER_THREAD
 from ludo_env.observations.encoder import FEATURE_VERSION
 from ludo_training.config import Config
 from ludo_training.ppo.algorithm import Buffer, RoundPPO, TrainingEnv

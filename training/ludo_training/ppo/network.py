@@ -10,7 +10,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from ludo_env.board import PIECES
+from ludo_env.core.board import PIECES
 from ludo_env.observations.encoder import Encoder
 
 _MASKED = -1e9

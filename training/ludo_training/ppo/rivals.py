@@ -6,10 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 import ludo_agents
-from ludo_agents.model_file import Model
-from ludo_agents.policy import PolicyAgent
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.policy import PolicyAgent
 from ludo_env.agent import Agent
-from ludo_env.reading import canonical, located
+from ludo_env.errors import located
+from ludo_env.files.validation import canonical
 from ludo_training.ppo.settings import SELF, PpoSettings
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ludo_agents.arena.intervals import mean_interval
 from ludo_env.errors import require
-from ludo_env.storage import replacing
+from ludo_env.files.storage import replacing
 from ludo_training.sweep.summary import Row, Summary
 
 MAX_PANELS = 36

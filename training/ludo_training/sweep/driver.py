@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ludo_agents.arena.jobs import running
-from ludo_training.locking import only_writer
+from ludo_agents.parallel.jobs import running
 from ludo_training.loop import Report
+from ludo_training.runs.locking import only_writer
 from ludo_training.sweep.parcels import Parcel
 from ludo_training.sweep.plan import Plan, Setting
 from ludo_training.sweep.summary import Row, Summary

@@ -7,13 +7,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ludo_agents.arena.copies import own_modules
+from ludo_agents.parallel.copies import own_modules
 from ludo_agents.registry import BEST_MODEL, NAMES, load
-from ludo_env.reading import canonical
-from ludo_env.storage import write_atomically
+from ludo_env.files.storage import write_atomically
+from ludo_env.files.validation import canonical
 from ludo_training.config import Config
 from ludo_training.ppo.settings import SELF
-from ludo_training.run_folder import RunFolder
+from ludo_training.runs.folder import RunFolder
 from ludo_training.sweep.trial import RESULT_FILE, Trial
 
 Files = dict[str, bytes]

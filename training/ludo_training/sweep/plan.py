@@ -11,9 +11,10 @@ from typing import Annotated, Any
 
 from annotated_types import Interval
 
-from ludo_env.errors import LudoError, brief
-from ludo_env.reading import canonical, check_version, convert, located, named_fields, read_toml
-from ludo_env.storage import PathLike
+from ludo_env.errors import LudoError, brief, located
+from ludo_env.files.reading import read_toml
+from ludo_env.files.storage import PathLike
+from ludo_env.files.validation import canonical, check_version, convert, named_fields
 from ludo_training.config import Config
 
 FORMAT_VERSION = 1

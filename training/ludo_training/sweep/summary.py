@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ludo_agents.arena.intervals import Interval, mean_interval
-from ludo_agents.arena.spreadsheet import Cell, write_csv
-from ludo_env.storage import write_atomically
+from ludo_env.files.spreadsheet import Cell, write_csv
+from ludo_env.files.storage import write_atomically
 from ludo_training.sweep.plan import Plan, Setting
 from ludo_training.sweep.trial import TrialResult
 

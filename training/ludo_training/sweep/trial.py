@@ -7,13 +7,14 @@ from pathlib import Path
 
 import ludo_agents
 from ludo_agents.arena.match import play_match
-from ludo_env.errors import LudoError
-from ludo_env.reading import check_version, located, parse_json, read_text
-from ludo_env.storage import write_atomically
+from ludo_env.errors import LudoError, located
+from ludo_env.files.reading import parse_json, read_text
+from ludo_env.files.storage import write_atomically
+from ludo_env.files.validation import check_version
 from ludo_training.config import Config
-from ludo_training.curve import Point
 from ludo_training.loop import train
-from ludo_training.run_folder import RunFolder
+from ludo_training.runs.curve import Point
+from ludo_training.runs.folder import RunFolder
 
 FORMAT_VERSION = 1
 RESULT_FILE = "result.json"

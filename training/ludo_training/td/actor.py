@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.evaluator import FACES, Evaluator
-from ludo_agents.search import look_ahead
-from ludo_env.position import Position, to_records
+from ludo_agents.search.evaluator import FACES, Evaluator
+from ludo_agents.search.expectimax import look_ahead
+from ludo_env.core.state import NOBODY, STATE
+from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules
-from ludo_env.state import NOBODY, STATE
 from ludo_training.td.settings import TdSettings
 
 
@@ -18,7 +18,7 @@ class Samples(NamedTuple):
 
 
 def opening_states(rules: Rules, count: int, rng: np.random.Generator) -> np.ndarray:
-    starts = to_records(Position.start(rules, first) for first in rules.colours)
+    starts = to_states(Position.start(rules, first) for first in rules.colours)
     return starts[rng.integers(len(starts), size=count)]
 
 

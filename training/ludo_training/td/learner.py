@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from ludo_agents.features import FEATURE_VERSION
-from ludo_agents.model_file import Model
-from ludo_agents.network import Network
-from ludo_env.dice import key_from_seed
+from ludo_agents.models.features_v1 import FEATURE_VERSION
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.network import Network
+from ludo_env.core.dice import key_from_seed
 from ludo_training.td.actor import Samples, opening_states, play_round
 from ludo_training.td.model import ValueModel
 from ludo_training.torch_state import from_arrays, to_arrays

@@ -1,16 +1,16 @@
-"""The value network in torch, to learn. `ludo_agents.network` plays the same weights."""
+"""The value network in torch, to learn. `ludo_agents.models.network` plays the same weights."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ludo_agents.features import COLOUR_COUNT, FEATURE_COUNT, MAX_ACTIVE, Inputs, describe
-from ludo_agents.network import output_of
-from ludo_agents.simd import sum_rows
-from ludo_env.jit import kernel
+from ludo_agents.models.features_v1 import COLOUR_COUNT, FEATURE_COUNT, MAX_ACTIVE, Inputs, describe
+from ludo_agents.models.network import output_of
+from ludo_agents.models.simd import sum_rows
+from ludo_env.core.jit import kernel
+from ludo_env.core.state import load, player_count
 from ludo_env.rules import Rules, pack
-from ludo_env.state import load, player_count
 
 
 class _Batch(NamedTuple):
@@ -20,12 +20,12 @@ class _Batch(NamedTuple):
 
 
 @kernel
-def _describe_all(rules: int, states: np.ndarray, batch: _Batch) -> None:
+def _describe_all(flags: int, states: np.ndarray, batch: _Batch) -> None:
     for index in range(len(states)):
         state = load(states[index])
-        batch.starts[index + 1] = describe(rules, state, batch.inputs, batch.starts[index])
-        for player in range(player_count(rules)):
-            batch.outputs[index, player] = output_of(rules, state, player)
+        batch.starts[index + 1] = describe(flags, state, batch.inputs, batch.starts[index])
+        for player in range(player_count(flags)):
+            batch.outputs[index, player] = output_of(flags, state, player)
 
 
 @kernel
@@ -62,7 +62,7 @@ class _SparseLayer(torch.autograd.Function):
 
 
 class ValueModel(torch.nn.Module):
-    """The parameters have the names and shapes of `ludo_agents.network.Weights`."""
+    """The parameters have the names and shapes of `ludo_agents.models.network.Weights`."""
 
     def __init__(self, first: int, second: int, generator: torch.Generator) -> None:
         super().__init__()

@@ -1,0 +1,1 @@
+"""Model files, and the networks that play from them without torch."""

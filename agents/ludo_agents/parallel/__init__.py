@@ -1,0 +1,1 @@
+"""Jobs on threads, in processes and on Ray."""

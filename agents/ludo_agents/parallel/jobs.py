@@ -1,0 +1,95 @@
+"""One function over many jobs: on threads, in processes or on a Ray cluster.
+
+A job's result must depend on the job alone. Then it does not matter where one runs, and one that
+was lost can be run again.
+"""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+from ludo_agents.parallel.cluster import Cluster
+from ludo_agents.parallel.pool import JOBS_PER_WORKER, Pool
+from ludo_agents.parallel.processes import Processes
+from ludo_env.core.threads import available_cores
+from ludo_env.files.validation import whole_number
+
+MAX_WORKERS = 256
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def check_stop() -> None:
+    """Long jobs on threads call this often, as nothing else can end a thread."""
+    stop = getattr(_this_thread, "stop", None)
+    if stop is not None and stop.is_set():
+        raise CancelledError
+
+
+class _Threads:
+    def __init__(self, work: Callable[[Any], Any], size: int) -> None:
+        self.backlog = JOBS_PER_WORKER * size
+        self._work = work
+        self._stop = threading.Event()
+        self._executor = ThreadPoolExecutor(
+            size, initializer=setattr, initargs=(_this_thread, "stop", self._stop)
+        )
+
+    def submit(self, job: Any) -> Future[Any]:
+        return self._executor.submit(self._work, job)
+
+    def close(self) -> None:
+        self._stop.set()
+        self._executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def running(
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    workers: int | None = None,
+    ray: str | None = None,
+    *,
+    isolated: bool = False,
+    in_order: bool = True,
+) -> Iterator[Iterator[tuple[Job, Result]]]:
+    """Yield an iterator over each job with its result. Leaving the block stops the rest.
+
+    `workers` counts local cores, all of them by default; on the cluster at the address `ray` it
+    caps the jobs that run at once. Work that is `isolated` gets processes in place of threads.
+    """
+    if workers is not None:
+        whole_number("workers", workers, 1, MAX_WORKERS)
+    pool: Pool
+    if ray is not None:
+        pool = Cluster(work, ray, workers)
+    elif isolated:
+        pool = Processes(work, workers or available_cores())
+    else:
+        pool = _Threads(work, workers or available_cores())
+    with closing(pool):
+        yield _results(pool, iter(jobs), in_order)
+
+
+def _results(pool: Pool, jobs: Iterator[Any], in_order: bool) -> Iterator[tuple[Any, Any]]:
+    """Only a few jobs for each worker exist at a time, so memory is flat in their number."""
+    started: deque[tuple[Any, Future[Any]]] = deque()
+    while True:
+        room = pool.backlog - len(started)
+        started.extend((job, pool.submit(job)) for job in itertools.islice(jobs, room))
+        if not started:
+            return
+        awaited = [started[0]] if in_order else list(started)
+        # The timeout lets Ctrl-C through, even when the signal lands on another thread.
+        done, _ = wait([future for _, future in awaited], 0.2, FIRST_COMPLETED)
+        for job, future in awaited:
+            if future in done:
+                started.remove((job, future))
+                yield job, future.result()

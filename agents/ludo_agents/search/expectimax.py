@@ -1,0 +1,137 @@
+"""Expectimax over rolls, in which each player maximises its own chance.
+
+The tree is searched a level at a time, for many positions at once, so any evaluator can sit at
+its leaves. Bonus rolls and runs of sixes need no care here: each state says who moves next.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves, move_chances
+from ludo_env.agent import BatchAgent
+from ludo_env.core.jit import kernel
+from ludo_env.files.validation import whole_number
+from ludo_env.position import Position, to_states
+from ludo_env.rules import Rules
+
+MAX_DEPTH = 6
+
+# A move this far behind the best, in win chance, is searched no deeper.
+FIRST_MARGIN = 0.025
+DEEPER_MARGIN = 0.01
+
+_STATES_PER_BATCH = 2048  # Bounds memory, and the wait for Ctrl-C, at any depth.
+
+
+@kernel
+def _rank(
+    moves: np.ndarray,
+    chances: np.ndarray,
+    margin: float,
+    best: np.ndarray,
+    contending: np.ndarray,
+) -> None:
+    """Among the contending moves, find each roll's best and keep those with a close rival."""
+    first = 0
+    for roll in range(len(best)):
+        end, player, top = first, moves[first].player, -1
+        while end < len(moves) and moves[end].roll == roll:
+            if contending[end] and (top < 0 or chances[end, player] >= chances[top, player]):
+                top = end
+            end += 1
+        if top >= 0:
+            best[roll] = top
+            close = 0
+            for move in range(first, end):
+                contending[move] &= chances[move, player] >= chances[top, player] - margin
+                close += contending[move]
+            contending[top] = close > 1
+        first = end
+
+
+class Expansion(NamedTuple):
+    """Every move for every roll from some states, as an evaluator sees them."""
+
+    moves: np.ndarray
+    after: np.ndarray
+    chances: np.ndarray
+    best: np.ndarray  # (states, 6): each roll's best move, as an index into the other three.
+
+
+def look_ahead(evaluator: Evaluator, rules: Rules, states: np.ndarray) -> Expansion:
+    moves, after = list_moves(rules, *every_roll(states))
+    chances = evaluator.chances(rules, after)
+    best = np.zeros(FACES * len(states), dtype=np.int64)
+    _rank(moves, chances, 0.0, best, np.ones(len(moves), dtype=np.bool_))
+    return Expansion(moves, after, chances, best.reshape(len(states), FACES))
+
+
+def _roll_chances(evaluator: Evaluator, rules: Rules, states: np.ndarray, depth: int) -> np.ndarray:
+    """The chances after the best move for each roll: (states, 6, players).
+
+    The evaluator picks that move, and only that one is searched `depth` rolls further.
+    """
+    _, after, chances, best = look_ahead(evaluator, rules, states)
+    if depth == 0:
+        return chances.take(best, axis=0)
+    deeper = Search(evaluator, depth).chances(rules, after.take(best.ravel()))
+    return deeper.reshape(len(states), FACES, rules.players)
+
+
+@dataclass(frozen=True)
+class Search:
+    """An evaluator that looks `depth` rolls ahead before it asks `leaf`."""
+
+    leaf: Evaluator
+    depth: int
+
+    def __post_init__(self) -> None:
+        whole_number("the search depth", self.depth, 0, MAX_DEPTH)
+
+    def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
+        if self.depth == 0:
+            return self.leaf.chances(rules, states)
+        result = np.empty((len(states), rules.players), dtype=np.float32)
+        for start in range(0, len(states), _STATES_PER_BATCH):
+            batch = slice(start, start + _STATES_PER_BATCH)
+            by_roll = _roll_chances(self.leaf, rules, states[batch], self.depth - 1)
+            result[batch] = by_roll.sum(axis=1) / FACES
+        return result
+
+    def best_pieces(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        """Deepen a roll at a time, dropping weak moves, until one is left or the depth is spent."""
+        moves, after = list_moves(rules, states, dice)
+        chances = self.leaf.chances(rules, after)
+        best = np.zeros(len(states), dtype=np.int64)
+        contending = np.ones(len(moves), dtype=np.bool_)
+        _rank(moves, chances, FIRST_MARGIN, best, contending)
+        for depth in range(1, self.depth + 1):
+            if not contending.any():
+                break
+            chances[contending] = Search(self.leaf, depth).chances(rules, after[contending])
+            _rank(moves, chances, DEEPER_MARGIN, best, contending)
+        return moves["piece"][best]
+
+
+class SearchAgent(BatchAgent):
+    """Plays the move that leaves it the best chance, and tells what it thinks of a position."""
+
+    def __init__(self, name: str, search: Search, rules: Rules | None = None) -> None:
+        self.name = name
+        self.search = search
+        self.rules = rules  # What it was made for, if that is one game only.
+
+    def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        return self.search.best_pieces(rules, states, dice)
+
+    def win_chances(self, position: Position) -> tuple[float, ...]:
+        """Each player's chance to win, before the roll."""
+        return tuple(self.search.chances(position.rules, to_states([position]))[0].tolist())
+
+    def move_values(self, position: Position, die: int) -> dict[int, float]:
+        """The mover's chance to win after each legal move, all searched to the full depth."""
+        legal = position.legal_moves(die)
+        chances = move_chances(self.search, position.rules, to_states([position]), np.array([die]))
+        return {piece: float(chances[0, piece, position.player]) for piece in legal}

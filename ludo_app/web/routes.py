@@ -1,0 +1,106 @@
+"""The HTTP interface. Work runs in threads, so a slow agent holds up only its own games."""
+
+import mimetypes
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from ludo_app.web import STATIC, views
+from ludo_app.web.guard import Guard
+from ludo_app.web.hall import Hall
+from ludo_app.web.session import Refusal, Session
+from ludo_env import Game, LudoError, Rules
+from ludo_env.files.reading import decode, parse_json
+from ludo_env.files.validation import convert, named_fields
+
+MAX_REQUEST_BYTES = 16 * 2**10
+MAX_REPLAY_BYTES = 2**20
+
+
+def create_app(hall: Hall, host: str = "127.0.0.1") -> Starlette:
+    # Some Windows registries call scripts plain text, and browsers then refuse to run them.
+    mimetypes.add_type("text/javascript", ".js")
+    app = Starlette(
+        routes=[
+            Route("/api/setup", _setup),
+            Route("/api/games", _open, methods=["POST"]),
+            Route("/api/games/{id}", _view),
+            Route("/api/games/{id}/actions", _act, methods=["POST"]),
+            Route("/api/games/{id}/hint", _hint),
+            Route("/api/games/{id}/record", _record),
+            Route("/api/replays", _replay, methods=["POST"]),
+            Mount("/", StaticFiles(directory=STATIC, html=True)),
+        ],
+        middleware=[Middleware(Guard, host=host)],
+        exception_handlers={LudoError: _explain},
+    )
+    app.state.hall = hall
+    return app
+
+
+def _setup(request: Request) -> Response:
+    return JSONResponse(request.app.state.hall.setup() | {"art": views.art()})
+
+
+async def _open(request: Request) -> Response:
+    fields = await _fields(request, "rules", "seats")
+    rules = convert("rules", fields.get("rules", {}), Rules)
+    key = await run_in_threadpool(request.app.state.hall.open, rules, fields.get("seats"))
+    return JSONResponse({"id": key}, 201)
+
+
+def _view(request: Request) -> Response:
+    return JSONResponse(_session(request).view())
+
+
+async def _act(request: Request) -> Response:
+    fields = await _fields(request, "step", "piece")
+    act = _session(request).act
+    return JSONResponse(await run_in_threadpool(act, fields.get("step"), fields.get("piece")))
+
+
+def _hint(request: Request) -> Response:
+    return JSONResponse(_session(request).hint())
+
+
+def _record(request: Request) -> Response:
+    return Response(_session(request).record(), media_type="application/json")
+
+
+async def _replay(request: Request) -> Response:
+    saved = await _body(request, MAX_REPLAY_BYTES)
+    return JSONResponse(await run_in_threadpool(lambda: views.replay(Game.from_json(saved))))
+
+
+def _session(request: Request) -> Session:
+    return request.app.state.hall.find(request.path_params["id"])
+
+
+async def _fields(request: Request, *known: str) -> dict[str, Any]:
+    return named_fields(parse_json(decode(await _body(request, MAX_REQUEST_BYTES))), known)
+
+
+async def _body(request: Request, limit: int) -> bytes:
+    # A form on another site cannot send this type, even from a browser that omits Origin.
+    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+        raise Refusal(415, "the Content-Type must be application/json")
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise Refusal(413, f"larger than the limit of {limit // 2**10:,} KiB")
+    except ClientDisconnect:
+        raise Refusal(400, "the request was cut short") from None
+    return bytes(body)
+
+
+def _explain(_: Request, error: Exception) -> Response:
+    message = str(error).encode(errors="replace").decode()
+    return JSONResponse({"error": message}, error.status if isinstance(error, Refusal) else 400)

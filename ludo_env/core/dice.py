@@ -1,0 +1,65 @@
+"""Random numbers as a pure function of a key and a counter (the SplitMix64 generator).
+
+Each colour of a game has its own stream of rolls, so one colour's bonus roll never shifts
+another's dice, and the agents' randomness comes from a different key altogether.
+"""
+
+import operator
+import secrets
+from typing import SupportsIndex
+
+import numpy as np
+
+from ludo_env.core.jit import as_int, inline, kernel
+from ludo_env.errors import LudoError, brief
+
+KEY_LIMIT = 2**63
+
+# The keys that derive from one game's key.
+DICE, NOISE, FIRST_PLAYER, SEAT, LINEUP = range(5)
+
+
+@inline
+def derive(key: int, index: int) -> int:
+    """The `index`th key under `key`: 63 well-mixed bits."""
+    bits = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return as_int((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))
+
+
+@inline
+def below(bits: int, bound: int) -> int:
+    """A uniform number from 0 to `bound - 1`, from the top 48 of 63 random bits."""
+    return ((bits >> 15) * bound) >> 48
+
+
+@inline
+def nth_roll(dice_key: int, colour: int, count: int) -> int:
+    return 1 + below(derive(dice_key, 4 * count + colour), 6)
+
+
+@kernel
+def derive_key(key: int, index: int) -> int:
+    """`derive`, for Python."""
+    return derive(key, index)
+
+
+@kernel
+def roll_die(game_key: int, colour: int, count: int) -> int:
+    """A colour's roll number `count`, for Python."""
+    return nth_roll(derive(game_key, DICE), colour, count)
+
+
+def key_from_seed(seed: SupportsIndex | None) -> int:
+    """The key for a user's seed, or a fresh one for None."""
+    if seed is None:
+        return secrets.randbelow(KEY_LIMIT)
+    if not isinstance(seed, SupportsIndex) or operator.index(seed) < 0:
+        raise LudoError(f"a seed is a whole number from 0 up, not {brief(seed)}")
+    rest, key = operator.index(seed), 0
+    while True:
+        rest, low = divmod(rest, KEY_LIMIT)
+        key = derive_key(key ^ low, 0)
+        if not rest:
+            return key

@@ -1,0 +1,124 @@
+"""How kernels are compiled and cached.
+
+Kernels never allocate: Python passes in every array. That lets them run without numba's
+reference counting, which otherwise dominates short loops. They are serial and release the GIL,
+so plain threads spread them over cores with no second OpenMP beside torch's.
+"""
+
+import ast
+import functools
+import hashlib
+import logging
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import config, serialize, sigutils
+from numba.core.caching import NullCache
+from numba.core.ccallback import CFunc
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
+
+from ludo_env.errors import LudoError
+from ludo_env.files.storage import cache_folder, write_atomically
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_log = logging.getLogger(__name__)
+
+as_int = cast(Callable[[Any], int], np.int64)
+"""Widens a small field in a kernel, so that what it is passed to is compiled only once."""
+
+
+def inline(function: Function) -> Function:
+    """A small function that is compiled into each kernel that calls it."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """A function for kernels that is too large to copy into each of its callers."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """A compiled function that Python calls. It compiles on first use and is kept on disk."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+@functools.cache
+def address_of(function: Callable[..., int]) -> int:
+    """Compile a function of integers, for kernels to call through `intrinsics.call`."""
+    signature = numba.int64(*[numba.int64] * function.__code__.co_argcount)
+    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
+    compiled._cache = _KernelCache(function)
+    compiled.compile()
+    _callbacks.append(compiled)
+    return int(compiled.address)
+
+
+_callbacks: list[CFunc] = []  # Their machine code lives only as long as they do.
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """A hash of a module's source and of every module of ours that it imports from."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    digest = hashlib.sha256(source)
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("ludo_"):
+            for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names)):
+                if name in sys.modules and not hasattr(sys.modules[name], "__path__"):
+                    digest.update(_fingerprint(name).encode())
+    return digest.hexdigest()
+
+
+class _KernelCache(NullCache):
+    """One file per kernel, named by everything that its machine code depends on.
+
+    numba's own cache watches only the file that defines a function, so a bot would keep the old
+    rules after the engine changed. It also shares an index file between racing processes, and
+    raises when it has nowhere to write.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._sources = _fingerprint(function.__module__)  # Now, before the files can change.
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        module, name = self._function.__module__, self._function.__qualname__
+        key = (
+            self._sources,
+            [str(argument) for argument in sigutils.normalize_signature(signature)[0]],
+            codegen.magic_tuple(),
+            sys.version,
+            numba.__version__,
+            getattr(config, "BOUNDSCHECK", None),
+        )
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+        return cache_folder() / "kernels" / f"{module}.{name}-{digest}.bin"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would load all its compiler here, and SciPy; machine code needs only the runtime.
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            stored = self._path(sig, target_context.codegen()).read_bytes()
+            checksum, payload = stored[:32], stored[32:]
+            if hashlib.sha256(payload).digest() == checksum:
+                return CompileResult._rebuild(target_context, *pickle.loads(payload))
+        _log.info("compiling %s", self._function.__qualname__)
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        payload = serialize.dumps(cres._reduce())
+        with suppress(LudoError, OSError):  # With nowhere to write, each process compiles anew.
+            path = self._path(sig, cres.codegen)
+            write_atomically(path, hashlib.sha256(payload).digest() + payload)

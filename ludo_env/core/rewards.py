@@ -1,0 +1,61 @@
+"""The three rewards. At every step, each of them sums to zero over the players."""
+
+from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
+from ludo_env.core.engine import place_of
+from ludo_env.core.jit import inline, subroutine
+from ludo_env.core.state import (
+    NOBODY,
+    TWO_COLOURS,
+    State,
+    count_at,
+    distance_travelled,
+    first_colour,
+    pieces_of,
+    player_count,
+)
+
+REWARDS = ("win", "place", "shaped")
+WIN, PLACE, SHAPED = range(len(REWARDS))
+
+# Leaving the yard costs a six, so by distance alone it would always look the worst move.
+_ENTRY_BONUS = 11
+_ALL_HOME = PIECES * (HOME - YARD + _ENTRY_BONUS)
+
+
+@subroutine
+def final_reward(flags: int, reward: int, state: State, offender: int, player: int) -> float:
+    """For a game that was won, or that `offender` forfeited with an illegal move."""
+    rivals = player_count(flags) - 1
+    if offender != NOBODY:
+        return -1.0 if player == offender else 1 / rivals
+    if reward != PLACE:
+        return 1.0 if player == state.winner else -1 / rivals
+    own, beaten = place_of(flags, state, player), 0
+    for other in range(rivals + 1):
+        place = place_of(flags, state, other)
+        beaten += (place > own) - (place < own)
+    return beaten / rivals
+
+
+@inline
+def _share_of_colour(state: State, colour: int) -> float:
+    pieces = pieces_of(state, colour)
+    entered = PIECES - count_at(pieces, YARD)
+    return (distance_travelled(pieces) + _ENTRY_BONUS * entered) / _ALL_HOME
+
+
+@inline
+def _share_travelled(flags: int, state: State, player: int) -> float:
+    colour = first_colour(flags, player)
+    if flags & TWO_COLOURS:
+        return (_share_of_colour(state, colour) + _share_of_colour(state, colour + OPPOSITE)) / 2
+    return _share_of_colour(state, colour)
+
+
+@subroutine
+def potential(flags: int, state: State, player: int) -> float:
+    """The player's lead over the mean of the rivals, as a share of the whole way home."""
+    own, lead = _share_travelled(flags, state, player), 0.0
+    for other in range(player_count(flags)):
+        lead += own - _share_travelled(flags, state, other)
+    return lead / (player_count(flags) - 1)

@@ -1,0 +1,139 @@
+"""A position and its rules as kernels hold them: a few integers, passed by value.
+
+One colour's four pieces share an integer, a byte each, holding `progress + 1`. Pieces and
+colours that take no part in a game are at home from the start, so no rule has to mention them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ludo_env.core.board import HOME, PIECES
+from ludo_env.core.intrinsics import count_bits
+from ludo_env.core.jit import as_int, inline
+
+NOBODY = -1
+NO_PIECE = -1
+
+# The rules are one integer: these flags, and the number of players above them.
+ENTER_ON_ONE = 1 << 0
+COUNT_SIXES = 1 << 1
+SEND_BACK = 1 << 2
+CAPTURE_BONUS = 1 << 3
+HOME_BONUS = 1 << 4
+UNUSED_SIX_BONUS = 1 << 5
+WALLS = 1 << 6
+NO_STACKING = 1 << 7
+SAFE_SQUARE_BLOCKS = 1 << 8
+EXACT_FINISH = 1 << 9
+FORCED_CAPTURE = 1 << 10
+TWO_COLOURS = 1 << 11
+PLAYERS_SHIFT = 12
+
+_EACH_PIECE = 0x01010101
+ALL_HOME = (HOME + 1) * _EACH_PIECE
+
+
+class State(NamedTuple):
+    """The moment before a roll."""
+
+    red_yellow: int
+    green_blue: int
+    colour: int
+    sixes: int
+    last_moved: int  # Kept only under SEND_BACK, so that equal positions are equal states.
+    winner: int
+
+
+STATE = np.dtype(
+    [(name, np.int64) for name in State._fields[:2]]
+    + [(name, np.int8) for name in State._fields[2:]],
+    align=True,
+)
+"""A `State` as an array element."""
+
+
+@inline
+def load(record: Any) -> State:
+    return State(
+        record.red_yellow,
+        record.green_blue,
+        as_int(record.colour),
+        as_int(record.sixes),
+        as_int(record.last_moved),
+        as_int(record.winner),
+    )
+
+
+@inline
+def store(record: Any, state: State) -> None:
+    record.red_yellow = state.red_yellow
+    record.green_blue = state.green_blue
+    record.colour = state.colour
+    record.sixes = state.sixes
+    record.last_moved = state.last_moved
+    record.winner = state.winner
+
+
+@inline
+def player_count(flags: int) -> int:
+    return flags >> PLAYERS_SHIFT
+
+
+@inline
+def player_of(flags: int, colour: int) -> int:
+    if flags & TWO_COLOURS:
+        return colour & 1
+    return colour >> 1 if player_count(flags) == 2 else colour
+
+
+@inline
+def first_colour(flags: int, player: int) -> int:
+    return 2 * player if player_count(flags) == 2 and not flags & TWO_COLOURS else player
+
+
+@inline
+def pieces_of(state: State, colour: int) -> int:
+    """The packed pieces of a colour, counted modulo 4."""
+    pair = state.green_blue if colour & 1 else state.red_yellow
+    return (pair >> (16 * (colour & 2))) & 0xFFFFFFFF
+
+
+@inline
+def progress_of(pieces: int, piece: int) -> int:
+    return ((pieces >> (8 * piece)) & 0xFF) - 1
+
+
+@inline
+def count_at(pieces: int, progress: int) -> int:
+    # Every byte is under 128, so 128 minus a difference keeps its top bit only if that is zero.
+    differences = pieces ^ (progress + 1) * _EACH_PIECE
+    return count_bits((0x80 * _EACH_PIECE - differences) & 0x80 * _EACH_PIECE)
+
+
+@inline
+def distance_travelled(pieces: int) -> int:
+    total = 0
+    for piece in range(PIECES):
+        total += progress_of(pieces, piece) + 1
+    return total
+
+
+@inline
+def shifted(state: State, colour: int, piece: int, steps: int) -> State:
+    """The state with one piece's progress changed by `steps`."""
+    change = steps << (16 * (colour & 2) + 8 * piece)
+    odd = -(colour & 1)  # All ones or all zeros, which saves a branch.
+    return State(
+        state.red_yellow + (change & ~odd),
+        state.green_blue + (change & odd),
+        state.colour,
+        state.sixes,
+        state.last_moved,
+        state.winner,
+    )
+
+
+@inline
+def with_turn(state: State, colour: int, sixes: int, last_moved: int, winner: int) -> State:
+    return State(state.red_yellow, state.green_blue, colour, sixes, last_moved, winner)

@@ -1,9 +1,0 @@
-"""How much of the machine this process may use."""
-
-import os
-
-
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

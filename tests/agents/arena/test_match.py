@@ -1,0 +1,133 @@
+import collections
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from ludo_agents import load
+from ludo_agents.arena.deals import deal_games, match_key
+from ludo_agents.arena.match import play_match
+from ludo_env import LudoError, Position, Rules
+from ludo_env.envs.driver import play_on
+from ludo_env.position import from_element
+
+GAMES_IN_THE_TABLE = 30_000
+SIZES = [Rules(players=2), Rules(players=3), Rules(), Rules(players=2, two_colours=True)]
+
+
+@pytest.mark.parametrize(
+    ("agent", "opponent", "published"),
+    [
+        ("easy", "random", (0.718, 0.552, 0.452)),
+        ("normal", "random", (0.890, 0.809, 0.754)),
+        ("hard", "random", (0.918, 0.865, 0.824)),
+        ("hard", "normal", (0.557, 0.427, 0.349)),
+    ],
+)
+def test_the_bots_win_as_often_as_their_specification_says(agent, opponent, published):
+    for players, rate in zip((2, 3, 4), published, strict=True):
+        rules = Rules(players=players)
+        result = play_match(load(agent), load(opponent), rules, GAMES_IN_THE_TABLE, seed=1)
+        both_errors = np.sqrt(2 * rate * (1 - rate) / GAMES_IN_THE_TABLE)
+        assert result.win_rate == pytest.approx(rate, abs=3 * both_errors)
+
+
+@pytest.mark.parametrize(("players", "rolls"), [(2, 174.5), (3, 275.9), (4, 390.7)])
+def test_random_games_last_as_long_as_the_specification_says(players, rolls):
+    result = play_match(load("random"), load("random"), Rules(players=players), 30_000, seed=1)
+    assert result.to_dict()["mean_rolls"] == pytest.approx(rolls, rel=0.006)
+
+
+@pytest.mark.parametrize("rules", SIZES)
+@pytest.mark.parametrize("games", [1, 7, 48, 101])
+def test_every_seat_meets_every_first_mover_evenly(rules, games):
+    tables, seats = deal_games(rules, match_key(games, "bench"), range(games))
+    met = collections.Counter(zip(seats, tables["state"]["colour"], strict=True))
+    cells = rules.players * len(rules.colours)
+    assert len(met) == min(games, cells)
+    assert max(met.values()) - min(met.values()) <= 1
+
+
+def test_a_short_match_favours_no_seat_or_first_mover():
+    first_games = [deal_games(SIZES[1], match_key(seed, "bench"), range(1)) for seed in range(900)]
+    met = collections.Counter((seat[0], table["state"]["colour"][0]) for table, seat in first_games)
+    assert len(met) == 9
+    assert all(65 < count < 135 for count in met.values())
+
+
+def test_a_deal_shares_its_dice_but_not_the_bots_noise():
+    tables, _ = deal_games(Rules(), match_key(0, "bench"), range(400))
+    assert (tables["dice_key"].reshape(-1, 4) == tables["dice_key"][::4, None]).all()
+    assert len(set(tables["dice_key"])) == 100
+    assert len(set(tables["noise_key"])) == 400
+
+
+def test_no_seed_of_a_benchmark_gives_the_games_that_training_is_judged_on():
+    def dice(purpose):
+        keys = (match_key(seed, purpose) for seed in range(50))
+        return {die for key in keys for die in deal_games(Rules(), key, range(200))[0]["dice_key"]}
+
+    assert len(dice("training")) == 2500
+    assert not dice("training") & dice("bench")
+
+
+@pytest.mark.parametrize("rules", SIZES)
+def test_a_bot_against_itself_wins_each_deal_once(rules):
+    result = play_match(load("hard"), load("hard"), rules, 600, seed=0)
+    assert result.wins == 600 // rules.players
+    assert result.captures_made == result.captures_suffered > 0
+    assert result.ci95[0] < 1 / rules.players < result.ci95[1]
+
+
+def test_the_summary_agrees_with_the_final_positions():
+    rules, agents = Rules(players=3), [load("hard"), load("easy")]
+    tables, seats = deal_games(rules, match_key(5, "bench"), range(100))
+    play_on(rules, tables, agents)
+    ends: list[Position] = [from_element(rules, state) for state in tables["state"]]
+    winners = [seat for end, seat in zip(ends, seats, strict=True) if end.winner == seat]
+    places = [end.places[seat] for end, seat in zip(ends, seats, strict=True)]
+
+    summary = play_match(*agents, rules, 100, seed=5).to_dict()
+
+    assert (summary["games"], summary["wins"]) == (100, len(winners))
+    assert [seat["wins"] for seat in summary["by_seat"]] == [winners.count(s) for s in range(3)]
+    assert sorted(seat["games"] for seat in summary["by_seat"]) == [33, 33, 34]
+    assert summary["mean_place"] == pytest.approx(np.mean(places))
+    assert summary["captures_made"] > summary["captures_suffered"] > 0
+
+
+@pytest.mark.parametrize(("agent", "games"), [("easy", 10_001), ("champion:1", 801)])
+def test_results_depend_on_the_seed_and_not_on_the_workers(agent, games):
+    def play(seed, workers):
+        return play_match(load(agent), load("random"), Rules(players=2), games, seed, workers)
+
+    assert play(1, 1) == play(1, 3) != play(2, 3)
+
+
+def test_memory_is_flat_in_the_number_of_games():
+    def peak(games):
+        tracemalloc.start()
+        play_match(load("random"), load("random"), Rules(players=2, pieces=2), games, seed=0)
+        highest = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return highest
+
+    peak(1)
+    assert peak(200_000) < 1.2 * peak(20_000)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"games": 0}, "games must be"),
+        ({"workers": 0}, "workers must be"),
+        ({"seed": -1}, "a seed is"),
+        ({"agent": "hard"}, "is no agent"),
+        ({"purpose": "trainng"}, "Did you mean 'training'"),
+    ],
+)
+def test_a_wrong_argument_is_named(changes, message):
+    bot = load("hard")
+    arguments = {"agent": bot, "opponent": bot, "rules": Rules(), "games": 4, "seed": 0}
+    with pytest.raises(LudoError, match=message):
+        play_match(**arguments | changes)

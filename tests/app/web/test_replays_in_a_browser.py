@@ -1,0 +1,99 @@
+"""Saved games in Chromium, served and standing alone."""
+
+import pytest
+from playwright.sync_api import expect
+
+import ludo_agents
+from ludo_agents.analysis.games import analyse_game
+from ludo_agents.arena.seating import play_roll
+from ludo_agents.solver.endgame import judge_for
+from ludo_app.web.export import replay_page
+from ludo_env import Game, Rules
+
+MARKUP_NAMES = [
+    "</script><script>window.ran = 1</script>",
+    '<img src=x onerror="ran = 1"> \\1 <!--',
+]
+
+
+@pytest.fixture(scope="module")
+def game():
+    game = Game(Rules(players=2), seed=2, players=MARKUP_NAMES)
+    agent = ludo_agents.load("random", 2)
+    while game.position.winner is None:
+        play_roll(game, agent)
+    return game
+
+
+def shows(page, position):
+    for colour, own in position.pieces.items():
+        for number, progress in enumerate(own):
+            where = {-1: "in the yard", 56: "home"}.get(progress, f"{56 - progress} from home")
+            label = f"{colour.capitalize()} piece {number + 1}, {where}"
+            expect(page.get_by_label(label, exact=True)).to_be_visible()
+
+
+def names_are_text(page):
+    expect(page.locator("#players b")).to_have_text(MARKUP_NAMES)
+    assert page.evaluate("window.ran") is None
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_saved_game_can_be_scrubbed_studied_reloaded_and_saved(page, url, game, tmp_path):
+    game.save(tmp_path / "game.json")
+    page.goto(url)
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Open a game").click()
+    chooser.value.set_files(tmp_path / "game.json")
+    names_are_text(page)
+    expect(page.locator("#graph .curve")).to_have_count(2)
+
+    page.get_by_label("Roll", exact=True).fill("60")
+    shows(page, game.turns[59].after)
+    page.get_by_role("button", name="Previous roll").click()
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#status")).to_contain_text("Roll 58 of")
+
+    judge = judge_for(ludo_agents.load("champion").search, game.rules).search
+    blunders = [each for each in analyse_game(game, judge).decisions if each.blunder]
+    expect(page.locator("#graph .blunder")).to_have_count(len(blunders))
+    page.locator("#graph .blunder").last.click()
+    expect(page.locator("#status-title")).to_contain_text(f"at roll {blunders[-1].turn + 1}")
+    page.locator("#blunders button").first.click()
+    shows(page, game.turns[blunders[0].turn].before)
+    expect(page.locator(".piece.picked")).to_have_attribute("data-piece", str(blunders[0].best))
+
+    page.reload()
+    names_are_text(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save this game").click()
+    assert Game.load(download.value.path()).to_json() == game.to_json()
+
+
+def test_a_file_that_is_no_game_is_named_and_the_game_goes_on(page, url, tmp_path, console):
+    (tmp_path / "notes.json").write_text('{"version": 99}')
+    page.goto(url)
+    page.get_by_label("Pass and play").check()
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator(".die.ready")).to_be_visible()
+    page.set_input_files("#file", tmp_path / "notes.json")
+    expect(page.locator("#toast")).to_contain_text("Cannot open notes.json: format version 99")
+    expect(page.locator(".die.ready")).to_be_visible()
+    assert "400" in console.pop()
+
+
+def test_the_exported_page_plays_with_no_server(page, game, tmp_path):
+    path = tmp_path / "game.html"
+    path.write_text(replay_page(game), encoding="utf-8")
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(path.as_uri())
+    names_are_text(page)
+    expect(page.get_by_role("button", name="New game")).to_be_hidden()
+    page.get_by_label("Speed").select_option("25")
+    page.get_by_label("Roll", exact=True).fill(str(len(game.turns) - 5))
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator("#status-title")).to_contain_text("wins")
+    shows(page, game.position)
+    expect(page.locator("#board .medal")).to_have_count(2)
+    assert [url for url in requested if not url.startswith("data:")] == [path.as_uri()]

@@ -1,0 +1,245 @@
+"""The table's routes, called in this process."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from starlette.testclient import TestClient
+
+import ludo_agents
+from ludo_app.web import hall, views
+from ludo_app.web.routes import create_app
+from ludo_env import Game, LudoError, Position, Rules
+from ludo_env.rules import CHOICES
+
+SHORT = {"players": 2, "pieces": 2}
+JSON = {"content-type": "application/json"}
+
+
+def connect(guests=None, seed=1, host="127.0.0.1"):
+    app = create_app(hall.Hall(Rules(), guests, seed), host)
+    return TestClient(app, base_url="http://127.0.0.1:8456")
+
+
+@pytest.fixture
+def client():
+    with connect() as client:
+        yield client
+
+
+def new_game(client, seats=("human", "hard"), rules=SHORT):
+    response = client.post("/api/games", json={"rules": rules, "seats": seats})
+    assert response.status_code == 201, response.text
+    return f"/api/games/{response.json()['id']}"
+
+
+def act(client, game, step, piece=None):
+    return client.post(f"{game}/actions", json={"step": step, "piece": piece})
+
+
+def play_out(client, game):
+    view = client.get(game).json()
+    while not view["frames"] or view["frames"][-1]["winner"] is None:
+        piece = view["moves"][0]["piece"] if view["moves"] else None
+        view = act(client, game, view["step"], piece).json()
+    return Game.from_json(client.get(f"{game}/record").text)
+
+
+def test_the_routes_are_these(client):
+    assert {route.path: getattr(route, "methods", None) for route in client.app.routes} == {
+        "/api/setup": {"GET", "HEAD"},
+        "/api/games": {"POST"},
+        "/api/games/{id}": {"GET", "HEAD"},
+        "/api/games/{id}/actions": {"POST"},
+        "/api/games/{id}/hint": {"GET", "HEAD"},
+        "/api/games/{id}/record": {"GET", "HEAD"},
+        "/api/replays": {"POST"},
+        "": None,
+    }
+    assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
+    assert client.get("/%2e%2e/routes.py").status_code == 404
+
+
+def test_the_set_up_explains_every_rule_and_offers_the_named_agents():
+    setup = connect({"runs/mine": ludo_agents.load("hard")}).get("/api/setup").json()
+    offered = [agent["id"] for agent in setup["agents"]]
+    assert offered == ["easy", "normal", "hard", "champion", "runs/mine"]
+    assert {field["name"] for field in setup["fields"]} == set(CHOICES) - {"players"}
+    assert all(entry["help"] for entry in setup["fields"] + setup["presets"])
+
+
+def test_two_colours_each_can_be_played_against_the_champion(client):
+    rules = SHORT | {"two_colours": True, "preset": "standard"}
+    game = new_game(client, ["human", "champion"], rules)
+    record, view = play_out(client, game), client.get(game).json()
+    assert record.rules == Rules.preset("standard", players=2, pieces=2, two_colours=True)
+    assert len(view["frames"]) == len(record.turns) + 1
+    assert view["frames"][-1]["winner"] == record.position.winner
+    assert view["table"]["rulesSummary"] == "Standard rules · pieces: 2 · two colours each: on"
+    assert act(client, game, view["step"]).json() == {"error": "the game is over"}
+
+
+def test_dice_repeat_only_with_a_seed():
+    def games(seed):
+        with connect(seed=seed) as client:
+            return [play_out(client, new_game(client, ["easy"] * 2)).to_json() for _ in range(2)]
+
+    seeded = games(7)
+    assert games(7) == seeded
+    assert len({*seeded, *games(None)}) == 4
+
+
+@pytest.mark.parametrize(
+    ("step", "piece", "status", "reason"),
+    [
+        (0, None, 409, "moved on"),
+        (0, 0, 409, "moved on"),
+        (2, 0, 409, "moved on"),
+        (1, None, 409, "rolled already"),
+        (1, 1, 400, "legal pieces are [0]"),
+        (1, -1, 400, "whole number"),
+        (1, "0", 400, "whole number"),
+        (True, 0, 400, "whole number"),
+        (None, 0, 400, "whole number"),
+    ],
+)
+def test_a_bad_action_is_refused_and_changes_nothing(client, stage, step, piece, status, reason):
+    stage("red:4,-1 yellow:-1,-1 to_move:red", 3)
+    game = new_game(client)
+    act(client, game, 0)
+    before = client.get(game).json()
+    response = act(client, game, step, piece)
+    assert response.status_code == status
+    assert reason in response.json()["error"]
+    assert client.get(game).json() == before
+
+
+def test_nobody_moves_before_rolling_or_for_a_computer(client, stage):
+    for colour in ("red", "yellow"):
+        stage(f"red:4,5 yellow:4,5 to_move:{colour}", 3)
+        game = new_game(client)
+        assert act(client, game, 0, 0).status_code == 409
+        assert client.get(f"{game}/hint").status_code == 409
+
+
+def test_of_requests_that_race_only_one_counts(client):
+    game = new_game(client, ["hard", "hard"])
+    with ThreadPoolExecutor(8) as pool:
+        statuses = sorted(pool.map(lambda _: act(client, game, 0).status_code, range(8)))
+    assert statuses == [200] + [409] * 7
+    assert len(client.get(game).json()["frames"]) == 2
+
+
+def test_a_hint_is_the_champions_value_of_each_move(client, stage):
+    text = "red:4,30 yellow:7,-1 to_move:red"
+    stage(text, 3)
+    game = new_game(client)
+    act(client, game, 0)
+    values = ludo_agents.load("champion").move_values(Position.parse(text, Rules(**SHORT)), 3)
+    assert client.get(f"{game}/hint").json()["chances"] == {"0": values[0], "1": values[1]}
+
+
+@pytest.mark.parametrize("seat", ["runs/other", "json:loads", "champion:6", "perfect", 3, ["hard"]])
+def test_a_request_can_seat_only_what_was_offered(client, monkeypatch, seat):
+    monkeypatch.setattr(ludo_agents, "load", lambda *_: pytest.fail("a request loaded an agent"))
+    response = client.post("/api/games", json={"rules": SHORT, "seats": ["human", seat]})
+    assert response.status_code == 400
+    assert "unknown seat" in response.json()["error"]
+
+
+class TwoPlayersOnly:
+    fails = False
+
+    def choose(self, position, die):
+        if self.fails or position.rules.players != 2:
+            raise RuntimeError("not for me")
+        return position.legal_moves(die)[0]
+
+
+def test_an_agent_that_fails_is_reported_and_its_roll_is_kept(stage):
+    agent = TwoPlayersOnly()
+    client = connect({"mine": agent})
+    refused = client.post("/api/games", json={"seats": ["mine"] * 4})
+    assert "mine cannot play this game" in refused.json()["error"]
+
+    stage("red:4,5 yellow:4,5 to_move:yellow", 3)
+    game = new_game(client, ["human", "mine"])
+    agent.fails = True
+    assert re.search(r"not for me, with die 3 in position 'red:4,5", act(client, game, 0).text)
+    assert act(client, game, 0, 1).status_code == 409
+    agent.fails = False
+    assert act(client, game, 0).json()["frames"][0]["turn"]["die"] == 3
+
+
+@pytest.mark.parametrize(
+    ("listening", "headers", "status"),
+    [
+        ("127.0.0.1", {"host": "localhost:8456", "origin": "http://localhost:8456"}, 200),
+        ("127.0.0.1", {"host": "[::1]:8456"}, 200),
+        ("127.0.0.1", {"host": "other.test"}, 403),
+        ("127.0.0.1", {"host": "127.0.0.1.other.test"}, 403),
+        ("127.0.0.1", {"host": "192.0.2.7:8456"}, 403),
+        ("127.0.0.1", {"host": ""}, 403),
+        ("127.0.0.1", {"origin": "http://other.test"}, 403),
+        ("127.0.0.1", {"origin": "http://127.0.0.1:9"}, 403),
+        ("127.0.0.1", {"origin": "null"}, 403),
+        ("0.0.0.0", {"host": "192.0.2.7:8456", "origin": "http://192.0.2.7:8456"}, 200),
+        ("0.0.0.0", {"host": "other.test"}, 403),
+    ],
+)
+def test_host_and_origin_are_checked(listening, headers, status):
+    client = connect(host=listening)
+    assert client.get("/", headers=headers).status_code == status
+    opened = client.post("/api/games", json={"seats": ["human"] * 4}, headers=headers)
+    assert opened.status_code == (201 if status == 200 else status)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "headers", "status"),
+    [
+        ("games", "{}", {"content-type": "text/plain"}, 415),
+        ("games", " " * 20_000, JSON, 413),
+        ("replays", iter([b" " * 2**19] * 3), JSON, 413),
+        ("games", "[" * 9000, JSON, 400),
+        ("games", b"\xff\xfe\x00", JSON, 400),
+        ("games", '{"\\ud800": 1}', JSON, 400),
+        ("games", '{"rules": "house.toml", "seats": []}', JSON, 400),
+        ("games", '{"rules": {"players": 9}}', JSON, 400),
+        ("games", '{"seats": ["human"]}', JSON, 400),
+        ("games/absent/actions", "{}", JSON, 404),
+        ("replays", "", JSON, 400),
+    ],
+    ids=lambda value: str(value)[:16] if isinstance(value, str | int) else "",
+)
+def test_a_bad_request_gets_a_reason(client, path, content, headers, status):
+    response = client.post(f"/api/{path}", content=content, headers=headers)
+    assert response.status_code == status
+    assert response.json()["error"]
+
+
+def test_at_the_limit_only_a_finished_or_idle_game_makes_room(client, monkeypatch):
+    monkeypatch.setattr(hall, "MAX_OPEN_GAMES", 2)
+    oldest, finished = new_game(client), new_game(client)
+    assert client.post("/api/games", json={"seats": ["human"] * 4}).status_code == 429
+    play_out(client, finished)
+    newest = new_game(client)
+    assert [client.get(game).status_code for game in (finished, newest, oldest)] == [404, 200, 200]
+    monkeypatch.setattr(hall, "IDLE_SECONDS", 0)
+    new_game(client)
+    assert [client.get(game).status_code for game in (newest, oldest)] == [404, 200]
+
+
+def test_a_saved_game_opens_in_any_encoding_and_a_bad_move_is_named(client, monkeypatch):
+    game = play_out(client, new_game(client))
+    replay = client.post("/api/replays", content=game.to_json().encode("utf-16"), headers=JSON)
+    assert replay.json()["record"] == game.to_json()
+    assert len(replay.json()["chances"]) == len(replay.json()["frames"]) == len(game.turns) + 1
+    assert replay.json()["chances"][-1][game.position.winner] == 1
+
+    edited = json.loads(game.to_json())
+    edited["turns"][0] = {"die": 3, "piece": 0}
+    assert client.post("/api/replays", json=edited).json()["error"].startswith("move 1: ")
+    monkeypatch.setattr(views, "MAX_REPLAY_ROLLS", 10)
+    with pytest.raises(LudoError, match="at most 10 rolls"):
+        views.replay(game)

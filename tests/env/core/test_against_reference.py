@@ -1,0 +1,70 @@
+import os
+import random
+import subprocess
+import sys
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ludo_agents
+import reference
+from ludo_env import Game, Position
+from strategies import any_rules, crowded_position
+
+seeds = st.integers(0, 2**32)
+
+
+def check_roll(position, die):
+    rules, pieces, colour = position.rules, dict(position.pieces), position.to_move
+    ends = reference.moves(rules, pieces, colour, position.sixes, die)
+    assert position.legal_moves(die) == tuple(ends)
+    for piece in ends or [None]:
+        after = position.play(die, piece)
+        assert (
+            dict(after.pieces),
+            after.to_move,
+            after.sixes,
+            after.last_moved,
+            after.winner,
+        ) == reference.play(rules, pieces, colour, position.sixes, position.last_moved, die, piece)
+        assert after.places == reference.places(rules, after.pieces)
+    if ends:
+        for bot in ("normal", "hard"):
+            expected = getattr(reference, bot)(rules, pieces, colour, ends)
+            assert ludo_agents.load(bot).choose(position, die) == expected, bot
+
+
+@settings(max_examples=150)
+@given(any_rules, seeds)
+def test_crowded_positions_with_every_roll(rules, seed):
+    rng = random.Random(seed)
+    for _ in range(6):
+        position = crowded_position(rules, rng)
+        for die in range(1, 7):
+            check_roll(position, die)
+
+
+@settings(max_examples=20)
+@given(any_rules, seeds)
+def test_whole_games(rules, seed):
+    game, rng = Game(rules, seed), random.Random(seed)
+    while game.position.winner is None:
+        check_roll(game.position, game.roll())
+        game.play(rng.choice(game.position.legal_moves(game.die) or [None]))
+        assert Position.parse(str(game.position), rules) == game.position
+
+
+def test_no_kernel_reads_out_of_bounds():
+    tests = [
+        f"{__file__}::test_crowded_positions_with_every_roll",
+        "tests/engine/test_soak.py::test_a_short_soak_finds_nothing",
+        "tests/agents/test_search.py::test_chances_are_probabilities_under_any_rules",
+    ]
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
+        env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
+    assert "3 passed" in result.stdout

@@ -1,0 +1,66 @@
+"""The kernel cache, tried on a tiny package so that each compile is quick."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+BOT = """
+from ludo_env.core.jit import kernel
+from ludo_probe.rule import rule
+
+@kernel
+def bot():
+    return rule()
+"""
+RULE = "from ludo_env.core.jit import inline\n@inline\ndef rule():\n    return {}\n"
+MAIN = """
+import logging
+from ludo_probe.bot import bot
+logging.basicConfig(level="INFO")
+print(bot())
+"""
+
+
+@pytest.fixture
+def start(tmp_path):
+    (tmp_path / "ludo_probe").mkdir()
+    (tmp_path / "ludo_probe" / "bot.py").write_text(BOT)
+    (tmp_path / "ludo_probe" / "rule.py").write_text(RULE.format(1))
+
+    def launch(cache="cache"):
+        return subprocess.Popen(
+            [sys.executable, "-B", "-c", MAIN],
+            cwd=tmp_path,
+            env=os.environ | {"LUDO_CACHE_DIR": str(tmp_path / cache)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    return launch
+
+
+def outcome(process):
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    return int(out), "compiling bot" in err
+
+
+def test_the_cache_is_shared_reused_and_never_stale(start, tmp_path):
+    together = [start() for _ in range(3)]
+    assert [outcome(process)[0] for process in together] == [1, 1, 1]
+    assert outcome(start()) == (1, False)
+
+    (stored,) = (tmp_path / "cache" / "kernels").iterdir()
+    stored.write_bytes(stored.read_bytes()[:-100])
+    assert outcome(start()) == (1, True)
+
+    (tmp_path / "ludo_probe" / "rule.py").write_text(RULE.format(2))
+    assert outcome(start()) == (2, True)
+
+
+def test_kernels_run_with_nowhere_to_cache(start, tmp_path):
+    (tmp_path / "file").touch()
+    assert outcome(start(cache="file/cache")) == (1, True)

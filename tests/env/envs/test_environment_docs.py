@@ -1,0 +1,25 @@
+import re
+
+import ludo_env
+from ludo_env import Rules
+from support import ROOT
+
+PAGE = (ROOT / "docs" / "environments.md").read_text(encoding="utf-8")
+
+
+def test_the_pages_code_runs(capsys):
+    for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
+        exec(code, {})
+    game, choice = capsys.readouterr().out.splitlines()
+    assert "56,56,56,56" in game
+    assert choice in "0123"
+
+
+def test_the_page_gives_each_observations_type_and_shape():
+    for name in ("tactical", "onehot", "board"):
+        spaces = [
+            ludo_env.env(Rules(players), name).observation_space("player_0")["observation"]
+            for players in (2, 4)
+        ]
+        shapes = r" \| ".join(" . ".join(map(str, space.shape)) for space in spaces)
+        assert re.search(rf"\| `{name}` \| {spaces[0].dtype}.*\| {shapes} \|", PAGE)

@@ -1,0 +1,187 @@
+import json
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ludo_env
+import reference
+from ludo_env import Position, Rules, observe
+from ludo_env.core.grid import TRACK
+from ludo_env.observations.encoder import FEATURE_VERSION
+from strategies import any_rules, crowded_position
+from support import FIXTURES
+
+GOLDEN = FIXTURES / "golden-observations-v1.json"
+NAMES = ["tactical", "onehot", "board"]
+
+SPOT = (
+    "progress in_yard safe in_column home one_mate more_mates threat stake far_threat pursuers "
+    "rivals_behind prey far_prey wall_ahead"
+)
+MOVE = [
+    *("legal", "rank", "captures", "victim", "victims_colour", "rolls_again"),
+    *(f"{when}.{field}" for when in ("before", "after") for field in SPOT.split()),
+]
+
+positions = st.builds(lambda r, n: crowded_position(r, random.Random(n)), any_rules, st.integers())
+dice = st.integers(1, 6)
+
+
+def moves_of(position, die):
+    blocks = observe(position, die)[-4 * len(MOVE) :].reshape(4, -1)
+    return [dict(zip(MOVE, block.tolist(), strict=True)) for block in blocks]
+
+
+def nonzero(fields, prefix=""):
+    return {name: value for name, value in fields.items() if value and name.startswith(prefix)}
+
+
+def test_a_capture_out_of_danger_reads_as_documented():
+    rules = Rules(players=2)
+    # In red's count, yellow stands on 28, 32, 35 and 35.
+    position = Position(rules, {"red": (30, -1, 53, 56), "yellow": (2, 6, 9, 9)})
+    runner, in_yard, in_column, _ = moves_of(position, 2)
+    assert nonzero(runner) == pytest.approx(
+        {
+            "legal": 1,
+            "rank": 1 / 3,
+            "captures": 1,
+            "victim": 7 / 57,
+            "victims_colour": 30 / 228,
+            "rolls_again": 1,
+            "before.progress": 31 / 57,
+            "before.threat": 1 / 4,
+            "before.stake": 31 / 57 / 4,
+            "before.pursuers": 1 / 8,
+            "before.rivals_behind": 1 / 4,
+            "before.prey": 7 / 57,
+            "before.wall_ahead": 1,
+            "after.progress": 33 / 57,
+            "after.threat": 1 / 4,
+            "after.stake": 33 / 57 / 4,
+            "after.pursuers": 1 / 8,
+            "after.rivals_behind": 1 / 4,
+            "after.wall_ahead": 1,
+        }
+    )
+    assert nonzero(in_yard) == {"before.in_yard": 1}
+    assert nonzero(in_column, "after") == pytest.approx(
+        {"after.progress": 56 / 57, "after.in_column": 1}
+    )
+
+
+def test_a_rival_in_its_yard_is_a_far_threat_just_past_its_start():
+    position = Position(Rules(players=2), {"red": (24, 56, 56, 56), "yellow": (-1, 56, 56, 56)})
+    assert [moves_of(position, die)[0]["after.far_threat"] for die in (1, 2, 3)] == [0, 0, 1 / 4]
+
+
+@settings(max_examples=300)
+@given(positions, dice)
+def test_tactical_says_what_each_move_really_does(position, die):
+    rules, colour = position.rules, position.to_move
+    for piece, move in enumerate(moves_of(position, die)):
+        assert move["legal"] == (piece in position.legal_moves(die))
+        if not move["legal"]:
+            assert not nonzero(move, "after")
+            continue
+        after = position.play(die, piece)
+        end = after.pieces[colour][piece]
+        victims = [
+            was + 1
+            for other, own in position.pieces.items()
+            for was, now in zip(own, after.pieces[other], strict=True)
+            if now < was
+        ]
+        mates = sum(
+            0 <= progress <= 50
+            and reference.square(other, progress) == reference.square(colour, end)
+            for other, own in position.pieces.items()
+            for progress in own
+            if end <= 50 and rules.player_of(other) == position.player
+        )
+        assert move["after.progress"] == pytest.approx((end + 1) / 57)
+        assert (move["captures"], move["victim"]) == pytest.approx(
+            (len(victims), sum(victims) / 57)
+        )
+        assert (move["after.one_mate"], move["after.more_mates"]) == (mates == 1, mates > 1)
+        assert bool(move["after.threat"]) == bool(reference.risk(rules, after.pieces, colour, end))
+        if min(after.pieces[colour]) < 56:
+            assert move["rolls_again"] == (after.to_move == colour)
+
+
+@settings(max_examples=200)
+@given(positions, dice)
+def test_onehot_and_tactical_hold_the_whole_state(position, die):
+    rules, onehot = position.rules, observe(position, die, "onehot")
+    turn, progress = onehot[:17], onehot[17:].reshape(-1, 4, 58)
+    remembered = [] if position.last_moved is None else [9 + position.last_moved]
+    assert np.flatnonzero(turn).tolist() == [die - 1, 6 + position.sixes, *remembered, 13]
+    for slot, seen in enumerate(progress):
+        turns = reference.ORDER.index(position.to_move) + slot * 4 // len(progress)
+        own = position.pieces.get(reference.ORDER[turns % 4])
+        expected = [*own, *[56] * (4 - rules.pieces)] if own else []
+        assert (np.nonzero(seen)[1] - 1).tolist() == expected
+    tactical = observe(position, die)
+    assert np.array_equal(tactical[:17], turn)
+    assert np.allclose(tactical[17:][: progress.size // 58] * 57, progress.argmax(axis=2).ravel())
+
+
+@settings(max_examples=200)
+@given(positions, dice, st.sampled_from(NAMES))
+def test_rotating_the_seats_changes_nothing_and_the_space_holds_it(position, die, name):
+    rules, seen = position.rules, observe(position, die, name)
+    assert seen in ludo_env.env(rules, name).observation_space("player_0")["observation"]
+    if rules.players != 3:
+        following = dict(zip(rules.colours, rules.colours[1:] + rules.colours[:1], strict=True))
+        pieces = {following[colour]: own for colour, own in position.pieces.items()}
+        turned = Position(
+            rules, pieces, following[position.to_move], position.sixes, position.last_moved
+        )
+        assert np.array_equal(observe(turned, die, name), seen)
+
+
+def test_board_planes_put_pieces_where_they_are_drawn():
+    rules = Rules.preset("standard", players=3)
+    pieces = {"red": (0, 0, -1, 56), "green": (0, 5, 51, -1), "yellow": (-1, -1, -1, 13)}
+    planes = observe(Position(rules, pieces, "green", sixes=1, last_moved=1), 3, "board")
+    cells = [{(r, c): plane[r, c] for r, c in np.argwhere(plane).tolist()} for plane in planes]
+    assert cells[:4] == [{(6, 1): 1}, {(5, 6): 1}, {(7, 1): 1}, {(1, 4): 1}]
+    assert cells[4:7] == [{(1, 13): 3, (8, 13): 1}, {}, {(13, 6): 2, (10, 4): 1, (8, 7): 1}]
+    assert cells[7:11] == [{(6, 4): 1}, {(2, 6): 1}, {(7, 4): 1}, {}]
+    assert set(cells[11]) == {(int(TRACK[n][1]), int(TRACK[n][0])) for n in reference.SAFE}
+    assert cells[12] == {(5, 6): 1}
+    assert [np.unique(plane).tolist() for plane in planes[13:]] == [[3], [1], [0]]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_environments_show_the_mover_what_observe_gives(name):
+    env = ludo_env.env(Rules(players=2, two_colours=True), name)
+    env.reset(seed=0)
+    for _ in range(20):
+        seen = env.last()[0]
+        assert np.array_equal(seen["observation"], observe(env.position, env.die, name))
+        env.step(seen["action_mask"].argmax())
+
+
+def test_a_waiting_player_sees_who_is_to_move_and_no_moves_of_its_own():
+    env = ludo_env.env()
+    env.reset(seed=0)
+    for player, agent in enumerate(env.agents):
+        seen, turns = env.observe(agent)["observation"], (env.position.player - player) % 4
+        assert seen[13:17].tolist() == [turns == n for n in range(4)]
+        assert seen[-4 * len(MOVE) :: len(MOVE)].any() == (turns == 0)
+
+
+def test_observations_are_those_that_saved_models_were_trained_on():
+    golden = json.loads(GOLDEN.read_text())
+    assert golden["feature_version"] == FEATURE_VERSION
+    for case in golden["cases"]:
+        position = Position.parse(case["position"], Rules.from_dict(case["rules"]))
+        for name in NAMES:
+            seen = observe(position, case["die"], name).ravel()
+            changes = np.flatnonzero(np.diff(seen, prepend=0))
+            assert changes.tolist() == case[name]["run_starts"]
+            assert seen[changes] == pytest.approx(case[name]["run_values"], abs=1e-4)

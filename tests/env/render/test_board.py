@@ -1,0 +1,220 @@
+"""What a single frame shows, in pixels, text and SVG."""
+
+import copy
+import itertools
+import math
+import pickle
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import ImageColor
+
+from ludo_env import LudoError, Position, Rules
+from ludo_env.core import grid
+from ludo_env.core.board import COLOURS
+from ludo_env.render import layout
+from ludo_env.render.artwork import FLAME, GOLD, PAINTS, STAR, WHITE
+from ludo_env.render.commentary import describe
+from ludo_env.render.renderer import Renderer
+from ludo_env.turn import Turn
+
+EMPTY = (-1, -1, -1, -1)
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def position(to_move="red", rules=None, sixes=0, last_moved=None, **pieces):
+    rules = rules or Rules()
+    return Position(rules, dict.fromkeys(rules.colours, EMPTY) | pieces, to_move, sixes, last_moved)
+
+
+def turn(before, die, piece):
+    return Turn(before, die, piece, before.play(die, piece))
+
+
+def render(mode, at, *turns, die=None, names=None):
+    renderer = Renderer(mode, at.rules, names)
+    for each in turns:
+        renderer.show(each)
+    return renderer.render(at, die)
+
+
+def paint_at(frame, x, y):
+    return "#{:02x}{:02x}{:02x}".format(*frame[round((y + 0.5) * 40), round((x + 0.5) * 40)])
+
+
+def cell_at(text, x, y):
+    return text.splitlines()[int(y)][3 * int(x) : 3 * int(x) + 3].strip()
+
+
+def has_paint(frame, paint):
+    return (frame == ImageColor.getrgb(paint)).all(axis=2).any()
+
+
+def squares_where_the_engine_spares_a_piece():
+    spared = set()
+    for square, (mover, victim) in itertools.product(range(52), itertools.permutations(COLOURS, 2)):
+        landing, standing = ((square - 13 * COLOURS.index(c)) % 52 for c in (mover, victim))
+        if 1 <= landing <= 50 and standing <= 50:
+            pieces = {mover: (landing - 1, -1, -1, -1), victim: (standing, -1, -1, -1)}
+            if position(mover, **pieces).play(1, 0).pieces[victim][0] == standing:
+                spared.add(square)
+    return spared
+
+
+def test_stars_are_drawn_on_exactly_the_squares_that_the_engine_keeps_safe():
+    frame, text = render("rgb_array", position()), render("ansi", position())
+    outlines = (
+        [tuple(map(float, pair.split(","))) for pair in polygon.get("points").split()]
+        for polygon in ElementTree.fromstring(position()._repr_svg_()).iter(f"{SVG}polygon")
+    )
+    svg_stars = {
+        tuple(np.mean(points, axis=0).round(1)) for points in outlines if len(points) == 10
+    }
+    squares = list(enumerate(grid.TRACK))
+
+    safe = squares_where_the_engine_spares_a_piece()
+    assert len(safe) == 8
+    assert {n for n, centre in squares if paint_at(frame, *centre) in (STAR, WHITE)} == safe
+    assert {n for n, centre in squares if cell_at(text, *centre) == "*"} == safe
+    assert {grid.TRACK.index(centre) for centre in svg_stars} == safe
+
+
+@pytest.mark.parametrize("colour", COLOURS)
+def test_a_colour_walks_from_beside_its_yard_to_the_middle_without_a_gap(colour):
+    path = [grid.centre_of(colour, progress) for progress in range(56)]
+    assert len(set(path)) == 56
+    assert all(math.dist(a, b) < 1.5 for a, b in itertools.pairwise(path))
+    assert math.dist(path[0], grid.yard_centre(colour)) < 4
+    assert math.dist(path[-1], layout.MIDDLE) == 2
+    frame = render("rgb_array", position())
+    assert {paint_at(frame, *centre) for centre in path[51:]} == {PAINTS[colour].main}
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 9, 16])
+def test_pieces_that_share_a_square_stay_inside_it_and_apart(count):
+    on_the_star = [(8 - 13 * (n // 4)) % 52 if n < count else -1 for n in range(16)]
+    pieces = {colour: on_the_star[4 * n : 4 * n + 4] for n, colour in enumerate(COLOURS)}
+    spots = layout.spots(position(**pieces).pieces)
+    crowd = [spot for spot in spots.values() if math.dist(spot[:2], grid.TRACK[8]) < 0.6]
+    assert len(crowd) == count
+    assert all(
+        math.dist(a[:2], b[:2]) > 0.75 * a.scale for a, b in itertools.combinations(crowd, 2)
+    )
+
+
+def test_text_names_every_piece_and_the_waiting_roll():
+    at = position("green", red=(3, 8, 56, -1), green=(5, 5, 47, 52), blue=(2, 2, 2, -1))
+    text = render("ansi", at, die=4)
+    assert text.isascii()
+    assert "\x1b" not in text
+    assert [cell_at(text, *grid.TRACK[n]) for n in (3, 8, 18, 41)] == ["R1", "R+G", "G12", "Bx3"]
+    assert cell_at(text, *layout.MIDDLE) == "[4]"
+    assert "Together: R2 G3, B1 B2 B3" in text
+    assert text.endswith("Green to play a 4")
+
+
+def test_text_has_colours_for_a_terminal(monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "48;" in render("ansi", position())
+
+
+def test_a_picture_shows_the_turn_the_die_and_a_capture():
+    capture = turn(position(red=(17, -1, -1, -1), green=(9, -1, -1, -1)), 5, 0)
+    frame = render("rgb_array", capture.after, capture)
+    assert (frame.shape, frame.dtype) == ((704, 640, 3), np.uint8)
+    assert has_paint(frame, FLAME)
+    assert not has_paint(render("rgb_array", capture.after), FLAME)
+    assert paint_at(frame, *grid.TRACK[19]) == PAINTS["red"].dark  # The trail.
+    assert paint_at(frame, *layout.MIDDLE) == PAINTS["red"].dark  # The middle pip of a five.
+    assert paint_at(frame, 3, 0.06) == WHITE != paint_at(frame, 12, 0.06)  # Red's yard glows.
+    assert len(np.unique(frame.reshape(-1, 3), axis=0)) > 1000  # Edges are blended.
+
+
+def test_the_end_shows_every_place():
+    at = position(red=(56, 56, 56, 55), green=(56, 3, -1, -1)).play(1, 3)
+    assert has_paint(render("rgb_array", at)[:260, :260], GOLD)
+    lines = render("ansi", at).splitlines()
+    assert [line[:3] for line in lines[15:19]] == ["1st", "2nd", "3rd", "3rd"]
+    assert lines[-1] == "Red wins"
+
+
+def test_a_frame_tells_every_roll_since_the_frame_before():
+    first = turn(position(red=(0, -1, -1, -1)), 2, 0)
+    second = turn(first.after, 3, None)
+    third = turn(second.after, 6, 1)
+    renderer = Renderer("ansi", Rules())
+    renderer.show(first)
+    renderer.show(second)
+    text = renderer.render(second.after)
+    assert "Red rolls 2" in text
+    assert "Green rolls 3" in text
+    assert renderer.render(second.after) == text
+    renderer.show(third)
+    assert "Red rolls" not in renderer.render(third.after)
+    renderer.reset()
+    assert "rolls" not in renderer.render(third.after)
+
+
+SEND_BACK = Rules(three_sixes="send_back")
+
+
+@pytest.mark.parametrize(
+    ("before", "die", "piece", "words"),
+    [
+        (position(), 6, 0, "Red rolls 6: piece 1 leaves the yard"),
+        (position(red=(54, -1, -1, -1)), 2, 0, "Red rolls 2: piece 1 reaches home"),
+        (position(red=(13, 0, 0, 0), green=(-1, 1, -1, -1)), 1, 0, "piece 1 captures green 2"),
+        (position(), 3, None, "no move, a six is needed to start"),
+        (position(rules=Rules(entry_rolls=(1, 6))), 3, None, "a one or a six is needed"),
+        (position(red=(55, 56, 56, 56)), 3, None, "an exact roll is needed"),
+        (position(red=(13, -1, -1, -1), green=(1, 1, -1, -1)), 3, None, "a block is in the way"),
+        (position(sixes=2), 6, None, "a third six and loses the turn"),
+        (position("red", SEND_BACK, 2, 1, red=(0, 9, 0, 0)), 6, None, "piece 2 goes back"),
+    ],
+)
+def test_turns_are_put_into_words(before, die, piece, words):
+    assert words in describe(turn(before, die, piece))
+
+
+def test_any_name_stays_inside_its_yard():
+    names = ["W" * 1000, "Zoë 龍\u2028<b>", "", "\x1b[2J"]
+    plain = render("rgb_array", position(), names=[""] * 4)
+    changed = (render("rgb_array", position(), names=names) != plain).any(axis=2)
+    assert changed.any()
+    assert not changed[:, :30].any()
+    assert not changed[:, 250:390].any()
+    assert "\x1b" not in render("ansi", position(), names=names)
+
+
+def test_a_notebook_gets_an_svg_with_every_piece():
+    at = position(rules=Rules(players=2, pieces=2), red=(-1, 4), yellow=(56, 9))
+    picture = ElementTree.fromstring(at._repr_svg_())
+    words = [text.text for text in picture.iter(f"{SVG}text")]
+    assert picture.find(f"{SVG}title").text == str(at)
+    assert sorted(filter(str.isdigit, words)) == ["1", "1", "2", "2"]
+    assert "Red to roll" in words
+
+
+def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied():
+    pygame = pytest.importorskip("pygame")
+    move = turn(position(), 6, 2)
+    renderer = Renderer("human", Rules())
+    renderer.show(move)
+    assert renderer.render(move.after) is None
+    shown = pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1)
+    assert np.array_equal(shown, render("rgb_array", move.after, move))
+    assert isinstance(pickle.loads(pickle.dumps(copy.deepcopy(renderer))), Renderer)
+
+    pygame.event.post(pygame.event.Event(pygame.QUIT))
+    renderer.render(move.after)
+    renderer.show(move)
+    assert not pygame.display.get_init()
+    renderer.close()
+
+
+def test_an_unknown_mode_gets_the_nearest():
+    with pytest.raises(LudoError, match="Did you mean 'rgb_array'"):
+        Renderer("rgb-arrray", Rules())

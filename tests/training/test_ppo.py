@@ -1,0 +1,183 @@
+import dataclasses
+import itertools
+import pickle
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import ludo_agents
+from ludo_agents.arena.match import play_match
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.policy import PolicyAgent
+from ludo_env import LudoError, Position, Rules, observe
+from ludo_training.config import Config
+from ludo_training.loop import train
+from ludo_training.ppo.learner import PpoLearner
+from ludo_training.ppo.rivals import Rivals
+from ludo_training.ppo.settings import PpoSettings
+from strategies import crowded_position
+from support import FIXTURES
+
+TWO = Rules(players=2)
+TINY = {"envs": 16, "rollout_steps": 8, "batch_size": 64}
+SAVED_POLICY = FIXTURES / "policy-v1.safetensors"
+
+
+def learner_for(rules=TWO, **settings):
+    return PpoLearner(Config(seed=0, rules=rules, ppo=PpoSettings(**TINY | settings)), workers=1)
+
+
+def learn(learner, rounds):
+    return [learner.learn(index / rounds, lambda: False) for index in range(rounds)]
+
+
+def same_tensors(a, b):
+    return a.keys() == b.keys() and all(np.array_equal(a[name], b[name]) for name in a)
+
+
+def win_rate(agent, opponent, games=2000):
+    return play_match(agent, ludo_agents.load(opponent), TWO, games, seed=99).win_rate
+
+
+def test_a_short_run_clearly_beats_random(tmp_path):
+    settings = PpoSettings(opponents=("random",), envs=256, rollout_steps=16, batch_size=1024)
+    config = Config(seed=0, steps=150_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
+    untrained = PolicyAgent(PpoLearner(config, 1).export(), "untrained")
+    train(dataclasses.replace(config, evaluation_games=200), tmp_path)
+    trained = win_rate(ludo_agents.load(tmp_path), "random")
+    assert trained > 0.85
+    assert trained > win_rate(untrained, "random") + 0.1
+
+
+@pytest.mark.parametrize(
+    ("rules", "observation", "reward"),
+    [
+        (Rules(players=3, pieces=3), "tactical", "place"),
+        (Rules(players=2, two_colours=True), "onehot", "shaped"),
+        (TWO, "board", "win"),
+    ],
+)
+def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, reward, tmp_path):
+    learner = learner_for(rules, observation=observation, reward=reward, policy_layers=(16, 8, 8))
+    learn(learner, 3)
+    learner.export().save(tmp_path / "model.safetensors")
+    agent = pickle.loads(pickle.dumps(ludo_agents.load(tmp_path / "model.safetensors")))
+    rng = random.Random(0)
+    for _ in range(40):
+        position, die = crowded_position(rules, rng), rng.randint(1, 6)
+        if legal := position.legal_moves(die):
+            seen = torch.tensor(observe(position, die, observation)).flatten().expand(4, -1)
+            _, log_chances, _ = learner.network.evaluate_actions(seen, torch.arange(4))
+            scores = torch.tensor(agent.scores(seen[:1].numpy()))[0]
+            assert torch.allclose(scores.log_softmax(0), log_chances, atol=1e-4)
+            assert scores[agent.choose(position, die)] >= scores[list(legal)].max() - 1e-3
+
+
+def test_a_seed_repeats_a_run_and_a_checkpoint_holds_all_of_it():
+    options = {"opponents": ("self", "easy"), "snapshots": 2, "snapshot_every": 128}
+    first = learner_for(**options)
+    learn(first, 5)
+    saved = first.checkpoint()
+    second = learner_for(**options)
+    learn(second, 5)
+    assert same_tensors(second.checkpoint(), saved)
+    assert not np.array_equal(saved["snapshot.0.context"], saved["snapshot.1.context"])
+
+    resumed = learner_for(**options)
+    resumed.restore(saved)
+    assert same_tensors(resumed.checkpoint(), saved)
+    learn(resumed, 1)
+    assert resumed.steps == 6 * 128
+    assert not same_tensors(resumed.export().tensors, first.export().tensors)
+
+
+def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():
+    learner, calls = learner_for(), itertools.count()
+    before = learner.checkpoint()
+    assert learner.learn(0.0, lambda: next(calls) > 2) == {}
+    assert same_tensors(learner.checkpoint(), before)
+    assert "train/value_loss" in learn(learner, 1)[0]
+
+
+def test_self_play_alone_learns_to_beat_random():
+    """It would not if the rival's rewards were taken for the learner's own."""
+    sizes = {"envs": 256, "rollout_steps": 16, "batch_size": 1024}
+    learner = learner_for(opponents=("self",), snapshots=2, snapshot_every=20_000, **sizes)
+    learn(learner, 40)
+    assert win_rate(PolicyAgent(learner.export(), "self-taught"), "random") > 0.85
+
+
+def test_the_champion_can_be_a_rival_and_a_wrong_name_is_explained():
+    assert learn(learner_for(Rules(), opponents=("champion:0", "self")), 1)[0]
+    with pytest.raises(LudoError, match=r"ppo\.opponents: .*Did you mean 'hard'"):
+        learner_for(opponents=("hrad",))
+
+
+def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weight():
+    settings = PpoSettings(
+        opponents=("easy", "hard", "self"), opponent_weights=(1, 2, 6), curriculum=0.5, snapshots=3
+    )
+    model = Model.load(SAVED_POLICY)
+    rivals = Rivals(settings, 0, model)
+    assert [agent.name for agent in rivals.agents] == ["easy", "hard", "self", "self", "self"]
+    assert rivals.weights(0.0).tolist() == [1, 0, 0, 0, 0]
+    assert rivals.weights(0.3).tolist() == [1, 2, 0, 0, 0]
+    assert rivals.weights(0.5).tolist() == [1, 2, 6, 0, 0]
+    rivals.add_snapshot(model)
+    assert rivals.weights(0.9).tolist() == [1, 2, 3, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"opponents": ["easy", "hard"], "opponent_weights": [1]}, "one weight for each"),
+        ({"batch_size": 1000}, "batch_size must divide"),
+        ({"envs": 65_536, "rollout_steps": 64}, "at most 2,097,152"),
+        ({"envs": 65_536, "observation": "board"}, "at most 262,144"),
+        ({"opponents": []}, "opponents"),
+        ({"policy_layers": [0]}, "policy_layers"),
+    ],
+)
+def test_impossible_settings_are_named(table, message):
+    with pytest.raises(LudoError, match=message):
+        Config.from_dict({"ppo": table})
+
+
+def test_a_model_from_the_first_version_still_beats_hard():
+    assert win_rate(ludo_agents.load(SAVED_POLICY), "hard") > 0.54
+
+
+def test_a_model_plays_without_torch():
+    script = (
+        "import sys, ludo_agents, ludo_env\n"
+        "agent = ludo_agents.load(sys.argv[1])\n"
+        "agent.choose(ludo_env.Position.start(agent.rules), 6)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, SAVED_POLICY], check=True)
+
+
+def test_a_model_plays_other_house_rules_but_not_another_number_of_colours():
+    agent = ludo_agents.load(SAVED_POLICY)
+    assert agent.choose(Position.start(Rules.preset("standard", players=2, pieces=3)), 6) == 0
+    with pytest.raises(LudoError, match="learned a game of 2 colours"):
+        agent.choose(Position.start(Rules()), 6)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"feature_version": 2}, "feature version 2"),
+        ({"details": {}}, "unknown observation"),
+        ({"details": {"observation": "onehot"}}, "has the shape"),
+        ({"tensors": {}}, "lacks the tensor"),
+    ],
+)
+def test_a_mismatched_model_is_refused(changes, message, tmp_path):
+    dataclasses.replace(Model.load(SAVED_POLICY), **changes).save(tmp_path / "odd.safetensors")
+    with pytest.raises(LudoError, match=message):
+        ludo_agents.load(tmp_path / "odd.safetensors")

@@ -1,0 +1,45 @@
+"""The learning curve: win rate against Hard through a run."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ludo_env.errors import require
+from ludo_env.files.storage import replacing, write_atomically
+
+
+@dataclass(frozen=True)
+class Point:
+    steps: int
+    seconds: float
+    games: int
+    win_rate: float
+    low: float  # The ends of the 95% interval.
+    high: float
+
+
+def write_table(curve: Sequence[Point], path: Path) -> None:
+    rows = [[field.name for field in dataclasses.fields(Point)]]
+    rows += [[str(round(value, 5)) for value in dataclasses.astuple(point)] for point in curve]
+    write_atomically(path, "".join(",".join(row) + "\n" for row in rows))
+
+
+def draw(curve: Sequence[Point], players: int, title: str, path: Path) -> None:
+    figure = require("matplotlib.figure", "train").Figure(figsize=(7, 4), layout="constrained")
+    ticker = require("matplotlib.ticker", "train")
+    axes = figure.subplots()
+    steps = [point.steps for point in curve]
+    low, high = [point.low for point in curve], [point.high for point in curve]
+    axes.plot(steps, [point.win_rate for point in curve], "o-", markersize=4, label="Win rate")
+    band = f"95% interval, {curve[-1].games:,} games"
+    axes.fill_between(steps, low, high, alpha=0.2, linewidth=0, label=band)
+    axes.axhline(1 / players, color="grey", linestyle="--", linewidth=1, label="Par")
+    axes.set(title=title, xlabel="Training steps", ylabel="Win rate against Hard")
+    axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(loc="lower right", frameon=False)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=120)
