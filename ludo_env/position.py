@@ -22,7 +22,7 @@ from ludo_env.core.jit import kernel
 from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, pieces_of, player_of, progress_of
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name, named_fields, whole_number
-from ludo_env.rules import Rules, RulesLike, checked_rules, pack
+from ludo_env.rules import Rules, RulesLike, checked_rules, pack, teams_of
 
 MAX_TEXT_LENGTH = 1000
 
@@ -148,7 +148,14 @@ class Position:
 
     @property
     def winner(self) -> int | None:
+        """The player who has won, or under `teams` the lower of the two."""
         return None if self._state.winner == NOBODY else self._state.winner
+
+    @property
+    def winners(self) -> tuple[int, ...]:
+        """The players who have won: one, both partners under `teams`, or none before the end."""
+        teams = enumerate(teams_of(self._rules))
+        return tuple(player for player, team in teams if team == self._state.winner)
 
     @property
     def places(self) -> tuple[int, ...]:
@@ -251,6 +258,14 @@ def _checked_pieces(rules: Rules, pieces: object) -> dict[str, tuple[int, ...]]:
     return progress
 
 
+def _team(rules: Rules, colour: str) -> int:
+    return teams_of(rules)[rules.player_of(colour)]
+
+
+def _side(rules: Rules) -> str:
+    return "team" if rules.teams else "player"
+
+
 def _check_sharing(rules: Rules, progress: Mapping[str, Sequence[int]]) -> None:
     standing: dict[str, list[str]] = {}
     for colour, own in progress.items():
@@ -259,21 +274,21 @@ def _check_sharing(rules: Rules, progress: Mapping[str, Sequence[int]]) -> None:
             square = square_of(COLOURS.index(colour), value)
             where = f"square {square}" if on_track else f"{colour}'s column square {value}"
             for other in standing.setdefault(where, []):
-                if rules.player_of(other) != rules.player_of(colour):
-                    if square not in SAFE_SQUARES:
+                if _team(rules, other) != _team(rules, colour):
+                    if square not in SAFE_SQUARES and rules.blocks != "shelter":
                         raise LudoError(f"{other} and {colour} share {where}, which is not safe")
                 elif rules.blocks == "forbidden":
                     raise LudoError(
-                        f"one player has two pieces on {where}, but blocks are forbidden"
+                        f"one {_side(rules)} has two pieces on {where}, but blocks are forbidden"
                     )
             standing[where].append(colour)
 
 
 def _winner(rules: Rules, progress: Mapping[str, Sequence[int]]) -> int:
-    playing = {rules.player_of(colour) for colour, own in progress.items() if min(own) < HOME}
-    finished = set(range(rules.players)) - playing
+    playing = {_team(rules, colour) for colour, own in progress.items() if min(own) < HOME}
+    finished = set(teams_of(rules)) - playing
     if len(finished) > 1:
-        raise LudoError("more than one player has every piece home")
+        raise LudoError(f"more than one {_side(rules)} has every piece home")
     return finished.pop() if finished else NOBODY
 
 

@@ -45,17 +45,20 @@ class Rules:
     capture_bonus: bool = True
     home_bonus: bool = True
     unused_six_bonus: bool = True
-    blocks: Literal["wall", "passable", "forbidden"] = "wall"
+    blocks: Literal["wall", "passable", "shelter", "forbidden"] = "wall"
     safe_square_blocks: bool = True
     exact_finish: bool = True
     forced_capture: bool = False
     two_colours: bool = False
+    teams: bool = False
 
     def __post_init__(self) -> None:
         for name, allowed in CHOICES.items():
             object.__setattr__(self, name, _one_of(name, getattr(self, name), allowed))
         if self.two_colours and self.players != 2:
             raise LudoError(f"two_colours needs players = 2, not {self.players}")
+        if self.teams and self.players != 4:
+            raise LudoError(f"teams needs players = 4, not {self.players}")
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> "Rules":
@@ -131,8 +134,16 @@ def pack(rules: Rules) -> int:
         state.EXACT_FINISH: rules.exact_finish,
         state.FORCED_CAPTURE: rules.forced_capture,
         state.TWO_COLOURS: rules.two_colours,
+        state.TEAMS: rules.teams,
+        state.SHELTER: rules.blocks == "shelter",
     }
     return sum(flag for flag, on in flags.items() if on) | rules.players << state.PLAYERS_SHIFT
+
+
+@functools.cache
+def teams_of(rules: Rules) -> tuple[int, ...]:
+    """Each player's team, which goes by its lowest player. Without `teams`, that is itself."""
+    return tuple(state.team_of(pack(rules), player) for player in range(rules.players))
 
 
 def stored_form(rules: Rules) -> dict[str, Any]:

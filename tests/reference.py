@@ -14,7 +14,8 @@ def colours(rules):
 
 
 def owner(rules, colour):
-    return colours(rules).index(colour) % rules.players
+    """The player, or under teams the lower partner."""
+    return colours(rules).index(colour) % (2 if rules.teams else rules.players)
 
 
 def square(colour, progress):
@@ -34,7 +35,7 @@ def rivals_on(rules, pieces, colour, where):
 
 
 def rival_block(rules, pieces, colour, where):
-    if where in SAFE and not rules.safe_square_blocks:
+    if rules.blocks == "shelter" or (where in SAFE and not rules.safe_square_blocks):
         return False
     owners = [owner(rules, c) for c, _ in rivals_on(rules, pieces, colour, where)]
     return len(owners) != len(set(owners))
@@ -113,10 +114,10 @@ def play(rules, pieces, colour, sixes, last_moved, die, piece):
 
 def places(rules, pieces):
     keys = []
-    for player in range(rules.players):
+    for player in range(2 if rules.teams else rules.players):
         own = [p for c in pieces if owner(rules, c) == player for p in pieces[c]]
         keys.append((own.count(56), sum(p + 1 for p in own)))
-    return tuple(1 + sum(other > key for other in keys) for key in keys)
+    return tuple(1 + sum(other > key for other in keys) for key in keys) * (1 + rules.teams)
 
 
 def normal(rules, pieces, colour, ends):

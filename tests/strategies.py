@@ -9,7 +9,7 @@ OPTIONS = {
     "pieces": [2, 3, 4],
     "entry_rolls": [(6,), (1, 6)],
     "three_sixes": ["forfeit", "send_back", "ignore"],
-    "blocks": ["wall", "passable", "forbidden"],
+    "blocks": ["wall", "passable", "shelter", "forbidden"],
 } | dict.fromkeys(
     [
         "capture_bonus",
@@ -21,7 +21,13 @@ OPTIONS = {
     ],
     (True, False),
 )
-SIZES = [{"players": 2}, {"players": 3}, {"players": 4}, {"players": 2, "two_colours": True}]
+SIZES = [
+    {"players": 2},
+    {"players": 3},
+    {"players": 4},
+    {"players": 2, "two_colours": True},
+    {"teams": True},
+]
 
 any_rules = st.builds(
     lambda size, options: Rules(**size, **options),

@@ -26,7 +26,7 @@ EXPORTS = {
 }
 RULES = (
     "players pieces entry_rolls three_sixes capture_bonus home_bonus unused_six_bonus blocks "
-    "safe_square_blocks exact_finish forced_capture two_colours"
+    "safe_square_blocks exact_finish forced_capture two_colours teams"
 )
 ARGUMENTS = {
     Rules: RULES,
@@ -58,7 +58,8 @@ ARGUMENTS = {
 MEMBERS = {
     Rules: f"{RULES} preset load from_dict to_dict colours player_of",
     Position: (
-        "start parse rules pieces to_move player sixes last_moved winner places legal_moves play"
+        "start parse rules pieces to_move player sixes last_moved winner winners places "
+        "legal_moves play"
     ),
     Game: "rules players start turns position die roll play save load to_json from_json",
 }

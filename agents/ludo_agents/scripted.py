@@ -16,7 +16,6 @@ from ludo_env.core.board import (
     OPPOSITE,
     PIECES,
     RIGHT,
-    SAFE,
     SAFE_SQUARES,
     TRACK,
     TRACK_END,
@@ -58,7 +57,7 @@ _NTH_PIECE = np.array(
 
 @inline
 def random_move(
-    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
 ) -> int:
     legal = pieces_on(pieces, starts)
     return _NTH_PIECE[legal, below(noise, count_bits(legal)) & 3]
@@ -66,9 +65,9 @@ def random_move(
 
 @inline
 def normal_move(
-    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
 ) -> int:
-    captures = starts & TRACK & ((left | opposite | right) & TRACK & ~SAFE) >> die
+    captures = starts & TRACK & prey >> die
     reaching_home = starts & -bit(HOME - die)
     if captures:
         best = 1 << highest_bit(captures)
@@ -83,11 +82,11 @@ def normal_move(
 
 @inline
 def easy_move(
-    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
 ) -> int:
     if noise & 1:
-        return random_move(pieces, starts, die, left, opposite, right, noise)
-    return normal_move(pieces, starts, die, left, opposite, right, noise)
+        return random_move(pieces, starts, die, prey, left, opposite, right, noise)
+    return normal_move(pieces, starts, die, prey, left, opposite, right, noise)
 
 
 def _route_score(start: int, end: int) -> int:
@@ -141,10 +140,12 @@ def _risk(progress: int, left: int, opposite: int, right: int) -> int:
 
 
 @inline
-def _hard_score(pieces: int, start: int, die: int, left: int, opposite: int, right: int) -> int:
+def _hard_score(
+    pieces: int, start: int, die: int, prey: int, left: int, opposite: int, right: int
+) -> int:
     end = destination(start, die)
     score = _ROUTE_SCORES[die & 7, start + 1]
-    if holds((left | opposite | right) & TRACK & ~SAFE, end):
+    if holds(prey, end):
         victim = square_of(-turns_to_rival(left, opposite, end), end)
         score += 60 * POINT + 3 * POINT // 2 * victim
     mates, risk = (count_at(pieces, start) - 1) & 3, _risk(start, left, opposite, right)
@@ -155,7 +156,7 @@ def _hard_score(pieces: int, start: int, die: int, left: int, opposite: int, rig
 
 @inline
 def hard_move(
-    pieces: int, starts: int, die: int, left: int, opposite: int, right: int, noise: int
+    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
 ) -> int:
     legal = pieces_on(pieces, starts)
     if not has_choice(starts):
@@ -164,7 +165,7 @@ def hard_move(
     while legal:
         piece = lowest_bit(legal)
         legal &= legal - 1
-        score = _hard_score(pieces, progress_of(pieces, piece), die, left, opposite, right)
+        score = _hard_score(pieces, progress_of(pieces, piece), die, prey, left, opposite, right)
         best = max(best, PIECES * score + (PIECES - 1 - piece))  # Ties go to the lowest piece.
     return PIECES - 1 - best % PIECES
 

@@ -29,12 +29,13 @@ from ludo_env.core.state import (
     NO_STACKING,
     NOBODY,
     SEND_BACK,
+    SHELTER,
     State,
     count_at,
     load,
     pieces_of,
-    player_of,
     progress_of,
+    team_of_colour,
 )
 from ludo_env.envs.driver import policies_of
 from ludo_env.errors import LudoError
@@ -83,7 +84,7 @@ def _check_piece(
     if colour == before.colour:
         third_six = die == 6 and before.sixes == 2 and flags & SEND_BACK != 0
         return _FINE if third_six and piece == before.last_moved else _WRONG_RETURN
-    if moved == NO_PIECE or player_of(flags, colour) == player_of(flags, before.colour):
+    if moved == NO_PIECE or team_of_colour(flags, colour) == team_of_colour(flags, before.colour):
         return _WRONG_RETURN
     landed = progress_of(pieces_of(after, before.colour), moved)
     hit = landed <= TRACK_END and square_of(before.colour, landed) == square_of(colour, was)
@@ -97,8 +98,8 @@ def _shares_wrongly(flags: int, state: State, colour: int, progress: int) -> boo
     for turns in range(LEFT, RIGHT + 1):
         other, theirs = (colour + turns) % 4, square_of(-turns, progress)
         if max(progress, theirs) <= TRACK_END and count_at(pieces_of(state, other), theirs):
-            friends = player_of(flags, other) == player_of(flags, colour)
-            if flags & NO_STACKING if friends else not holds(SAFE, progress):
+            friends = team_of_colour(flags, other) == team_of_colour(flags, colour)
+            if flags & NO_STACKING if friends else not (holds(SAFE, progress) or flags & SHELTER):
                 return True
     return False
 
@@ -112,13 +113,13 @@ def _check_roll(flags: int, before: State, after: State, die: int, moved: int) -
                 fault = _check_piece(flags, before, after, die, moved, colour, piece)
                 if fault:
                     return fault
-        if player_of(flags, colour) == player_of(flags, before.colour):
+        if team_of_colour(flags, colour) == team_of_colour(flags, before.colour):
             unfinished |= pieces_of(after, colour) != ALL_HOME
     if moved != NO_PIECE:
         landed = progress_of(pieces_of(after, before.colour), moved)
         if _shares_wrongly(flags, after, before.colour, landed):
             return _WRONG_SHARING
-    if after.winner != (NOBODY if unfinished else player_of(flags, before.colour)):
+    if after.winner != (NOBODY if unfinished else team_of_colour(flags, before.colour)):
         return _WRONG_TURN
     if unfinished and pieces_of(after, after.colour) == ALL_HOME:
         return _WRONG_TURN
@@ -144,7 +145,11 @@ def every_rule_set() -> list[Rules]:
     combinations = (
         dict(zip(CHOICES, v, strict=True)) for v in itertools.product(*CHOICES.values())
     )
-    return [Rules(**f) for f in combinations if f["players"] == 2 or not f["two_colours"]]
+    return [
+        Rules(**f)
+        for f in combinations
+        if (f["players"] == 2 or not f["two_colours"]) and (f["players"] == 4 or not f["teams"])
+    ]
 
 
 def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:

@@ -36,19 +36,21 @@ from ludo_env.core.state import (
     NO_PIECE,
     NO_STACKING,
     NOBODY,
+    PARTNERED,
     SAFE_SQUARE_BLOCKS,
     SEND_BACK,
-    TWO_COLOURS,
+    SHELTER,
     UNUSED_SIX_BONUS,
     WALLS,
     State,
     count_at,
     distance_travelled,
     pieces_of,
-    player_count,
-    player_of,
     progress_of,
     shifted,
+    team_count,
+    team_of,
+    team_of_colour,
     with_turn,
 )
 
@@ -103,16 +105,18 @@ def survey(flags: int, state: State, colour: int) -> View:
     opposite, opposite_blocks = _other_squares(state, colour, OPPOSITE)
     right, right_blocks = _other_squares(state, colour, RIGHT)
     friends = own
-    if flags & TWO_COLOURS:
+    if flags & PARTNERED:
         friends |= opposite
         opposite = 0
         blocks = left_blocks | right_blocks | (left & right)
     else:
         blocks = left_blocks | opposite_blocks | right_blocks
-    blocks &= TRACK if flags & SAFE_SQUARE_BLOCKS else TRACK & ~SAFE
+    # Rivals share a square that is not safe only under SHELTER.
+    crowds = blocks | (left & right) | (opposite & (left | right))
+    blocks &= 0 if flags & SHELTER else TRACK if flags & SAFE_SQUARE_BLOCKS else TRACK & ~SAFE
     walls = blocks if flags & WALLS else 0
     closed = friends & TRACK_AND_COLUMN if flags & NO_STACKING else blocks
-    prey = (left | opposite | right) & TRACK & ~SAFE & ~blocks
+    prey = (left | opposite | right) & TRACK & ~SAFE & ~crowds
     return View(pieces, own, left, opposite, right, walls, closed, prey)
 
 
@@ -231,9 +235,9 @@ def _without_move(flags: int, state: State, view: View, die: int) -> State:
 
 @inline
 def _colour_finished(flags: int, state: State) -> State:
-    if flags & TWO_COLOURS and pieces_of(state, state.colour + OPPOSITE) != ALL_HOME:
+    if flags & PARTNERED and pieces_of(state, state.colour + OPPOSITE) != ALL_HOME:
         return _turn_passed(state)
-    return with_turn(state, state.colour, 0, NO_PIECE, player_of(flags, state.colour))
+    return with_turn(state, state.colour, 0, NO_PIECE, team_of_colour(flags, state.colour))
 
 
 @inline
@@ -257,11 +261,11 @@ def play(flags: int, state: State, view: View, die: int, piece: int) -> State:
 
 
 @inline
-def _standing(flags: int, state: State, player: int) -> int:
+def _standing(flags: int, state: State, team: int) -> int:
     """Pieces home and then distance travelled, as one number to rank by."""
     standing = 0
     for colour in range(_COLOUR_COUNT):
-        if player_of(flags, colour) == player:
+        if team_of_colour(flags, colour) == team:
             pieces = pieces_of(state, colour)
             standing += 1000 * count_at(pieces, HOME) + distance_travelled(pieces)
     return standing
@@ -270,8 +274,8 @@ def _standing(flags: int, state: State, player: int) -> int:
 @subroutine
 def place_of(flags: int, state: State, player: int) -> int:
     """The player's place, from 1, if the game ended here. Equal players share the better one."""
-    own = _standing(flags, state, player)
+    own = _standing(flags, state, team_of(flags, player))
     place = 1
-    for rival in range(player_count(flags)):
+    for rival in range(team_count(flags)):
         place += _standing(flags, state, rival) > own
     return place

@@ -90,7 +90,8 @@ def deal(game: Any, start: State, game_key: int) -> None:
 @inline
 def compiled_choice(address: int, view: View, starts: int, die: int, noise: int) -> int:
     """Ask a compiled agent. It sees the board and 63 random bits, and never the dice to come."""
-    return call(address, (view.pieces, starts, die, view.left, view.opposite, view.right, noise))
+    rivals = view.left, view.opposite, view.right
+    return call(address, (view.pieces, starts, die, view.prey, *rivals, noise))
 
 
 @inline

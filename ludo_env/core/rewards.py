@@ -1,17 +1,19 @@
-"""The three rewards. At every step, each of them sums to zero over the players."""
+"""The three rewards. At every step, each of them sums to zero, and partners get the same."""
 
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
 from ludo_env.core.engine import place_of
 from ludo_env.core.jit import inline, subroutine
 from ludo_env.core.state import (
     NOBODY,
-    TWO_COLOURS,
+    PARTNERED,
     State,
     count_at,
     distance_travelled,
     first_colour,
+    has_won,
     pieces_of,
-    player_count,
+    team_count,
+    team_of,
 )
 
 REWARDS = ("win", "place", "shaped")
@@ -25,11 +27,11 @@ _ALL_HOME = PIECES * (HOME - YARD + _ENTRY_BONUS)
 @subroutine
 def final_reward(flags: int, reward: int, state: State, offender: int, player: int) -> float:
     """For a game that was won, or that `offender` forfeited with an illegal move."""
-    rivals = player_count(flags) - 1
+    rivals = team_count(flags) - 1
     if offender != NOBODY:
-        return -1.0 if player == offender else 1 / rivals
+        return -1.0 if team_of(flags, player) == team_of(flags, offender) else 1 / rivals
     if reward != PLACE:
-        return 1.0 if player == state.winner else -1 / rivals
+        return 1.0 if has_won(flags, state, player) else -1 / rivals
     own, beaten = place_of(flags, state, player), 0
     for other in range(rivals + 1):
         place = place_of(flags, state, other)
@@ -46,8 +48,8 @@ def _share_of_colour(state: State, colour: int) -> float:
 
 @inline
 def _share_travelled(flags: int, state: State, player: int) -> float:
-    colour = first_colour(flags, player)
-    if flags & TWO_COLOURS:
+    colour = first_colour(flags, team_of(flags, player))
+    if flags & PARTNERED:
         return (_share_of_colour(state, colour) + _share_of_colour(state, colour + OPPOSITE)) / 2
     return _share_of_colour(state, colour)
 
@@ -56,6 +58,6 @@ def _share_travelled(flags: int, state: State, player: int) -> float:
 def potential(flags: int, state: State, player: int) -> float:
     """The player's lead over the mean of the rivals, as a share of the whole way home."""
     own, lead = _share_travelled(flags, state, player), 0.0
-    for other in range(player_count(flags)):
+    for other in range(team_count(flags)):
         lead += own - _share_travelled(flags, state, other)
-    return lead / (player_count(flags) - 1)
+    return lead / (team_count(flags) - 1)

@@ -15,7 +15,7 @@ from ludo_env.core.jit import as_int, inline
 NOBODY = -1
 NO_PIECE = -1
 
-# The rules are one integer: these flags, and the number of players above them.
+# The rules are one integer, `flags`: these bits, with the number of players among them.
 ENTER_ON_ONE = 1 << 0
 COUNT_SIXES = 1 << 1
 SEND_BACK = 1 << 2
@@ -29,6 +29,9 @@ EXACT_FINISH = 1 << 9
 FORCED_CAPTURE = 1 << 10
 TWO_COLOURS = 1 << 11
 PLAYERS_SHIFT = 12
+TEAMS = 1 << 15
+SHELTER = 1 << 16
+PARTNERED = TWO_COLOURS | TEAMS  # Either makes opposite colours friends on the board.
 
 _EACH_PIECE = 0x01010101
 ALL_HOME = (HOME + 1) * _EACH_PIECE
@@ -42,7 +45,7 @@ class State(NamedTuple):
     colour: int
     sixes: int
     last_moved: int  # Kept only under SEND_BACK, so that equal positions are equal states.
-    winner: int
+    winner: int  # A team: see `team_of`.
 
 
 STATE = np.dtype(
@@ -77,7 +80,7 @@ def store(record: Any, state: State) -> None:
 
 @inline
 def player_count(flags: int) -> int:
-    return flags >> PLAYERS_SHIFT
+    return (flags >> PLAYERS_SHIFT) & 7
 
 
 @inline
@@ -85,6 +88,27 @@ def player_of(flags: int, colour: int) -> int:
     if flags & TWO_COLOURS:
         return colour & 1
     return colour >> 1 if player_count(flags) == 2 else colour
+
+
+@inline
+def team_of(flags: int, player: int) -> int:
+    """A team goes by its lowest player. Without TEAMS, each player is a team of one."""
+    return player & 1 if flags & TEAMS else player
+
+
+@inline
+def team_count(flags: int) -> int:
+    return 2 if flags & TEAMS else player_count(flags)
+
+
+@inline
+def team_of_colour(flags: int, colour: int) -> int:
+    return team_of(flags, player_of(flags, colour))
+
+
+@inline
+def has_won(flags: int, state: State, player: int) -> bool:
+    return state.winner == team_of(flags, player)
 
 
 @inline

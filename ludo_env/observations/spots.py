@@ -24,7 +24,7 @@ from ludo_env.core.board import (
 from ludo_env.core.engine import View
 from ludo_env.core.intrinsics import count_bits, highest_bit
 from ludo_env.core.jit import inline, subroutine
-from ludo_env.core.state import TWO_COLOURS, State, count_at, pieces_of
+from ludo_env.core.state import PARTNERED, State, count_at, pieces_of
 
 _TWO_ROLLS_BEHIND = attack_table(range(7, 13))
 _ANYWHERE_BEHIND = attack_table(range(1, TRACK_LENGTH))
@@ -63,10 +63,10 @@ class Surroundings(NamedTuple):
 def surroundings_of(flags: int, state: State, view: View, colour: int) -> Surroundings:
     waiting = 0
     for turns in range(LEFT, RIGHT + 1):
-        is_rival = turns != OPPOSITE or not flags & TWO_COLOURS
+        is_rival = turns != OPPOSITE or not flags & PARTNERED
         if is_rival and count_at(pieces_of(state, colour + turns), YARD):
             waiting |= SEEN_AS[turns, START + 1]
-    partner = pieces_of(state, colour + OPPOSITE) if flags & TWO_COLOURS else 0
+    partner = pieces_of(state, colour + OPPOSITE) if flags & PARTNERED else 0
     return Surroundings(view, partner, waiting)
 
 

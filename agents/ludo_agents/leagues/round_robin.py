@@ -25,7 +25,7 @@ from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import check_writable
 from ludo_env.files.validation import whole_number
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, stored_form
 
 MAX_AGENTS = 32
 REFERENCE = "hard"
@@ -59,7 +59,7 @@ class League:
         self._setup = {
             "agents": list(self._entrants),
             "fingerprints": [_fingerprint(entrant, rules) for entrant in self._entrants.values()],
-            "rules": rules.to_dict(),
+            "rules": stored_form(rules),
             "games": games,
         }
 

@@ -15,7 +15,7 @@ from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.reading import parse_json
 from ludo_env.files.storage import PathLike, write_atomically
 from ludo_env.files.validation import check_version, convert
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, stored_form
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2**30
@@ -36,7 +36,7 @@ class Model:
         description = {
             "version": FORMAT_VERSION,
             "kind": self.kind,
-            "rules": self.rules.to_dict(),
+            "rules": stored_form(self.rules),
             "feature_version": self.feature_version,
             "details": self.details,
         }

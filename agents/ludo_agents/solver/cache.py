@@ -18,7 +18,7 @@ from ludo_agents.solver.numbering import PAIRS, VERSION
 from ludo_agents.solver.solution import Solution, require_solvable
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, stored_form
 
 _log = logging.getLogger(__name__)
 _one_thread_solves = threading.Lock()
@@ -26,7 +26,7 @@ _one_thread_solves = threading.Lock()
 
 @functools.cache
 def _file_name(rules: Rules) -> str:
-    digest = hashlib.sha256(json.dumps(rules.to_dict(), sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(stored_form(rules), sort_keys=True).encode()).hexdigest()
     return f"two-pieces-v{VERSION}-{digest[:16]}.safetensors"
 
 
