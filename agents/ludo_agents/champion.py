@@ -1,6 +1,10 @@
-"""The strongest agent that ships: one value network for each size of game, with search."""
+"""The strongest agent that ships: one value network for each size of game, with search.
+
+A released version never changes, so that published results can be repeated.
+"""
 
 import functools
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +13,30 @@ from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Network
 from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.errors import located
+from ludo_env.files.validation import choose_name
 from ludo_env.rules import Rules
+
+VERSIONS = ("champion-v1", "champion-v2")
+FIRST, NEWEST = VERSIONS[0], VERSIONS[-1]
+NAMES = ("champion", *VERSIONS)
 
 DEFAULT_DEPTH = 2
 
 
-def weights_path(rules: Rules) -> Path:
-    size = "two-colours" if rules.two_colours else f"{rules.players}p"
-    return Path(__file__).parent / "weights" / f"champion-{size}.safetensors"
+def versioned(name: str) -> str:
+    """The member of `VERSIONS` that one of `NAMES` stands for."""
+    name = choose_name("agent", name, NAMES)
+    return name if name in VERSIONS else NEWEST
+
+
+def weights_path(rules: Rules, version: str = NEWEST) -> Path:
+    size = "two-colours" if rules.two_colours or rules.teams else f"{rules.players}p"
+    return Path(__file__).parent / "weights" / f"{FIRST}-{size}.safetensors"
 
 
 @functools.cache
-def _network_for(rules: Rules) -> Network:
-    return _network_at(weights_path(rules))
+def _network_for(rules: Rules, version: str) -> Network:
+    return _network_at(weights_path(rules, version))
 
 
 @functools.cache
@@ -31,12 +46,17 @@ def _network_at(path: Path) -> Network:
         return Network(model)
 
 
+@dataclass(frozen=True)
 class ShippedNetworks:
     """An evaluator for any rules."""
 
+    version: str = NEWEST
+
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
-        return _network_for(rules).chances(rules, states)
+        return _network_for(rules, self.version).chances(rules, states)
 
 
-def champion() -> SearchAgent:
-    return SearchAgent("champion", Search(ShippedNetworks(), DEFAULT_DEPTH))
+def champion(name: str = "champion") -> SearchAgent:
+    """The champion of one of `NAMES`. Its own `name` always tells the version."""
+    version = versioned(name)
+    return SearchAgent(version, Search(ShippedNetworks(version), DEFAULT_DEPTH))

@@ -30,7 +30,7 @@ def test_chances_are_probabilities_under_any_rules(rules, seed):
     chances = agent.win_chances(position)
     assert len(chances) == rules.players
     assert min(chances) >= 0
-    assert sum(chances) == pytest.approx(1, abs=1e-5)
+    assert sum(chances) == pytest.approx(2 if rules.teams else 1, abs=1e-5)
     for die in range(1, 7):
         assert tuple(agent.move_values(position, die)) == position.legal_moves(die)
         if position.legal_moves(die):

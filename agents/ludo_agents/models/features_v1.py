@@ -34,8 +34,8 @@ from ludo_env.core.state import (
     count_at,
     distance_travelled,
     pieces_of,
-    player_of,
     progress_of,
+    team_of_colour,
 )
 
 FEATURE_VERSION = 1  # Stored models depend on every row below: a change needs a new version.
@@ -114,11 +114,11 @@ def _add_pressure(
     flags: int, state: State, inputs: Inputs, count: int, band: int, progress: int, exposed: int
 ) -> int:
     """The rows for the rivals behind one piece on the track."""
-    notes, own = inputs.notes, player_of(flags, (state.colour + band) & 3)
+    notes, own = inputs.notes, team_of_colour(flags, (state.colour + band) & 3)
     misses, followers, chasers = 1, 0, 0
     for turns in range(LEFT, RIGHT + 1):
         rival, there = (band + turns) & 3, _THEIR_PROGRESS[turns, progress]
-        is_rival = player_of(flags, (state.colour + rival) & 3) != own
+        is_rival = team_of_colour(flags, (state.colour + rival) & 3) != own
         squares = notes[rival, _SQUARES] * (is_rival & (there <= TRACK_END))
         last_wall = highest_bit(_six_behind(notes[rival, _WALLS], there) | 1)
         near = count_bits(_six_behind(squares & TRACK, there) >> last_wall)

@@ -16,7 +16,16 @@ from ludo_agents.models.features_v1 import (
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.simd import LANES, aligned, sum_rows
 from ludo_env.core.jit import as_int, inline, kernel
-from ludo_env.core.state import NOBODY, TWO_COLOURS, State, first_colour, load, player_count
+from ludo_env.core.state import (
+    NOBODY,
+    PARTNERED,
+    State,
+    first_colour,
+    has_won,
+    load,
+    player_count,
+    team_count,
+)
 from ludo_env.errors import LudoError
 from ludo_env.rules import Rules, pack
 
@@ -35,7 +44,7 @@ class Weights(NamedTuple):
 @inline
 def output_of(flags: int, state: State, player: int) -> int:
     """Which output holds a player's logit: like the features, they count from the mover."""
-    return (first_colour(flags, player) - state.colour) & (1 if flags & TWO_COLOURS else 3)
+    return (first_colour(flags, player) - state.colour) & (1 if flags & PARTNERED else 3)
 
 
 @inline
@@ -79,7 +88,7 @@ def _evaluate(
         state = load(states[index])
         if state.winner != NOBODY:
             for player in range(players):
-                chances[index, player] = player == state.winner
+                chances[index, player] = has_won(flags, state, player)
             continue
         count = describe(flags, state, inputs, 0)
         sum_rows(layer, 0, weights.first_bias, weights.first, rows, amounts, 0, count)
@@ -90,14 +99,16 @@ def _evaluate(
         for player in range(players):
             lead = logits[output_of(flags, state, player)] - logits[0]
             chances[index, player] = math.exp(min(lead, 60.0))
-            total += chances[index, player]
+            total += chances[index, player] * (player < team_count(flags))
         for player in range(players):
             chances[index, player] /= total
 
 
 def game_size(rules: Rules) -> str:
     """The part of the rules that a network cannot change after training."""
-    return "two colours each" if rules.two_colours else f"{rules.players} players"
+    if rules.two_colours or rules.teams:
+        return "two sides of two colours"
+    return f"{rules.players} players"
 
 
 class Network:

@@ -20,6 +20,7 @@ class Evaluator(Protocol):
         """Each player's chance to win from each element of a STATE array, before the roll.
 
         The result is float32, shaped (states, players), and exact for a finished game.
+        Partners both hold their team's chance.
         """
         ...
 
