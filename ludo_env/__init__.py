@@ -3,14 +3,15 @@
 import gymnasium
 import pettingzoo
 
-from ludo_env.batch import observe
+from ludo_env.batch import PositionBatch, observe
 from ludo_env.envs.aec import LudoAECEnv as env
 from ludo_env.errors import LudoError
 from ludo_env.game import Game
 from ludo_env.position import Position
 from ludo_env.rules import Rules
+from ludo_env.turn import Turn
 
-__all__ = ["Game", "LudoError", "Position", "Rules", "env", "observe"]
+__all__ = ["Game", "LudoError", "Position", "PositionBatch", "Rules", "Turn", "env", "observe"]
 
 pettingzoo.register("aec", "ludo/ludo_v0", entry_point="ludo_env:env")
 gymnasium.register(

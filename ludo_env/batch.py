@@ -1,14 +1,340 @@
-"""Many positions at once."""
+"""Many positions at once: the checked way into the engine for arrays."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ludo_env.core.batch_kernels import draw_first_movers, expand, find_legal, judge, play_all
+from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
+from ludo_env.core.dice import KEY_LIMIT, key_from_seed
+from ludo_env.core.state import NO_PIECE, NOBODY, STATE, player_of
+from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.validation import choose_name, whole_number
 from ludo_env.observations.encoder import OBSERVATIONS, encoder_for
-from ludo_env.position import Position, to_states
+from ludo_env.position import Position, from_element, to_states
+from ludo_env.rules import Rules, RulesLike, checked_rules, pack
+
+MAX_START = 2**26
+
+MASKS: np.ndarray = (np.arange(1 << PIECES)[:, None] >> np.arange(PIECES) & 1).astype(np.int8)
+"""The action mask for each set of legal pieces."""
+
+
+class PositionBatch:
+    """Many positions under the same rules, with one row of every array for each.
+
+    `pieces` is (N, colours, pieces), and `to_move` holds names or indices into `rules.colours`.
+    Wherever a row takes one number, a single number stands for every row. A batch is immutable,
+    and bad input raises a `LudoError` that names the first bad row.
+
+    Example:
+        >>> batch = PositionBatch.start({"players": 2}, 3, seed=0)
+        >>> batch.legal_mask([6, 1, 6]).any(axis=1).tolist()
+        [True, False, True]
+        >>> batch.play([6, 1, 6], [0, -1, 2]).pieces.max(axis=(1, 2)).tolist()
+        [0, -1, 0]
+    """
+
+    def __init__(
+        self,
+        rules: RulesLike,
+        pieces: ArrayLike,
+        to_move: ArrayLike,
+        sixes: ArrayLike | None = None,
+        last_moved: ArrayLike | None = None,
+    ) -> None:
+        self._rules = rules = checked_rules(rules)
+        progress = _integers("pieces", pieces, (None, len(rules.colours), rules.pieces))
+        shape = (len(progress),)
+        self._states = _checked_states(
+            rules,
+            progress,
+            _integers("to_move", _colour_indices(rules, to_move), shape),
+            _integers("sixes", 0 if sixes is None else sixes, shape),
+            _integers("last_moved", NO_PIECE if last_moved is None else last_moved, shape),
+        )
+
+    @classmethod
+    def start(cls, rules: RulesLike, count: int, seed: int | None = None) -> "PositionBatch":
+        """Every piece in its yard. Row `i` has the first mover of `Game(rules, seed + i)`."""
+        rules, key = checked_rules(rules), key_from_seed(seed)
+        first = np.empty(whole_number("count", count, 0, MAX_START), np.int64)
+        fits = seed is not None and seed < KEY_LIMIT - MAX_START
+        draw_first_movers(int(seed or 0) if fits else key // 2, len(rules.colours), first)
+        starts = to_states(Position.start(rules, colour) for colour in rules.colours)
+        return from_states(rules, starts.take(first))
+
+    @classmethod
+    def of(cls, positions: Iterable["Position | PositionBatch"]) -> "PositionBatch":
+        """One batch from positions, or from batches to join, in their order."""
+        if isinstance(positions, PositionBatch):
+            return positions
+        parts = list(positions) if isinstance(positions, Iterable) else None
+        if not parts:
+            raise LudoError(f"expected one or more positions or batches, not {brief(positions)}")
+        for row, part in enumerate(parts):
+            if not isinstance(part, Position | PositionBatch):
+                raise LudoError(f"row {row}: expected a Position or a batch, not {brief(part)}")
+            if part.rules is not parts[0].rules and part.rules != parts[0].rules:
+                raise LudoError(f"row {row} has other rules than row 0")
+        singles = [part for part in parts if isinstance(part, Position)]
+        if len(singles) == len(parts):
+            return from_states(parts[0].rules, to_states(singles))
+        arrays = [to_states([p]) if isinstance(p, Position) else p._states for p in parts]
+        return from_states(parts[0].rules, np.concatenate(arrays, dtype=STATE))
+
+    @property
+    def rules(self) -> Rules:
+        """The rules of every row."""
+        return self._rules
+
+    @functools.cached_property
+    def pieces(self) -> np.ndarray:
+        """(N, colours, pieces): progress from -1 to 56, in the order of `rules.colours`."""
+        pairs = np.stack([self._states["red_yellow"], self._states["green_blue"]], axis=1)
+        stored = pairs.view(np.int8).reshape(-1, len(COLOURS), PIECES)
+        return _frozen(stored[:, _stored_order(self._rules), : self._rules.pieces] - 1)
+
+    @functools.cached_property
+    def to_move(self) -> np.ndarray:
+        """The colour that rolls next, as an index into `rules.colours`."""
+        return _frozen(np.searchsorted(_colours_of(self._rules), self._states["colour"]))
+
+    @functools.cached_property
+    def player(self) -> np.ndarray:
+        """The player who moves `to_move`."""
+        return _frozen(player_of(pack(self._rules), self._states["colour"]))  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def sixes(self) -> np.ndarray:
+        """How many sixes in a row the mover has just rolled."""
+        return _frozen(self._states["sixes"])
+
+    @functools.cached_property
+    def last_moved(self) -> np.ndarray:
+        """The piece that a third six would send back, or -1."""
+        return _frozen(self._states["last_moved"])
+
+    @functools.cached_property
+    def winner(self) -> np.ndarray:
+        """The player who has won (under `teams` the lower of the two), or -1."""
+        return _frozen(self._states["winner"])
+
+    def legal_mask(self, dice: ArrayLike) -> np.ndarray:
+        """(N, 4) booleans: the pieces that may move with each row's roll."""
+        legal = np.empty(len(self), np.int8)
+        find_legal(pack(self._rules), self._states, checked_dice(self, dice), legal)
+        return MASKS.take(legal, axis=0).view(bool)
+
+    def play(self, dice: ArrayLike, pieces: ArrayLike) -> "PositionBatch":
+        """The batch after these rolls and moves, with -1 for no move. Finished games stay."""
+        dice = checked_dice(self, dice)
+        pieces = checked_column("a piece", pieces, len(self), NO_PIECE, PIECES - 1)
+        after = np.empty(len(self), STATE)
+        row = play_all(pack(self._rules), self._states, dice, pieces, after)
+        if row >= 0:
+            with located(f"row {row}"):
+                self[row].play(dice[row], None if pieces[row] == NO_PIECE else pieces[row])
+        return from_states(self._rules, after)
+
+    def afterstates(self, dice: ArrayLike) -> tuple["PositionBatch", np.ndarray, np.ndarray]:
+        """Every distinct move: the position after it, the row it came from, and its piece.
+
+        Rows ascend, and each is there at least once: a pass or a finished game has piece -1.
+        Of pieces that stand together, only the lowest is listed.
+        """
+        after = np.empty(PIECES * len(self), STATE)
+        rows, pieces = np.empty((2, len(after)), np.int64)
+        dice = checked_dice(self, dice)
+        count = expand(pack(self._rules), self._states, dice, after, rows, pieces)
+        return from_states(self._rules, after[:count]), rows[:count], pieces[:count]
+
+    def observe(
+        self,
+        observation: str = "tactical",
+        dice: ArrayLike | None = None,
+        player: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """What the environments show `player`, by default the mover. A die of 0 is no roll."""
+        encoder = encoder_for(choose_name("observation", observation, OBSERVATIONS), self._rules)
+        dice = checked_column("a die", 0 if dice is None else dice, len(self), 0, 6)
+        dice = dice * (self._states["winner"] == NOBODY)
+        if player is None:
+            return encoder.for_movers(self._states, dice)
+        players = checked_column("a player", player, len(self), 0, self._rules.players - 1)
+        return encoder.for_players(self._states, dice, players)
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def __iter__(self) -> Iterator[Position]:
+        return (from_element(self._rules, state) for state in self._states)
+
+    @overload
+    def __getitem__(self, rows: int | np.integer) -> Position: ...
+    @overload
+    def __getitem__(self, rows: slice | list[int] | list[bool] | np.ndarray) -> "PositionBatch": ...
+    def __getitem__(self, rows: Any) -> "Position | PositionBatch":
+        if isinstance(rows, slice):
+            return from_states(self._rules, self._states[rows])
+        count = len(self)
+        if isinstance(rows, SupportsIndex) and np.ndim(rows) == 0:
+            if not -count <= int(rows) < count:
+                raise RowError(f"there is no row {brief(rows)} in a batch of {count}")
+            return from_element(self._rules, self._states[int(rows)])
+        if (mask := np.asarray(rows)).dtype == bool:
+            if mask.shape != (count,):
+                raise RowError(f"a mask must have the shape ({count},), not {mask.shape}")
+            rows = np.flatnonzero(mask)
+        rows = _integers("rows", rows, (None,))
+        for row in rows[(rows < -count) | (rows >= count)]:
+            raise RowError(f"there is no row {row} in a batch of {count}")
+        return from_states(self._rules, self._states.take(rows))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"cannot set {name}: a PositionBatch is immutable")
+        super().__setattr__(name, value)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, PositionBatch):
+            return NotImplemented
+        return self._rules == other._rules and np.array_equal(self._states, other._states)
+
+    def __hash__(self) -> int:
+        return hash((self._rules, *self._states.tolist()))
+
+    def __repr__(self) -> str:
+        return f"<PositionBatch of {len(self)} under {self._rules}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PositionBatch, (self._rules, self.pieces, self.to_move, self.sixes, self.last_moved)
+
+
+class RowError(LudoError, IndexError):
+    """A batch has no such row."""
 
 
 def observe(position: Position, die: int, observation: str = "tactical") -> np.ndarray:
-    """What the environments show the player to move, for an agent that wraps a trained network."""
+    """What the environments show the player to move, for an agent that wraps a trained network.
+
+    Example:
+        >>> observe(Position.start("classic"), 6, "board").ndim
+        3
+    """
     dice = np.array([whole_number("a die", die, 1, 6)])
     encoder = encoder_for(choose_name("observation", observation, OBSERVATIONS), position.rules)
     return encoder.for_movers(to_states([position]), dice * (position.winner is None))[0]
+
+
+def from_states(rules: Rules, states: np.ndarray) -> PositionBatch:
+    """Wrap a STATE array from the engine, unchecked. Nothing may write to it afterwards."""
+    batch = PositionBatch.__new__(PositionBatch)
+    vars(batch).update(_rules=rules, _states=np.ascontiguousarray(states))
+    return batch
+
+
+def states_of(batch: PositionBatch) -> np.ndarray:
+    """The batch's own STATE array, for reading only."""
+    return batch._states
+
+
+def checked_dice(batch: PositionBatch, dice: ArrayLike) -> np.ndarray:
+    """A roll for each row. A finished game may have 0, as the environments give it."""
+    dice = _integers("dice", dice, (len(batch),))
+    if len(dice) and (dice.min() < 1 or dice.max() > 6):
+        for row in np.flatnonzero((dice < (batch.winner == NOBODY)) | (dice > 6)):
+            with located(f"row {row}"):
+                whole_number("a die", int(dice[row]), 1, 6)
+    return dice
+
+
+def checked_column(what: str, values: ArrayLike, count: int, low: int, high: int) -> np.ndarray:
+    """A whole number within bounds for each row."""
+    column = _integers(what, values, (count,))
+    if count and (column.min() < low or column.max() > high):
+        row = np.argmax((column < low) | (column > high))
+        with located(f"row {row}"):
+            whole_number(what, int(column[row]), low, high)
+    return column
+
+
+def _integers(what: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.ndarray:
+    """`values` as kernels take them. None in `shape` is any length."""
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:  # Ragged, or a tensor on a GPU.
+        raise LudoError(f"{what}: cannot make an array of {brief(values)}: {error}") from None
+    if array.dtype.kind not in "iu" and array.size:
+        raise LudoError(f"{what}: expected whole numbers, not {array.dtype}: {brief(values)}")
+    if array.dtype == np.uint64:
+        array = np.minimum(array, np.uint64(KEY_LIMIT - 1))  # Or it would wrap round to -1.
+    if array.ndim == 0 and shape[0] is not None:
+        return np.full(shape[0], array, np.int64)
+    if array.ndim == 0 or array.shape != (len(array) if shape[0] is None else shape[0], *shape[1:]):
+        wanted = str(shape).replace("None", "N")
+        raise LudoError(f"{what}: expected the shape {wanted}, not {array.shape}")
+    ready = array.flags.carray and array.dtype == np.int64
+    return array if ready else array.astype(np.int64, order="C")
+
+
+def _frozen(values: Any) -> np.ndarray:
+    array: np.ndarray = values.astype(np.int64, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def _colours_of(rules: Rules) -> np.ndarray:
+    return np.array([COLOURS.index(colour) for colour in rules.colours])
+
+
+def _stored_order(rules: Rules) -> list[int]:
+    return [("red", "yellow", "green", "blue").index(colour) for colour in rules.colours]
+
+
+def _colour_indices(rules: Rules, to_move: Any) -> Any:
+    if isinstance(to_move, str):
+        return rules.colours.index(choose_name("colour to move", to_move, rules.colours))
+    if not (isinstance(to_move, Iterable) and np.ndim(to_move) == 1):
+        return to_move
+    if np.asarray(to_move).dtype.kind != "U":
+        return to_move
+    indices: dict[str, int] = {}
+    for row, name in enumerate(to_move):
+        if name not in indices:
+            with located(f"row {row}"):
+                indices[name] = _colour_indices(rules, str(name))
+    return [indices[name] for name in to_move]
+
+
+def _checked_states(
+    rules: Rules, progress: np.ndarray, mover: np.ndarray, sixes: np.ndarray, last: np.ndarray
+) -> np.ndarray:
+    """The STATE array. Arrays find the first bad row, and `Position` says what is wrong there."""
+    count, colours = len(progress), len(rules.colours)
+    seat, remembered = mover.clip(0, colours - 1), last.clip(0, rules.pieces - 1)
+    bad = ((progress < YARD) | (progress > HOME)).any(axis=(1, 2)) | (mover != seat)
+    bad |= (sixes < 0) | (sixes > (0 if rules.three_sixes == "ignore" else 2))
+    in_yard = progress[np.arange(count), seat, remembered] == YARD
+    bad |= (last != NO_PIECE) & ((last != remembered) | (sixes == 0) | in_yard)
+
+    stored = np.full((count, len(COLOURS), PIECES), HOME + 1, np.int8)
+    stored[:, _stored_order(rules), : rules.pieces] = progress.clip(YARD, HOME) + 1
+    states = np.zeros(count, STATE)
+    states["red_yellow"], states["green_blue"] = stored.reshape(count, 2, 8).view(np.int64).T[0]
+    states["colour"], states["sixes"] = _colours_of(rules)[seat], sixes
+    states["last_moved"] = last if rules.three_sixes == "send_back" else NO_PIECE
+    judge(pack(rules), states, bad)
+    for row in np.flatnonzero(bad):
+        with located(f"row {row}"):
+            Position(
+                rules,
+                dict(zip(rules.colours, progress[row].tolist(), strict=True)),
+                rules.colours[whole_number("to_move", int(mover[row]), 0, colours - 1)],
+                int(sixes[row]),
+                None if last[row] == NO_PIECE else int(last[row]),
+            )
+    return states

@@ -6,9 +6,11 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ludo_env.core.board import PIECES
+from ludo_env.core.jit import kernel
+from ludo_env.core.state import load
 from ludo_env.files.validation import choose_name
 from ludo_env.observations import onehot, planes, tactical
-from ludo_env.observations.sight import SIGHT, Layout
+from ludo_env.observations.sight import SIGHT, Layout, viewpoint
 from ludo_env.rules import Rules, pack
 
 FEATURE_VERSION = 1
@@ -63,6 +65,19 @@ class Encoder:
         sights = np.empty(len(states), dtype=SIGHT)
         sights["state"], sights["die"], sights["colour"] = states, dice, states["colour"]
         return self.many(sights)
+
+    def for_players(self, states: np.ndarray, dice: np.ndarray, players: np.ndarray) -> np.ndarray:
+        """What these players see, whoever is to move."""
+        sights = np.empty(len(states), dtype=SIGHT)
+        sights["state"], sights["die"] = states, dice
+        _look_from(self._flags, players, sights)
+        return self.many(sights)
+
+
+@kernel
+def _look_from(flags: int, players: np.ndarray, sights: np.ndarray) -> None:
+    for row in range(len(sights)):
+        sights[row].colour = viewpoint(flags, load(sights[row].state), players[row])
 
 
 encoder_for = functools.lru_cache(Encoder)
