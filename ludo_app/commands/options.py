@@ -50,6 +50,13 @@ AllowPickle = Annotated[
         help="Load Stable-Baselines3 .zip models. This runs any code that the file holds.",
     ),
 ]
+TrustCode = Annotated[
+    bool,
+    typer.Option(
+        "--trust-code",
+        help="Let a model import the observation or network that it was trained with.",
+    ),
+]
 
 
 def resolve_rules(

@@ -33,6 +33,7 @@ class Config:
     evaluation_games: Games = 2400
     final_games: Games = 20_000
     checkpoint_seconds: Annotated[float, Interval(ge=0, le=86_400)] = 30.0
+    trust_code: bool = False
     rules: Rules = field(default_factory=Rules)
     ppo: PpoSettings = field(default_factory=PpoSettings)
     td: TdSettings = field(default_factory=TdSettings)

@@ -6,6 +6,11 @@ from typing import Protocol
 import numpy as np
 
 from ludo_agents.models.model_file import Model
+from ludo_env.errors import LudoError
+
+
+class DivergedError(LudoError):
+    """The network's numbers have stopped being finite."""
 
 
 class Learner(Protocol):
@@ -17,15 +22,18 @@ class Learner(Protocol):
         ...
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
-        """Do one short round, and return its figures for TensorBoard.
+        """Do one short round, and return its figures for TensorBoard and the user's callback.
 
         `progress` runs from 0 to 1 over the budget. A round that can last more than half a second
         must return early, fit to be saved, once `interrupted()` is true.
+
+        Raise `DivergedError` if the round cannot go on. The loop also looks at the weights itself,
+        before each save and whenever a figure is not finite.
         """
         ...
 
     def export(self) -> Model:
-        """The agent as it is now."""
+        """The agent as it is now. A resume needs the checkpoint's `feature_version` here."""
         ...
 
     def checkpoint(self) -> dict[str, np.ndarray]:
@@ -33,5 +41,14 @@ class Learner(Protocol):
         ...
 
     def restore(self, tensors: Mapping[str, np.ndarray]) -> None: ...
+
+    def start_from(self, model: Model, checkpoint: Mapping[str, np.ndarray] | None) -> None:
+        """Take the weights of another run's model, at step 0 and with a fresh optimiser.
+
+        The model is of this algorithm's kind. `checkpoint` is that run's latest, if it has one,
+        for what a model lacks, such as a critic. Raise a `LudoError` that names the setting to
+        change if the model does not fit.
+        """
+        ...
 
     def close(self) -> None: ...

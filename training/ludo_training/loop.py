@@ -13,6 +13,7 @@ from ludo_agents.registry import from_model
 from ludo_env.core.threads import available_cores
 from ludo_env.errors import LudoError, require
 from ludo_env.files.storage import PathLike
+from ludo_training.algorithms import ALGORITHMS
 from ludo_training.config import Config
 from ludo_training.interrupts import deferred_interrupt
 from ludo_training.learner import Learner
@@ -68,14 +69,7 @@ def _resolved(config: Config, earlier: Config | None) -> Config:
 
 
 def _new_learner(config: Config) -> Learner:
-    workers = config.workers or available_cores()
-    if config.algo == "td":
-        from ludo_training.td.learner import TdLearner
-
-        return TdLearner(config, workers)
-    from ludo_training.ppo.learner import PpoLearner
-
-    return PpoLearner(config, workers)
+    return ALGORITHMS[config.algo].new_learner(config, config.workers or available_cores())
 
 
 class _Run:
