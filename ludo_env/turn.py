@@ -1,10 +1,12 @@
 """One roll and what came of it, read off the positions before and after."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
 from ludo_env.core.board import HOME, YARD
 from ludo_env.position import Position
+from ludo_env.rules import Rules
 
 PassReason = Literal["third_six", "block", "exact_roll", "entry_roll"]
 
@@ -41,15 +43,9 @@ class Turn:
         if self.die == 6 and self.before.sixes == 2:
             return "third_six"
         unfinished = [value for value in self.before.pieces[self.colour] if value != HOME]
-        if any(self._could_move_alone(value) for value in unfinished):
+        if any(_moves_on_empty_board(self.before.rules, value, self.die) for value in unfinished):
             return "block"
         return "entry_roll" if max(unfinished) == YARD else "exact_roll"
-
-    def _could_move_alone(self, progress: int) -> bool:
-        rules = self.before.rules
-        pieces = dict(Position.start(rules).pieces)
-        pieces[self.colour] = (progress, *pieces[self.colour][1:])
-        return 0 in Position(rules, pieces, self.colour).legal_moves(self.die)
 
     def _returned_to_yard(self) -> tuple[str, int] | None:
         after = self.after.pieces
@@ -58,3 +54,10 @@ class Turn:
                 if progress != YARD and after[colour][piece] == YARD:
                     return colour, piece
         return None
+
+
+@functools.lru_cache(4096)
+def _moves_on_empty_board(rules: Rules, progress: int, die: int) -> bool:
+    pieces = dict(Position.start(rules).pieces)
+    pieces["red"] = (progress, *pieces["red"][1:])
+    return 0 in Position(rules, pieces).legal_moves(die)

@@ -5,7 +5,6 @@ reference counting, which otherwise dominates short loops. They are serial and r
 so plain threads spread them over cores with no second OpenMP beside torch's.
 """
 
-import ast
 import functools
 import hashlib
 import logging
@@ -14,7 +13,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 import numpy as np
@@ -25,12 +24,14 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
+from ludo_env.core.sources import fingerprint
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder, write_atomically
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_IS_DISABLED = getattr(config, "DISABLE_JIT", False)
 _log = logging.getLogger(__name__)
 
 as_int = cast(Callable[[Any], int], np.int64)
@@ -47,8 +48,14 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def _refuse(*arguments: object) -> NoReturn:
+    raise LudoError("the engine runs only as compiled code: unset NUMBA_DISABLE_JIT")
+
+
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It compiles on first use and is kept on disk."""
+    if _IS_DISABLED:
+        return cast(Function, _refuse)
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
@@ -57,6 +64,8 @@ def kernel(function: Function) -> Function:
 @functools.cache
 def address_of(function: Callable[..., int]) -> int:
     """Compile a function of integers, for kernels to call through `intrinsics.call`."""
+    if _IS_DISABLED:
+        _refuse()
     signature = numba.int64(*[numba.int64] * function.__code__.co_argcount)
     compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
     compiled._cache = _KernelCache(function)
@@ -66,19 +75,6 @@ def address_of(function: Callable[..., int]) -> int:
 
 
 _callbacks: list[CFunc] = []  # Their machine code lives only as long as they do.
-
-
-@functools.cache
-def _fingerprint(module: str) -> str:
-    """A hash of a module's source and of every module of ours that it imports from."""
-    source = Path(sys.modules[module].__file__ or "").read_bytes()
-    digest = hashlib.sha256(source)
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("ludo_"):
-            for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names)):
-                if name in sys.modules and not hasattr(sys.modules[name], "__path__"):
-                    digest.update(_fingerprint(name).encode())
-    return digest.hexdigest()
 
 
 class _KernelCache(NullCache):
@@ -91,7 +87,7 @@ class _KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._sources = _fingerprint(function.__module__)  # Now, before the files can change.
+        self._sources = fingerprint(function.__module__)  # Now, before the files can change.
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         module, name = self._function.__module__, self._function.__qualname__

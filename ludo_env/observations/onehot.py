@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from ludo_env.core.board import HOME, PIECES, YARD
+from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
 from ludo_env.core.jit import kernel
 from ludo_env.core.state import pieces_of, progress_of
 from ludo_env.observations.sight import (
+    TURN_FIELDS,
     TURN_SIZE,
     Layout,
     clear,
     colour_in_slot,
+    consecutive,
     in_play,
+    partner_size,
     read,
     slot_count,
     write_turn,
@@ -19,8 +22,13 @@ from ludo_env.observations.sight import (
 _PROGRESSES = HOME - YARD + 1
 
 
+def fields(flags: int) -> dict[str, slice]:
+    progress = slot_count(flags) * PIECES * _PROGRESSES
+    return consecutive(**TURN_FIELDS, progress=progress, partner=partner_size(flags))
+
+
 def highest(flags: int) -> np.ndarray:
-    return np.ones(TURN_SIZE + slot_count(flags) * PIECES * _PROGRESSES, dtype=np.int8)
+    return np.ones(max(field.stop for field in fields(flags).values()), dtype=np.int8)
 
 
 def layout(flags: int) -> Layout:
@@ -34,6 +42,8 @@ def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
         row = out[index]
         clear(row)
         write_turn(row, state, die, observer)
+        if partner_size(flags):
+            row[len(row) - partner_size(flags) + OPPOSITE] = 1
         for slot in range(slot_count(flags)):
             colour = colour_in_slot(flags, observer, slot)
             if in_play(flags, colour):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ludo_env.core.board import COLOURS, HOME, PIECES, SAFE_SQUARES, YARD, holds
+from ludo_env.core.board import COLOURS, HOME, OPPOSITE, PIECES, SAFE_SQUARES, YARD, holds
 from ludo_env.core.engine import destination, movable, survey
 from ludo_env.core.grid import SIDE, centre_of
 from ludo_env.core.jit import inline, kernel
-from ludo_env.core.state import NO_PIECE, pieces_of, progress_of
-from ludo_env.observations.sight import Layout, clear, in_play, read, turns_to_mover
+from ludo_env.core.state import NO_PIECE, TEAMS, pieces_of, progress_of
+from ludo_env.observations.sight import Layout, clear, consecutive, in_play, read, turns_to_mover
 
 _AREA = SIDE * SIDE
 _COLOUR_COUNT = len(COLOURS)
@@ -15,7 +15,7 @@ _COLOUR_COUNT = len(COLOURS)
 _OWN_PIECE = 0
 _OTHER_COLOUR = _OWN_PIECE + PIECES
 _DESTINATION = _OTHER_COLOUR + _COLOUR_COUNT - 1
-_SAFE, _LAST_MOVED, _DIE, _SIXES, _TO_MOVE, _PLANES = range(
+_SAFE, _LAST_MOVED, _DIE, _SIXES, _TO_MOVE, _PARTNER = range(
     _DESTINATION + PIECES, _DESTINATION + PIECES + 6
 )
 
@@ -33,9 +33,20 @@ _CELLS = np.array(
 _SAFE_CELLS = np.array([_cell(0, square) for square in sorted(SAFE_SQUARES)], dtype=np.int16)
 
 
+def fields(flags: int) -> dict[str, slice]:
+    return consecutive(
+        own_pieces=PIECES,
+        other_colours=_COLOUR_COUNT - 1,
+        destinations=PIECES,
+        **dict.fromkeys(("safe", "last_moved", "die", "sixes", "to_move"), 1),
+        partner=1 if flags & TEAMS else 0,
+    )
+
+
 def highest(flags: int) -> np.ndarray:
-    planes = np.ones((_PLANES, SIDE, SIDE), dtype=np.int8)
-    planes[_OTHER_COLOUR:_DESTINATION] = PIECES
+    count = max(field.stop for field in fields(flags).values())
+    planes = np.ones((count, SIDE, SIDE), dtype=np.int8)
+    planes[_OTHER_COLOUR:_DESTINATION] = planes[_PARTNER:] = PIECES
     planes[_DIE], planes[_SIXES], planes[_TO_MOVE] = 6, 2, _COLOUR_COUNT - 1
     return planes
 
@@ -72,6 +83,8 @@ def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
                 if in_play(flags, (observer + turns) % _COLOUR_COUNT):
                     progress = progress_of(pieces_of(state, observer + turns), piece)
                     _mark(row, _OTHER_COLOUR + turns - 1, turns, progress)
+                    if flags & TEAMS and turns == OPPOSITE:
+                        _mark(row, _PARTNER, turns, progress)
         for square in range(len(_SAFE_CELLS)):
             row[_SAFE * _AREA + _SAFE_CELLS[square]] = 1
         if state.last_moved != NO_PIECE:

@@ -1,5 +1,6 @@
 """What an observation is made from, and the parts that the observations share."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ludo_env.core.jit import inline
 from ludo_env.core.state import (
     NO_PIECE,
     STATE,
+    TEAMS,
     TWO_COLOURS,
     State,
     first_colour,
@@ -28,6 +30,7 @@ _SIXES = _DIE + 6
 _LAST_MOVED = _SIXES + 3
 _TO_MOVE = _LAST_MOVED + PIECES
 TURN_SIZE = _TO_MOVE + _COLOUR_COUNT
+TURN_FIELDS = {"die": 6, "sixes": 3, "last_moved": PIECES, "to_move": _COLOUR_COUNT}
 
 
 class Layout(NamedTuple):
@@ -35,6 +38,16 @@ class Layout(NamedTuple):
 
     context: slice
     moves: slice  # Four equal parts, one for each piece.
+
+
+def consecutive(**sizes: int) -> dict[str, slice]:
+    """Fields of these sizes, one after another. Those of no size are left out."""
+    ends = itertools.accumulate(sizes.values())
+    return {
+        name: slice(end - size, end)
+        for (name, size), end in zip(sizes.items(), ends, strict=True)
+        if size
+    }
 
 
 @inline
@@ -55,6 +68,12 @@ def viewpoint(flags: int, state: State, player: int) -> int:
 def slot_count(flags: int) -> int:
     """How many colours are shown. Three players get four, to show where the gap is."""
     return 2 if player_count(flags) == 2 and not flags & TWO_COLOURS else _COLOUR_COUNT
+
+
+@inline
+def partner_size(flags: int) -> int:
+    """The partner's slot is shown one-hot, and only where there is a partner."""
+    return _COLOUR_COUNT if flags & TEAMS else 0
 
 
 @inline

@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from ludo_env.core.board import HOME, PIECES, SAFE, TRACK, TRACK_END, YARD, holds, square_of
+from ludo_env.core.board import (
+    HOME,
+    OPPOSITE,
+    PIECES,
+    SAFE,
+    TRACK,
+    TRACK_END,
+    YARD,
+    holds,
+    square_of,
+)
 from ludo_env.core.engine import destination, movable, survey
 from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import (
@@ -14,11 +24,14 @@ from ludo_env.core.state import (
     progress_of,
 )
 from ludo_env.observations.sight import (
+    TURN_FIELDS,
     TURN_SIZE,
     Layout,
     clear,
     colour_in_slot,
+    consecutive,
     in_play,
+    partner_size,
     read,
     slot_count,
     write_turn,
@@ -56,6 +69,17 @@ _LEGAL, _RANK, _CAPTURES, _VICTIM, _VICTIMS_COLOUR, _ROLLS_AGAIN, _BEFORE = rang
 _AFTER = _BEFORE + SPOT_SIZE
 MOVE_SIZE = _AFTER + SPOT_SIZE
 
+SUMMARY_FIELDS = consecutive(
+    **dict.fromkeys(("in_play", "in_yard", "in_column", "home", "sheltered", "worth"), 1),
+    **dict.fromkeys(("stake", "far_stake", "pursued"), 1),
+    worths=PIECES,
+)
+MOVE_FIELDS = consecutive(
+    **dict.fromkeys(("legal", "rank", "captures", "victim", "victims_colour", "rolls_again"), 1),
+    before=SPOT_SIZE,
+    after=SPOT_SIZE,
+)
+
 _FULL_DISTANCE = PIECES * (HOME - YARD)
 
 
@@ -66,7 +90,17 @@ def summaries_start(flags: int) -> int:
 
 @inline
 def moves_start(flags: int) -> int:
-    return summaries_start(flags) + slot_count(flags) * SUMMARY_SIZE
+    return summaries_start(flags) + slot_count(flags) * SUMMARY_SIZE + partner_size(flags)
+
+
+def fields(flags: int) -> dict[str, slice]:
+    return consecutive(
+        **TURN_FIELDS,
+        worths=slot_count(flags) * PIECES,
+        summaries=slot_count(flags) * SUMMARY_SIZE,
+        partner=partner_size(flags),
+        moves=PIECES * MOVE_SIZE,
+    )
 
 
 def highest(flags: int) -> np.ndarray:
@@ -150,6 +184,8 @@ def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
         row = out[index]
         clear(row)
         write_turn(row, state, die, observer)
+        if partner_size(flags):
+            row[moves_start(flags) - partner_size(flags) + OPPOSITE] = 1
         for slot in range(slot_count(flags)):
             colour = colour_in_slot(flags, observer, slot)
             if not in_play(flags, colour):

@@ -57,7 +57,7 @@ def test_whole_games(rules, seed):
 def test_no_kernel_reads_out_of_bounds():
     tests = [
         f"{__file__}::test_crowded_positions_with_every_roll",
-        "tests/engine/test_soak.py::test_a_short_soak_finds_nothing",
+        "tests/agents/test_soak.py::test_a_short_soak_finds_nothing",
         "tests/agents/test_search.py::test_chances_are_probabilities_under_any_rules",
     ]
     result = subprocess.run(

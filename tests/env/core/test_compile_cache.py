@@ -64,3 +64,28 @@ def test_the_cache_is_shared_reused_and_never_stale(start, tmp_path):
 def test_kernels_run_with_nowhere_to_cache(start, tmp_path):
     (tmp_path / "file").touch()
     assert outcome(start(cache="file/cache")) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "from .rule import rule",
+        "from . import rule as module\nrule = module.rule",
+        "from ludo_probe.shelf import rule",
+        "import ludo_probe.rule\nrule = ludo_probe.rule.rule",
+        "try:\n    from ludo_probe.rule import *\nfinally:\n    pass",
+    ],
+)
+def test_no_way_of_importing_leaves_stale_code(start, tmp_path, imports):
+    package = tmp_path / "ludo_probe"
+    (package / "shelf").mkdir()
+    (package / "shelf" / "__init__.py").write_text("from ..rule import rule")
+    (package / "bot.py").write_text(BOT.replace("from ludo_probe.rule import rule", imports))
+    assert outcome(start()) == (1, True)
+    (package / "rule.py").write_text(RULE.format(2))
+    assert outcome(start()) == (2, True)
+
+
+def test_turning_the_compiler_off_gets_a_message(ludo):
+    result = ludo("bench", "hard", "--games", "4", status=2, env={"NUMBA_DISABLE_JIT": "1"})
+    assert "unset NUMBA_DISABLE_JIT" in result.stderr
