@@ -7,8 +7,10 @@ three rival colours' squares and 63 random bits. docs/rules.md gives them as for
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ludo_env.agent import CompiledAgent, require_move
+from ludo_env.agent import CompiledAgent, require_move, require_moves
+from ludo_env.batch import PositionBatch
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -24,7 +26,7 @@ from ludo_env.core.board import (
     holds,
     square_of,
 )
-from ludo_env.core.dice import below, derive_key, key_from_seed
+from ludo_env.core.dice import below, derive, derive_key, key_from_seed
 from ludo_env.core.engine import (
     destination,
     first_piece_on,
@@ -37,7 +39,7 @@ from ludo_env.core.engine import (
 from ludo_env.core.intrinsics import count_bits, highest_bit, lowest_bit
 from ludo_env.core.jit import address_of, inline, kernel
 from ludo_env.core.loop import compiled_choice
-from ludo_env.core.state import State, count_at, progress_of
+from ludo_env.core.state import State, count_at, load, progress_of
 from ludo_env.position import Position, to_state
 from ludo_env.rules import pack
 
@@ -184,6 +186,22 @@ def _choose(address: int, flags: int, state: State, die: int, noise: int) -> int
     return compiled_choice(address, view, movable(flags, state, view, die), die, noise)
 
 
+@kernel
+def _choose_many(
+    address: int,
+    flags: int,
+    states: np.ndarray,
+    dice: np.ndarray,
+    key: int,
+    choices: int,
+    pieces: np.ndarray,
+) -> None:
+    for row in range(len(states)):
+        state, die = load(states[row]), np.int64(dice[row])
+        view, noise = survey(flags, state, state.colour), derive(key, choices + row + 1)
+        pieces[row] = compiled_choice(address, view, movable(flags, state, view, die), die, noise)
+
+
 class ScriptedBot(CompiledAgent):
     """The seed drives `choose`. In an environment or a benchmark, the game's seed does."""
 
@@ -201,3 +219,11 @@ class ScriptedBot(CompiledAgent):
         self._choices += 1
         noise = derive_key(self._key, self._choices)
         return _choose(self.address, pack(position.rules), to_state(position), int(die), noise)
+
+    def choose_many(self, positions: PositionBatch, dice: ArrayLike) -> np.ndarray:
+        """The pieces that `choose` would give, row after row."""
+        rules, states, dice = require_moves(positions, dice)
+        pieces = np.empty(len(states), np.int64)
+        _choose_many(self.address, pack(rules), states, dice, self._key, self._choices, pieces)
+        self._choices += len(states)
+        return pieces

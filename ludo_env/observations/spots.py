@@ -25,6 +25,7 @@ from ludo_env.core.engine import View
 from ludo_env.core.intrinsics import count_bits, highest_bit
 from ludo_env.core.jit import inline, subroutine
 from ludo_env.core.state import PARTNERED, State, count_at, pieces_of
+from ludo_env.observations.sight import consecutive
 
 _TWO_ROLLS_BEHIND = attack_table(range(7, 13))
 _ANYWHERE_BEHIND = attack_table(range(1, TRACK_LENGTH))
@@ -49,6 +50,11 @@ _MANY = 4  # Counts stop here.
     _WALL_AHEAD,
     SPOT_SIZE,
 ) = range(16)
+SPOT_FIELDS = consecutive(
+    **dict.fromkeys(("progress", "in_yard", "safe", "in_column", "home", "one_mate"), 1),
+    **dict.fromkeys(("more_mates", "threat", "stake", "far_threat", "pursuers"), 1),
+    **dict.fromkeys(("rivals_behind", "prey", "far_prey", "wall_ahead"), 1),
+)
 
 
 class Surroundings(NamedTuple):
