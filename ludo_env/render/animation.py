@@ -3,8 +3,10 @@
 import itertools
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from PIL import Image
 
@@ -25,6 +27,7 @@ _GIF_DETAILS = ((4, 40), (2, 40), (2, 35), (2, 30), (1, 30), (1, 25), (0, 25), (
 _VIDEO_DETAIL = (8, SQUARE_PIXELS)
 _VIDEO_FRAMES_PER_SECOND = 25
 _PNG_SQUARE_PIXELS = 2 * SQUARE_PIXELS
+_LONGEST_MESSAGE = 500
 
 
 def check_output(path: PathLike) -> None:
@@ -85,17 +88,31 @@ def _write_video(path: Path, frames: Iterable[tuple[Image.Image, float]]) -> Non
     size = f"{round(WIDTH * SQUARE_PIXELS)}x{round(HEIGHT * SQUARE_PIXELS)}"
     source = f"-f rawvideo -pix_fmt rgb24 -s {size} -r {_VIDEO_FRAMES_PER_SECOND} -i -"
     encoding = "-c:v libx264 -pix_fmt yuv420p -preset veryfast -crf 24 -movflags +faststart"
-    command = [program, "-v", "fatal", *source.split(), *encoding.split(), str(path.absolute())]
-    ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE)
-    with suppress(BrokenPipeError), ffmpeg:  # If it stops early, its exit status tells.
-        assert ffmpeg.stdin is not None
+    command = [program, "-v", "error", *source.split(), *encoding.split(), str(path.absolute())]
+    ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert ffmpeg.stdin is not None and ffmpeg.stderr is not None
+    with ffmpeg.stderr, ThreadPoolExecutor(1) as reader:
+        messages = reader.submit(ffmpeg.stderr.read)  # Left unread, a full pipe would stall it.
         try:
-            owed = 0.0
-            for image, seconds in frames:
-                repeats, owed = divmod(owed + seconds * _VIDEO_FRAMES_PER_SECOND, 1)
-                ffmpeg.stdin.writelines(itertools.repeat(image.tobytes(), int(repeats)))
+            _feed(ffmpeg.stdin, frames)
         except BaseException:
             ffmpeg.kill()
             raise
+        finally:
+            with suppress(OSError):
+                ffmpeg.stdin.close()
+            ffmpeg.wait()
     if ffmpeg.returncode:
-        raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}; is the disk full?")
+        said = " ".join(messages.result().decode(errors="replace").split())[:_LONGEST_MESSAGE]
+        raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {said or 'no message'}")
+
+
+def _feed(pipe: IO[bytes], frames: Iterable[tuple[Image.Image, float]]) -> None:
+    """Repeat each picture for as long as it is on show."""
+    owed = 0.0
+    for image, seconds in frames:
+        repeats, owed = divmod(owed + seconds * _VIDEO_FRAMES_PER_SECOND, 1)
+        try:
+            pipe.writelines(itertools.repeat(image.tobytes(), int(repeats)))
+        except OSError:  # A broken pipe, or EINVAL on Windows: ffmpeg has stopped, and says why.
+            return

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from ludo_env.core.board import COLOURS, HOME, PIECES, STAR_SQUARES, START, TRACK_END, YARD
 from ludo_env.core.grid import TRACK, Point, centre_of, turned, yard_centre
+from ludo_env.render.commentary import partner_of
+from ludo_env.render.layout import partner_centre
 from ludo_env.render.shapes import Drawing, Figure, Label, Shape, around, box, disc, line, star
+from ludo_env.rules import Rules
 
 
 class Paints(NamedTuple):
@@ -18,7 +21,7 @@ class Paints(NamedTuple):
 
 NIGHT, DUSK, MIST = "#151a2b", "#262e47", "#aab3cc"
 WHITE, TILE, STAR, GOLD = "#ffffff", "#f7f4ec", "#a9a391", "#ffd257"
-BRASS, FLAME, SHADOW = "#d99a0b", "#ff8a3c", "#0a0d1655"
+BRASS, FLAME, SHADOW, SKY = "#d99a0b", "#ff8a3c", "#0a0d1655", "#6fe3ff"
 
 PAINTS = {
     "red": Paints("#e0434b", "#9c2430", "#fad4d2", WHITE),
@@ -56,6 +59,22 @@ def board(playing: tuple[str, ...] = COLOURS, pieces: int = PIECES) -> Drawing:
     for colour in COLOURS:
         shapes += _yard(colour, pieces if colour in playing else 0)
         shapes += _way_home(colour, PAINTS[colour] if colour in playing else UNUSED)
+    return tuple(shapes)
+
+
+@functools.cache
+def board_for(rules: Rules) -> Drawing:
+    """The empty board of a game. Under `teams`, each yard names its partner."""
+    shapes = list(board(rules.colours, rules.pieces))
+    for colour in rules.colours:
+        if partner := partner_of(rules, colour):
+            x, y = partner_centre(colour)
+            ink = PAINTS[colour].ink
+            shapes.append(Label(f"with {partner}", (x - 0.75, y), 0.44, ink, "start"))
+            for margin, paint in ((0.09, WHITE), (0, PAINTS[partner].main)):
+                points, radius, *_ = _silhouette(partner, margin, paint)
+                small = tuple((x - 1.25 + 0.6 * dx, y + 0.6 * dy) for dx, dy in points)
+                shapes.append(Figure(small, 0.6 * radius, paint))
     return tuple(shapes)
 
 
@@ -101,7 +120,7 @@ def piece(colour: str, number: int | None = None) -> Drawing:
 
 def halo(colour: str) -> Drawing:
     """Goes behind a piece that may move."""
-    return _silhouette(colour, 0.27, NIGHT), _silhouette(colour, 0.23, GOLD)
+    return _silhouette(colour, 0.23, NIGHT), _silhouette(colour, 0.195, SKY)
 
 
 @functools.cache

@@ -31,6 +31,12 @@ def name_centre(colour: str) -> Point:
     return x, y + math.copysign(2.48, y - MIDDLE[1])
 
 
+def partner_centre(colour: str) -> Point:
+    """The strip of a yard across from the name, which tells the player's partner."""
+    x, y = yard_centre(colour)
+    return x, y - math.copysign(2.48, y - MIDDLE[1])
+
+
 def spots(pieces: Mapping[str, Sequence[int]]) -> dict[PieceId, Spot]:
     """Every piece's spot. Those that share a square shrink, so that each stays in view."""
     found: dict[PieceId, Spot] = {}

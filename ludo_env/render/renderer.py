@@ -1,5 +1,6 @@
 """The render modes of the environments."""
 
+import warnings
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,10 @@ from ludo_env.turn import Turn
 MODES = ("ansi", "rgb_array", "human")
 
 _TURNS_REMEMBERED = 8
+_NO_DISPLAY = (
+    'there is no display, so render_mode="human" draws nothing; '
+    'use "rgb_array" for pictures or "ansi" for text'
+)
 
 
 class Renderer:
@@ -66,6 +71,9 @@ class Renderer:
     def _open_window(self) -> Window:
         if self._window is None:
             self._window = Window()
+            if not self._window.is_visible:
+                self._window.close()  # A closed window ignores frames, and so costs no time.
+                warnings.warn(_NO_DISPLAY, stacklevel=2)
         return self._window
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ludo_env.render import artwork
 from ludo_env.render.artwork import MIST, PAINTS, WHITE
 from ludo_env.render.commentary import ORDINALS, describe, headline
 from ludo_env.render.layout import MIDDLE, PieceId, Spot, name_centre, route, sent_to_yard, spots
+from ludo_env.render.names import short_names
 from ludo_env.render.shapes import Drawing, Label, Stamp, around, disc, line, ring
 from ludo_env.turn import Turn
 
@@ -45,15 +46,13 @@ class Moment:
     def name_of(self, colour: str) -> str:
         if self.names is None:
             return colour.capitalize()
-        name = " ".join(self.names[self.position.rules.player_of(colour)].split())
-        # The end of a path says more than its start.
-        return name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}"
+        return short_names(tuple(self.names), _LONGEST_NAME)[self.position.rules.player_of(colour)]
 
 
 def compose(moment: Moment) -> list[Stamp]:
     position, rules = moment.position, moment.position.rules
     where = spots(position.pieces)
-    stamps = [Stamp(artwork.board(rules.colours, rules.pieces))]
+    stamps = [Stamp(artwork.board_for(rules))]
     for colour in rules.colours:
         name = Label(moment.name_of(colour), (0, 0), 0.52, PAINTS[colour].ink, room=4.8)
         stamps.append(Stamp((name,), *name_centre(colour)))

@@ -1,4 +1,4 @@
-"""SVG, for notebooks and the browser table."""
+"""SVG, for notebooks and the browser."""
 
 from html import escape
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from ludo_env.core.board import COLOURS, HOME, SAFE_SQUARES, START, TRACK_END, YARD
 from ludo_env.core.grid import SIDE, TRACK, Point, centre_of, turned
 from ludo_env.render.artwork import DUSK, MIST, NIGHT, PAINTS, TILE, WHITE
-from ludo_env.render.commentary import ORDINALS, describe, headline
+from ludo_env.render.commentary import ORDINALS, describe, headline, partner_of
 from ludo_env.render.layout import MIDDLE, PieceId, route
 from ludo_env.render.scene import Moment
 
@@ -118,4 +118,7 @@ def _colour_lines(moment: Moment) -> Iterator[Text]:
             mark = ORDINALS[position.places[position.rules.player_of(colour)]]
         progress = " ".join(f"{ {YARD: 'yard', HOME: 'home'}.get(p, p):>4}" for p in own)
         name = f"  {moment.name_of(colour)}" if moment.names else ""
-        yield Text.assemble(f"{mark:<4}", (f" {colour:<7}", _on(colour)), f" {progress}{name}")
+        partner = partner_of(position.rules, colour)
+        team = f"  with {partner:<6}" if partner else ""
+        details = f" {progress}{team}{name}".rstrip()
+        yield Text.assemble(f"{mark:<4}", (f" {colour:<7}", _on(colour)), details)

@@ -13,9 +13,10 @@ from PIL import ImageColor
 from ludo_env import LudoError, Position, Rules
 from ludo_env.core import grid
 from ludo_env.core.board import COLOURS
-from ludo_env.render import layout
+from ludo_env.render import layout, window
 from ludo_env.render.artwork import FLAME, GOLD, PAINTS, STAR, WHITE
-from ludo_env.render.commentary import describe
+from ludo_env.render.commentary import describe, why_stuck
+from ludo_env.render.names import short_names
 from ludo_env.render.renderer import Renderer
 from ludo_env.turn import Turn
 
@@ -159,6 +160,7 @@ def test_a_frame_tells_every_roll_since_the_frame_before():
 
 
 SEND_BACK = Rules(three_sixes="send_back")
+FORCED, SHELTER, TEAMS = Rules(forced_capture=True), Rules(blocks="shelter"), Rules(teams=True)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +179,72 @@ SEND_BACK = Rules(three_sixes="send_back")
 )
 def test_turns_are_put_into_words(before, die, piece, words):
     assert words in describe(turn(before, die, piece))
+
+
+@pytest.mark.parametrize(
+    ("rules", "red", "die", "reason"),
+    [
+        (Rules(), (-1, 0, -1, -1), 3, "a six is needed to start"),
+        (Rules(), (56, 0, -1, -1), 3, "it is home already"),
+        (Rules(), (54, 0, -1, -1), 3, "an exact roll is needed"),
+        (Rules(), (13, 0, -1, -1), 3, "a block is in the way"),
+        (FORCED, (0, 17, -1, -1), 3, "another piece can capture, and captures are forced"),
+        (FORCED, (13, 17, -1, -1), 3, "a block is in the way"),
+    ],
+)
+def test_a_piece_that_cannot_move_has_its_reason(rules, red, die, reason):
+    at = position(rules=rules, red=red, green=(1, 1, 7, -1))
+    assert at.legal_moves(die) == (1,)
+    assert why_stuck(at, die, 0) == reason
+
+
+def test_a_capture_is_called_forced_only_when_it_barred_another_move():
+    for other, ending in ((0, "green 1 (a forced capture)"), (-1, "green 1")):
+        at = position(rules=FORCED, red=(17, other, -1, -1), green=(7, -1, -1, -1))
+        assert describe(turn(at, 3, 0)).endswith(ending)
+
+
+def test_teams_are_shown_and_both_winners_named():
+    at = position("yellow", TEAMS, red=(56,) * 4, yellow=(56, 56, 56, 55)).play(1, 3)
+    lines = render("ansi", at, names=list("abcd")).splitlines()
+    assert [[*line.split()[:2], *line.split()[-3:]] for line in lines[15:19]] == [
+        ["1st", "red", "with", "yellow", "a"],
+        ["2nd", "green", "with", "blue", "b"],
+        ["1st", "yellow", "with", "red", "c"],
+        ["2nd", "blue", "with", "green", "d"],
+    ]
+    assert lines[-1] == "Red and yellow win"
+    frame = render("rgb_array", at)
+    assert has_paint(frame[:260, :260], GOLD) and has_paint(frame[380:620, 380:], GOLD)
+    assert paint_at(frame, 1.75, 5.48) == PAINTS["yellow"].main  # In red's yard.
+    assert paint_at(render("rgb_array", position()), 1.75, 5.48) == PAINTS["red"].main
+    assert ">with blue<" in at._repr_svg_()
+
+
+def test_rivals_that_share_a_square_under_shelter_all_stay_in_view():
+    move = turn(position(rules=SHELTER, red=(13, -1, -1, -1), green=(2, 2, -1, -1)), 2, 0)
+    assert describe(move) == "Red rolls 2: piece 1 moves 2 squares to sheltered rivals"
+    assert "Together: R1 G1 G2" in render("ansi", move.after)
+    x, y = (round(40 * each) for each in grid.TRACK[15])
+    square = render("rgb_array", move.after, move)[y : y + 40, x : x + 40]
+    assert has_paint(square, PAINTS["red"].main) and has_paint(square, PAINTS["green"].main)
+    assert not has_paint(square, FLAME)
+
+
+def test_long_names_keep_what_tells_them_apart():
+    runs = [
+        f"experiments/december/{kind}/seed-{seed}/best.safetensors"
+        for kind in ("onehot", "board")
+        for seed in (0, 1)
+    ]
+    assert short_names(("hard", *runs), 20) == (
+        *("hard", "...onehot/seed-0", "...onehot/seed-1"),
+        *("...board/seed-0", "...board/seed-1"),
+    )
+    assert short_names((runs[0], runs[0]), 20) == (".../best.safetensors",) * 2
+    alike = short_names(("a-b-" + "x" * 30, "b-a-" + "x" * 30), 20)
+    assert len(set(alike)) == 2
+    assert max(map(len, alike)) == 20
 
 
 def test_any_name_stays_inside_its_yard():
@@ -198,8 +266,9 @@ def test_a_notebook_gets_an_svg_with_every_piece():
     assert "Red to roll" in words
 
 
-def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied():
+def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied(monkeypatch):
     pygame = pytest.importorskip("pygame")
+    monkeypatch.setattr(window.Window, "is_visible", window.Window.is_open)  # There is no display.
     move = turn(position(), 6, 2)
     renderer = Renderer("human", Rules())
     renderer.show(move)
@@ -213,6 +282,16 @@ def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied():
     renderer.show(move)
     assert not pygame.display.get_init()
     renderer.close()
+
+
+def test_with_no_display_the_human_mode_says_so_once_and_draws_nothing(monkeypatch):
+    pytest.importorskip("pygame")
+    monkeypatch.setattr(window, "picture", lambda *_: pytest.fail("it drew off screen"))
+    move, renderer = turn(position(), 6, 2), Renderer("human", Rules())
+    with pytest.warns(UserWarning, match="there is no display") as warned:
+        renderer.show(move)
+        renderer.render(move.after)
+    assert sum("no display" in str(each.message) for each in warned) == 1
 
 
 def test_an_unknown_mode_gets_the_nearest():
