@@ -50,7 +50,7 @@ def train(
             raise
         with closing(learner):
             if saved:
-                learner.restore(saved[0].tensors)
+                learner.restore(saved[0])
             history = saved[1] if saved else History()
             _Run(config, folder, learner, history, report).finish()
             return history

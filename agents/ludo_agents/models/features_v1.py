@@ -1,4 +1,4 @@
-"""What the value network sees: a short list of (row, amount) pairs out of many rows.
+"""Version 1 of the value network's inputs. Stored models depend on every row: never change one.
 
 Each colour has its own band of rows, counted clockwise from the colour to move. Beside where
 the pieces stand, the rows spell out tactics that a small network learns slowly by itself: who
@@ -38,8 +38,6 @@ from ludo_env.core.state import (
     team_of_colour,
 )
 
-FEATURE_VERSION = 1  # Stored models depend on every row below: a change needs a new version.
-
 COLOUR_COUNT = 4
 _TRACK_ROWS = TRACK_END + 1
 (
@@ -61,11 +59,11 @@ _LAST_MOVED = _SIXES + 3
 FEATURE_COUNT = _LAST_MOVED + _TRACK_ROWS
 
 # Per colour: three totals, five rows a piece, three victims and the hunt. Then the run of sixes,
-# and one spare, since `_add` writes before it counts.
+# and one spare, since `add` writes before it counts.
 MAX_ACTIVE = COLOUR_COUNT * (3 + 5 * PIECES + 3 + 1) + 2 + 1
 
 # `[turns, progress]`: how the colour that many turns on counts the same square.
-_THEIR_PROGRESS = np.array(
+THEIR_PROGRESS = np.array(
     [[square_of(-turns, progress) for progress in range(_TRACK_ROWS)] for turns in range(4)]
 )
 
@@ -74,20 +72,15 @@ _SQUARES, _WALLS, _HUNT, _HITS = range(4)
 
 
 class Inputs(NamedTuple):
-    """Room for one position's features."""
+    """The rows that are in use, each one's amount, and room for working them out."""
 
     rows: np.ndarray
     amounts: np.ndarray
     notes: np.ndarray
 
-    @classmethod
-    def empty(cls, room: int = MAX_ACTIVE) -> "Inputs":
-        notes = np.empty((COLOUR_COUNT, _HITS + COLOUR_COUNT), dtype=np.int64)
-        return cls(np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32), notes)
-
 
 @inline
-def _add(inputs: Inputs, count: int, row: int, amount: float) -> int:
+def add(inputs: Inputs, count: int, row: int, amount: float) -> int:
     inputs.rows[np.uint64(count)] = row
     inputs.amounts[np.uint64(count)] = amount
     return count + (amount != 0)
@@ -117,7 +110,7 @@ def _add_pressure(
     notes, own = inputs.notes, team_of_colour(flags, (state.colour + band) & 3)
     misses, followers, chasers = 1, 0, 0
     for turns in range(LEFT, RIGHT + 1):
-        rival, there = (band + turns) & 3, _THEIR_PROGRESS[turns, progress]
+        rival, there = (band + turns) & 3, THEIR_PROGRESS[turns, progress]
         is_rival = team_of_colour(flags, (state.colour + rival) & 3) != own
         squares = notes[rival, _SQUARES] * (is_rival & (there <= TRACK_END))
         last_wall = highest_bit(_six_behind(notes[rival, _WALLS], there) | 1)
@@ -132,28 +125,28 @@ def _add_pressure(
         notes[rival, _HITS + band] += near * exposed * (progress + 10)
         notes[rival, _HUNT] += behind * (progress + 10)
     first = band * _BAND + progress
-    count = _add(inputs, count, first + _HIT_CHANCE, (216 - misses) * (1 / 54))
-    count = _add(inputs, count, first + _FOLLOWERS, followers * 0.5)
-    count = _add(inputs, count, first + _CHASERS, chasers * 0.25)
+    count = add(inputs, count, first + _HIT_CHANCE, (216 - misses) * (1 / 54))
+    count = add(inputs, count, first + _FOLLOWERS, followers * 0.5)
+    count = add(inputs, count, first + _CHASERS, chasers * 0.25)
     steps_to_wall = lowest_bit(notes[band, _WALLS] >> (progress + 2) | 1 << 8)
-    return _add(inputs, count, first + _WALL_AHEAD, (8 - steps_to_wall) * 0.125)
+    return add(inputs, count, first + _WALL_AHEAD, (8 - steps_to_wall) * 0.125)
 
 
 @inline
 def _add_colour(flags: int, state: State, inputs: Inputs, count: int, band: int) -> int:
     pieces, first = pieces_of(state, state.colour + band), band * _BAND
-    count = _add(inputs, count, first + _AT_HOME + count_at(pieces, HOME), 1.0)
+    count = add(inputs, count, first + _AT_HOME + count_at(pieces, HOME), 1.0)
     if pieces == ALL_HOME:
         return count
-    count = _add(inputs, count, first + _IN_YARD + count_at(pieces, YARD), 1.0)
-    count = _add(inputs, count, first + _DISTANCE, (distance_travelled(pieces) - 114) * (1 / 40))
+    count = add(inputs, count, first + _IN_YARD + count_at(pieces, YARD), 1.0)
+    count = add(inputs, count, first + _DISTANCE, (distance_travelled(pieces) - 114) * (1 / 40))
     squares, stacks = own_squares(pieces)
     squares &= TRACK_AND_COLUMN
     while squares:
         progress = lowest_bit(squares) - 1
         squares &= squares - 1
         row = first + progress + (_STACKED if holds(stacks, progress) else _ALONE)
-        count = _add(inputs, count, row, count_at(pieces, progress))
+        count = add(inputs, count, row, count_at(pieces, progress))
         if progress <= TRACK_END:
             exposed = 1 - holds(stacks | SAFE, progress)
             count = _add_pressure(flags, state, inputs, count, band, progress, exposed)
@@ -167,13 +160,13 @@ def describe(flags: int, state: State, inputs: Inputs, count: int) -> int:
     for band in range(COLOUR_COUNT):
         count = _add_colour(flags, state, inputs, count, band)
     for band in range(COLOUR_COUNT):
-        count = _add(inputs, count, band * _BAND + _HUNTING, inputs.notes[band, _HUNT] * (1 / 300))
+        count = add(inputs, count, band * _BAND + _HUNTING, inputs.notes[band, _HUNT] * (1 / 300))
         for victim in range(COLOUR_COUNT):
             hits = inputs.notes[band, _HITS + victim]
-            count = _add(inputs, count, band * _BAND + _HITS_ON + victim, hits * (1 / 40))
-    count = _add(inputs, count, _SIXES + state.sixes, 1.0)
+            count = add(inputs, count, band * _BAND + _HITS_ON + victim, hits * (1 / 40))
+    count = add(inputs, count, _SIXES + state.sixes, 1.0)
     if state.last_moved != NO_PIECE:
         progress = progress_of(pieces_of(state, state.colour), state.last_moved)
         if progress <= TRACK_END:
-            count = _add(inputs, count, _LAST_MOVED + progress, 1.0)
+            count = add(inputs, count, _LAST_MOVED + progress, 1.0)
     return count

@@ -5,17 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_agents.models.features_v1 import (
-    COLOUR_COUNT,
-    FEATURE_COUNT,
-    FEATURE_VERSION,
-    MAX_ACTIVE,
-    Inputs,
-    describe,
-)
+from ludo_agents.models.features import MAX_ACTIVE, describe, empty_inputs, feature_count
+from ludo_agents.models.features_v1 import COLOUR_COUNT, Inputs
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.simd import LANES, aligned, sum_rows
-from ludo_env.core.jit import as_int, inline, kernel
+from ludo_agents.models.simd import LANES, aligned, packed, positive_lanes, sum_rows
+from ludo_env.core.intrinsics import lowest_bit
+from ludo_env.core.jit import inline, kernel, subroutine
 from ludo_env.core.state import (
     NOBODY,
     PARTNERED,
@@ -40,6 +35,40 @@ class Weights(NamedTuple):
     output: np.ndarray
     output_bias: np.ndarray
 
+    @classmethod
+    def of(cls, model: Model) -> "Weights":
+        """A model's tensors, checked."""
+        first = model.tensor("first", feature_count(model.feature_version), None)
+        second = model.tensor("second", first.shape[1], None)
+        if any(width == 0 or width % LANES for width in second.shape):
+            raise LudoError(f"the model's layers {second.shape} are not multiples of {LANES} wide")
+        return cls(
+            first,
+            model.tensor("first_bias", first.shape[1]),
+            second,
+            model.tensor("second_bias", second.shape[1]),
+            model.tensor("output", second.shape[1], COLOUR_COUNT),
+            model.tensor("output_bias", COLOUR_COUNT),
+        )
+
+    def packed(self) -> "Weights":
+        """A copy that is quicker to `evaluate`, with the first layer in 16 bits."""
+        return Weights(packed(self.first), *map(aligned, self[1:]))
+
+
+class Workspace(NamedTuple):
+    """What one thread needs to `evaluate`."""
+
+    feature_version: int
+    weights: Weights
+    inputs: Inputs
+    layer: np.ndarray
+
+    @classmethod
+    def of(cls, feature_version: int, weights: Weights) -> "Workspace":
+        room = MAX_ACTIVE + sum(weights.second.shape)
+        return cls(feature_version, weights, empty_inputs(room), aligned(np.empty(room, np.float32)))
+
 
 @inline
 def output_of(flags: int, state: State, player: int) -> int:
@@ -48,60 +77,67 @@ def output_of(flags: int, state: State, player: int) -> int:
 
 
 @inline
-def _keep_positive(layer: np.ndarray, width: int, inputs: Inputs) -> int:
-    """ReLU, written as the sparse input of the next layer."""
-    count = np.uint64(0)
-    for unit in range(width):
-        inputs.rows[count], inputs.amounts[count] = unit, layer[unit]
-        count += np.uint64(layer[unit] > 0)
-    return as_int(count)
+def keep_positive(layer: np.ndarray, width: int, inputs: Inputs, count: int) -> int:
+    """ReLU, written as the sparse input of the next layer from index `count` on."""
+    for column in range(0, width, LANES):
+        active = positive_lanes(layer, column)
+        while active:
+            unit, index = np.uint64(column + lowest_bit(active)), np.uint64(count)
+            inputs.rows[index], inputs.amounts[index] = unit, layer[unit]
+            active &= active - 1
+            count += 1
+    return count
 
 
 @inline
-def _logits(weights: Weights, layer: np.ndarray) -> tuple[float, float, float, float]:
-    a, b, c, d = (
-        weights.output_bias[0],
-        weights.output_bias[1],
-        weights.output_bias[2],
-        weights.output_bias[3],
-    )
-    for unit in range(len(weights.second_bias)):
-        active = max(layer[unit], np.float32(0))
-        a += active * weights.output[unit, 0]
-        b += active * weights.output[unit, 1]
-        c += active * weights.output[unit, 2]
-        d += active * weights.output[unit, 3]
-    return a, b, c, d
+def write_chances(
+    flags: int, state: State, weights: Weights, active: Inputs, first: int, end: int, out: np.ndarray, row: int
+) -> None:
+    """The output layer and its softmax over the teams, from the last layer's active units."""
+    bias, output = weights.output_bias, weights.output
+    a, b, c, d = bias[0], bias[1], bias[2], bias[3]
+    for index in range(first, end):
+        unit, amount = np.uint64(active.rows[index]), active.amounts[index]
+        a += amount * output[unit, 0]
+        b += amount * output[unit, 1]
+        c += amount * output[unit, 2]
+        d += amount * output[unit, 3]
+    total = np.float32(0)
+    for player in range(player_count(flags)):
+        lead = (a, b, c, d)[output_of(flags, state, player)] - a
+        out[row, player] = math.exp(min(lead, 60.0)) if lead else 1.0
+        if player < team_count(flags):
+            total += out[row, player]
+    for player in range(player_count(flags)):
+        out[row, player] /= total
+
+
+@subroutine
+def evaluate(flags: int, state: State, space: Workspace, out: np.ndarray, row: int) -> None:
+    """Write each player's chance into `out[row]`."""
+    if state.winner != NOBODY:
+        for player in range(player_count(flags)):
+            out[row, player] = has_won(flags, state, player)
+        return
+    version, weights, inputs, layer = space
+    rows, amounts = inputs.rows, inputs.amounts
+    count = describe(version, flags, state, inputs, 0)
+    sum_rows(layer, weights.first_bias, weights.first, rows, amounts, 0, count)
+    count = keep_positive(layer, len(weights.first_bias), inputs, 0)
+    sum_rows(layer, weights.second_bias, weights.second, rows, amounts, 0, count)
+    count = keep_positive(layer, len(weights.second_bias), inputs, 0)
+    write_chances(flags, state, weights, inputs, 0, count, out, row)
 
 
 @kernel
-def _evaluate(
-    flags: int,
-    weights: Weights,
-    states: np.ndarray,
-    inputs: Inputs,
-    layer: np.ndarray,
-    chances: np.ndarray,
-) -> None:
-    players, rows, amounts = player_count(flags), inputs.rows, inputs.amounts
+def _evaluate_all(flags: int, states: np.ndarray, space: Workspace, chances: np.ndarray) -> None:
     for index in range(len(states)):
         state = load(states[index])
-        if state.winner != NOBODY:
-            for player in range(players):
-                chances[index, player] = has_won(flags, state, player)
-            continue
-        count = describe(flags, state, inputs, 0)
-        sum_rows(layer, 0, weights.first_bias, weights.first, rows, amounts, 0, count)
-        count = _keep_positive(layer, len(weights.first_bias), inputs)
-        sum_rows(layer, 0, weights.second_bias, weights.second, rows, amounts, 0, count)
-        logits = _logits(weights, layer)
-        total = np.float32(0)
-        for player in range(players):
-            lead = logits[output_of(flags, state, player)] - logits[0]
-            chances[index, player] = math.exp(min(lead, 60.0))
-            total += chances[index, player] * (player < team_count(flags))
-        for player in range(players):
-            chances[index, player] /= total
+        if index and state == load(states[index - 1]):  # A search meets runs of equal passes.
+            for player in range(chances.shape[1]):
+                chances[index, player] = chances[index - 1, player]
+        else:
+            evaluate(flags, state, space, chances, index)
 
 
 def game_size(rules: Rules) -> str:
@@ -115,20 +151,10 @@ class Network:
     """An evaluator for the number of players that it was trained for, under any house rules."""
 
     def __init__(self, model: Model) -> None:
-        model.require_features(FEATURE_VERSION)
-        first = model.tensor("first", FEATURE_COUNT, None)
-        second = model.tensor("second", first.shape[1], None)
-        if any(width == 0 or width % LANES for width in second.shape):
-            raise LudoError(f"the model's layers {second.shape} are not multiples of {LANES} wide")
-        tensors = (
-            first,
-            model.tensor("first_bias", first.shape[1]),
-            second,
-            model.tensor("second_bias", second.shape[1]),
-            model.tensor("output", second.shape[1], COLOUR_COUNT),
-            model.tensor("output_bias", COLOUR_COUNT),
-        )
-        self._weights = Weights(*map(aligned, tensors))
+        weights = Weights.of(model)
+        # Version 1 keeps the precision that it was released with, and so its games.
+        is_first = model.feature_version == 1
+        self._weights = Weights(*map(aligned, weights)) if is_first else weights.packed()
         self._model = model
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -140,9 +166,7 @@ class Network:
                 f"this network was trained for {game_size(self._model.rules)}, "
                 f"but the game has {game_size(rules)}"
             )
-        width = max(MAX_ACTIVE, *self._weights.second.shape)
-        layer = np.empty(width, dtype=np.float32)
+        space = Workspace.of(self._model.feature_version, self._weights)
         chances = np.empty((len(states), rules.players), dtype=np.float32)
-        states = np.ascontiguousarray(states)
-        _evaluate(pack(rules), self._weights, states, Inputs.empty(width), layer, chances)
+        _evaluate_all(pack(rules), np.ascontiguousarray(states), space, chances)
         return chances

@@ -4,55 +4,117 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.search.evaluator import FACES, Evaluator
-from ludo_agents.search.expectimax import look_ahead
-from ludo_env.core.state import NOBODY, STATE
-from ludo_env.position import Position, to_states
-from ludo_env.rules import Rules
+from ludo_agents.models.network import Workspace, evaluate
+from ludo_agents.search.evaluator import FACES
+from ludo_env.core.board import PIECES
+from ludo_env.core.dice import KEY_LIMIT, below, derive
+from ludo_env.core.engine import first_piece_on, movable, play, survey
+from ludo_env.core.jit import inline, kernel
+from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, load, player_of, store
+from ludo_training.td.deals import Dealer, Games
 from ludo_training.td.settings import TdSettings
 
 
 class Samples(NamedTuple):
+    flags: np.ndarray  # The rules of each position's game.
     states: np.ndarray
     targets: np.ndarray  # Each player's chance.
 
 
-def opening_states(rules: Rules, count: int, rng: np.random.Generator) -> np.ndarray:
-    starts = to_states(Position.start(rules, first) for first in rules.colours)
-    return starts[rng.integers(len(starts), size=count)]
+class _Trace(NamedTuple):
+    """What happened in a round, as (rolls, games, ...)."""
+
+    flags: np.ndarray
+    states: np.ndarray
+    expected: np.ndarray  # The chances after the best move, as a mean over the six dice.
+    reached: np.ndarray  # The chances after the move that was played.
+    ended: np.ndarray
+
+
+@inline
+def _play_roll(
+    flags: int,
+    state: State,
+    key: int,
+    exploration: float,
+    space: Workspace,
+    chances: np.ndarray,
+    expected: np.ndarray,
+    reached: np.ndarray,
+) -> State:
+    """Judge every move of every die, then roll one. `chances` has a row a move, and one more."""
+    view, mover = survey(flags, state, state.colour), player_of(flags, state.colour)
+    rolled, played = 1 + below(derive(key, 0), FACES), state
+    exploring = derive(key, 1) < exploration * 2.0**63
+    passed, pass_row = state, PIECES  # Most dice with no move lead to one and the same position.
+    for die in range(1, FACES + 1):
+        starts = movable(flags, state, view, die)
+        best, moves = 0, 0
+        while starts or not moves:
+            piece = first_piece_on(view.pieces, starts & -starts)
+            after = play(flags, state, view, die, piece)
+            row = pass_row if piece == NO_PIECE else moves
+            if piece != NO_PIECE or after != passed or after == state:
+                evaluate(flags, after, space, chances, row)
+            passed = after if piece == NO_PIECE else passed
+            if not moves or chances[row, mover] >= chances[best, mover]:
+                best = row
+            moves += 1
+            starts &= starts - 1
+            # Keeping the nth move with chance 1/n leaves each of them equally likely.
+            if die == rolled and (
+                below(derive(key, 1 + moves), moves) == 0 if exploring else best == row
+            ):
+                played = after
+                for player in range(len(reached)):
+                    reached[player] = chances[row, player]
+        for player in range(len(expected)):
+            expected[player] += chances[best, player] * (1 / FACES)
+    return played
+
+
+@kernel
+def _play(
+    games: Games,
+    fresh: Games,
+    key: int,
+    exploration: float,
+    space: Workspace,
+    chances: np.ndarray,
+    trace: _Trace,
+) -> None:
+    for game in range(len(games.states)):
+        flags, state = games.flags[game], load(games.states[game])
+        for roll in range(len(trace.states)):
+            trace.flags[roll, game] = flags
+            store(trace.states[roll, game], state)
+            roll_key = derive(derive(key, game), roll)
+            expected, reached = trace.expected[roll, game], trace.reached[roll, game]
+            state = _play_roll(flags, state, roll_key, exploration, space, chances, expected, reached)
+            trace.ended[roll, game] = state.winner != NOBODY
+            if state.winner != NOBODY:
+                flags, state = fresh.flags[game], load(fresh.states[game])
+        games.flags[game] = flags
+        store(games.states[game], state)
 
 
 def play_round(
-    network: Evaluator,
-    rules: Rules,
-    settings: TdSettings,
-    games: np.ndarray,
-    rng: np.random.Generator,
+    space: Workspace, dealer: Dealer, settings: TdSettings, games: Games, rng: np.random.Generator
 ) -> Samples:
-    """Play every game of a STATE array onward, in place, starting anew those that end."""
-    shape = (settings.rolls_per_round, len(games))
-    visited = np.empty(shape, dtype=STATE)
-    expected = np.empty((*shape, rules.players), dtype=np.float32)
-    reached = np.empty_like(expected)
-    ended = np.empty(shape, dtype=np.bool_)
-    fresh = opening_states(rules, len(games), rng)
-    first_roll = FACES * np.arange(len(games))
-    for step in range(settings.rolls_per_round):
-        moves, after, chances, best = look_ahead(network, rules, games)
-        rolls = first_roll + rng.integers(FACES, size=len(games))
-        played = best.take(rolls)
-        exploring = rng.random(len(games)) < settings.exploration
-        played[exploring] = rng.integers(
-            *np.searchsorted(moves["roll"], [rolls[exploring], rolls[exploring] + 1])
-        )
-        visited[step] = games
-        expected[step] = chances.take(best.T, axis=0).sum(axis=0) / FACES
-        reached[step] = chances.take(played, axis=0)
-        after.take(played, out=games)
-        ended[step] = games["winner"] != NOBODY
-        games[ended[step]] = fresh[ended[step]]
-    targets = lambda_returns(expected, reached, ended, settings.trace_decay)
-    return Samples(visited.ravel(), targets.reshape(-1, rules.players))
+    """Play every game onward, in place, dealing anew those that end."""
+    shape, players = (settings.rolls_per_round, len(games.states)), dealer.players
+    trace = _Trace(
+        np.empty(shape, dtype=np.int64),
+        np.empty(shape, dtype=STATE),
+        np.zeros((*shape, players), dtype=np.float32),
+        np.empty((*shape, players), dtype=np.float32),
+        np.empty(shape, dtype=np.bool_),
+    )
+    chances = np.empty((PIECES + 1, players), dtype=np.float32)
+    fresh, key = dealer.deal(len(games.states), rng), int(rng.integers(KEY_LIMIT))
+    _play(games, fresh, key, float(settings.exploration), space, chances, trace)
+    targets = lambda_returns(trace.expected, trace.reached, trace.ended, settings.trace_decay)
+    return Samples(trace.flags.ravel(), trace.states.ravel(), targets.reshape(-1, players))
 
 
 def lambda_returns(

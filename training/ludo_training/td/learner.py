@@ -1,19 +1,21 @@
-"""TD(lambda) self-play: actors play the next round while torch learns from the last one."""
+"""TD(lambda) self-play: actors play the next round while the last one is learned from."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from ludo_agents.models.features_v1 import FEATURE_VERSION
+from ludo_agents.models.features import NEWEST_FEATURES, feature_count
+from ludo_agents.models.features_v1 import COLOUR_COUNT
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Network
+from ludo_agents.models.network import Weights, Workspace, game_size
 from ludo_env.core.dice import key_from_seed
-from ludo_training.td.actor import Samples, opening_states, play_round
-from ludo_training.td.model import ValueModel
-from ludo_training.torch_state import from_arrays, to_arrays
+from ludo_env.errors import LudoError
+from ludo_training.td.actor import Samples, play_round
+from ludo_training.td.adam import Adam
+from ludo_training.td.deals import Dealer, Games
+from ludo_training.td.gradient import add_gradient
 
 if TYPE_CHECKING:
     from ludo_training.config import Config
@@ -26,29 +28,38 @@ class TdLearner:
         self._rules, self._settings = config.rules, config.td
         self._key = key_from_seed(config.seed)
         self.steps = 0
-        generator = torch.Generator().manual_seed(self._key)
-        self._model = ValueModel(config.td.first_layer, config.td.second_layer, generator)
-        self._optimiser = torch.optim.Adam(self._model.parameters(), fused=True)
-        rng = np.random.default_rng(self._key)
+        self._begin(config.td.feature_version or NEWEST_FEATURES)
+        self._dealer, rng = Dealer(config.rules, config.td), np.random.default_rng(self._key)
         self._games = [
-            opening_states(config.rules, config.td.games_per_actor, rng)
-            for _ in range(config.td.actors)
+            self._dealer.deal(config.td.games_per_actor, rng) for _ in range(config.td.actors)
         ]
         self._unlearned: list[Samples] = []
-        self._torch_threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # The other cores belong to the actors.
         self._pool = ThreadPoolExecutor(workers)
 
+    def _begin(self, feature_version: int) -> None:
+        rng = np.random.default_rng([self._key, feature_version])
+        wide, narrow = self._settings.first_layer, self._settings.second_layer
+        tensors = []
+        for rows, columns, scale in (
+            (feature_count(feature_version), wide, 0.02),
+            (wide, narrow, (2 / wide) ** 0.5),
+            (narrow, COLOUR_COUNT, 0.05),
+        ):
+            tensors += [scale * rng.standard_normal((rows, columns)), np.zeros(columns)]
+        self._version = feature_version
+        self._adam = Adam(Weights(*(tensor.astype(np.float32) for tensor in tensors)))
+
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
-        network = Network(self._weights(np.float32))
+        frozen = self._adam.weights.packed()
         shuffler, *dice = np.random.default_rng([self._key, self.steps]).spawn(len(self._games) + 1)
         rate = self._settings.learning_rate * (1 - progress)
         fitting = self._pool.submit(self._fit, self._unlearned, rate, shuffler, interrupted)
 
-        def act(games: np.ndarray, rng: np.random.Generator) -> Samples | None:
+        def act(games: Games, rng: np.random.Generator) -> Samples | None:
             if interrupted():
                 return None
-            return play_round(network, self._rules, self._settings, games, rng)
+            space = Workspace.of(self._version, frozen)
+            return play_round(space, self._dealer, self._settings, games, rng)
 
         self._unlearned = [played for played in self._pool.map(act, self._games, dice) if played]
         self.steps += sum(len(played.states) for played in self._unlearned)
@@ -63,39 +74,46 @@ class TdLearner:
     ) -> dict[str, float]:
         if not rounds:
             return {}
-        torch.set_flush_denormal(True)  # Moments of rare features decay into slow denormals.
-        states = np.concatenate([played.states for played in rounds], dtype=rounds[0].states.dtype)
-        targets = np.concatenate([played.targets for played in rounds])
-        self._optimiser.param_groups[0]["lr"] = learning_rate
-        batches = max(1, len(states) // self._settings.batch_size)
-        errors = []
-        for _ in range(self._settings.epochs):
-            for rows in np.array_split(rng.permutation(len(states)), batches):
+        samples = Samples(
+            *(np.concatenate(parts, dtype=parts[0].dtype) for parts in zip(*rounds, strict=True))
+        )
+        count, epochs, adam = len(samples.states), self._settings.epochs, self._adam
+        space, squared_error = Workspace.of(self._version, adam.weights), 0.0
+        batches = max(1, count // self._settings.batch_size)
+        for _ in range(epochs):
+            for batch in np.array_split(rng.permutation(count), batches):
                 if interrupted():
                     return {}
-                logits = self._model(self._rules, states.take(rows))
-                # The gradient of the cross-entropy with respect to the logits.
-                error = logits.detach().softmax(dim=1) - torch.from_numpy(targets[rows])
-                self._optimiser.zero_grad()
-                logits.backward(error / len(rows))
-                self._optimiser.step()
-                errors.append(float(error.square().mean()))
-        return {"td/rms_error": float(np.mean(errors)) ** 0.5, "td/learning_rate": learning_rate}
-
-    def _weights(self, precision: type[np.floating]) -> Model:
-        tensors = {n: t.numpy().astype(precision) for n, t in self._model.state_dict().items()}
-        return Model("value", self._rules, FEATURE_VERSION, tensors)
+                # Neighbours in a game share most of their rows, which then stay in the cache.
+                batch.sort()
+                squared_error += add_gradient(samples, batch, space, adam.gradient, adam.used)
+                adam.step(learning_rate, len(batch))
+        error = (squared_error / (count * epochs)) ** 0.5
+        return {"td/rms_error": error, "td/learning_rate": learning_rate}
 
     def export(self) -> Model:
-        return self._weights(np.float16)
+        with np.errstate(over="ignore"):  # The loop notices what is not finite.
+            tensors = {n: t.astype(np.float16) for n, t in self._adam.weights._asdict().items()}
+        return Model("value", self._rules, self._version, tensors)
 
     def checkpoint(self) -> dict[str, np.ndarray]:
-        return to_arrays(self._model, self._optimiser) | {"steps": np.array([self.steps])}
+        return self._adam.checkpoint() | {"steps": np.array([self.steps])}
 
-    def restore(self, tensors: Mapping[str, np.ndarray]) -> None:
-        from_arrays(self._model, self._optimiser, tensors)
-        self.steps = int(tensors["steps"][0])
+    def restore(self, checkpoint: Model) -> None:
+        self._begin(checkpoint.feature_version)
+        self._adam.restore(checkpoint.tensors)
+        self.steps = int(checkpoint.tensors["steps"][0])
+
+    def start_from(self, model: Model, checkpoint: Model | None) -> None:
+        weights = Weights.of(model)
+        if game_size(model.rules) != game_size(self._rules):
+            raise LudoError(f"it is for {game_size(model.rules)}, not {game_size(self._rules)}")
+        wide, narrow = weights.second.shape
+        if (wide, narrow) != (self._settings.first_layer, self._settings.second_layer):
+            raise LudoError(f"it needs first_layer = {wide} and second_layer = {narrow}")
+        if self._settings.feature_version not in (None, model.feature_version):
+            raise LudoError(f"it needs feature_version = {model.feature_version}")
+        self._version, self._adam = model.feature_version, Adam(weights)
 
     def close(self) -> None:
         self._pool.shutdown()
-        torch.set_num_threads(self._torch_threads)

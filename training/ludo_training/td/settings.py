@@ -1,7 +1,7 @@
-"""The `[td]` table of a config."""
+"""The `[td]` section of a config."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Interval, MultipleOf
 
@@ -25,6 +25,9 @@ class TdSettings:
     actors: Annotated[int, Interval(ge=1, le=256)] = 4
     games_per_actor: Annotated[int, Interval(ge=1, le=4096)] = 96
     rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32  # For each of those games.
+    mixed_rules: Share = 0.0  # The share of games whose house rules are drawn at random.
+    mixed_pieces: Share = 0.0  # The same, for the number of pieces.
+    feature_version: Literal[1, 2] | None = None  # None is the newest, or a resumed run's own.
 
     def __post_init__(self) -> None:
         rolls = self.actors * self.games_per_actor * self.rolls_per_round
