@@ -3,15 +3,39 @@
 import gymnasium
 import pettingzoo
 
+from ludo_env.agent import Agent
 from ludo_env.batch import PositionBatch, observe
 from ludo_env.envs.aec import LudoAECEnv as env
+from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
+from ludo_env.envs.transition import Transition
 from ludo_env.errors import LudoError
 from ludo_env.game import Game
+from ludo_env.observations.fields import ObservationLayout, observation_layout
 from ludo_env.position import Position
 from ludo_env.rules import Rules
 from ludo_env.turn import Turn
 
-__all__ = ["Game", "LudoError", "Position", "PositionBatch", "Rules", "Turn", "env", "observe"]
+__version__ = "0.2.0"
+__all__ = [
+    "Agent",
+    "Game",
+    "LudoError",
+    "ObservationLayout",
+    "Position",
+    "PositionBatch",
+    "Rules",
+    "SelfPlayEnv",
+    "SelfPlayStep",
+    "Transition",
+    "Turn",
+    "__version__",
+    "env",
+    "observation_layout",
+    "observe",
+    "self_play_env",
+]
+
+self_play_env = SelfPlayEnv
 
 pettingzoo.register("aec", "ludo/ludo_v0", entry_point="ludo_env:env")
 gymnasium.register(

@@ -58,7 +58,7 @@ class BatchAgent(abc.ABC):
 
 
 class CompiledAgent(abc.ABC):
-    """An agent of ours that kernels call directly; `loop.compiled_choice` shows how."""
+    """An agent of ours that kernels call directly; `lanes.answering` shows how."""
 
     @property
     @abc.abstractmethod
@@ -106,6 +106,11 @@ def _has_own_choose_many(agent: object) -> bool:
     """Ours only check the question and then answer as `choose` does, so they can be skipped."""
     inherited = getattr(type(agent), "choose_many", None) is BatchAgent.choose_many
     return not inherited and not isinstance(agent, CompiledAgent) and answers_many(agent)
+
+
+def is_thread_safe(agent: object) -> bool:
+    """Whether it is one of ours, which many threads may ask at once."""
+    return isinstance(agent, CompiledAgent | BatchAgent) and not _has_own_choose_many(agent)
 
 
 def ask(agent: Agent, position: Position, die: int) -> int:

@@ -18,6 +18,14 @@ class Game:
     """Call `roll` and then `play`, until `position.winner` is set.
 
     Without a `start`, the first player is drawn from the seed. `players` are names for the record.
+
+    Example:
+        >>> game = Game({"players": 2}, seed=0)
+        >>> while game.position.winner is None:
+        ...     legal = game.position.legal_moves(game.roll())
+        ...     turn = game.play(legal[0] if legal else None)
+        >>> Game.from_json(game.to_json()).position == game.position
+        True
     """
 
     def __init__(
@@ -120,3 +128,28 @@ class Game:
         text = read_text(path)
         with located(path):
             return cls.from_json(text, seed)
+
+    def save_animation(self, path: PathLike, speed: float = 1.0) -> None:
+        """Write the game as a `.gif` or an `.mp4`, or its last position as a `.png`."""
+        from ludo_env.render.animation import save_animation  # It is built on this class.
+
+        save_animation(self, path, speed)
+
+    def __repr__(self) -> str:
+        winners = " and ".join(self._players[player] for player in self.position.winners)
+        outcome = f"won by {winners}" if winners else "unfinished"
+        return f"<Game of {', '.join(self._players)}: {len(self._turns)} rolls, {outcome}>"
+
+    def _repr_html_(self) -> str:
+        """The game as an animation, as notebooks show it."""
+        from ludo_env.render.animation import animation_html
+
+        return animation_html(self)
+
+
+def replayed(start: Position, turns: Sequence[Turn], players: Sequence[str] | None) -> Game:
+    """The record of turns that the engine has played. Any dice that follow are fresh."""
+    game = Game(start=start, players=players)
+    for turn in turns:
+        game._add(turn)
+    return game

@@ -1,10 +1,11 @@
 """The four scripted bots. They are the project's yardstick: never retune them.
 
-Each is a function of the mover's packed pieces, the squares that it can move from, the die, the
-three rival colours' squares and 63 random bits. docs/rules.md gives them as formulas.
+Each answers a `Question` with a piece, and is written to vectorise as the engine is.
+docs/rules.md gives them as formulas.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,192 +15,158 @@ from ludo_env.batch import PositionBatch
 from ludo_env.core.board import (
     HOME,
     LEFT,
-    ONE_ROLL_BEHIND,
     OPPOSITE,
     PIECES,
     RIGHT,
-    SAFE_SQUARES,
+    SAFE,
+    START,
     TRACK,
     TRACK_END,
     YARD,
+    as_counted_by,
     bit,
+    gaps_behind,
     holds,
-    square_of,
 )
-from ludo_env.core.dice import below, derive, derive_key, key_from_seed
-from ludo_env.core.engine import (
-    destination,
-    first_piece_on,
-    has_choice,
-    movable,
-    pieces_on,
-    survey,
-    turns_to_rival,
-)
-from ludo_env.core.intrinsics import count_bits, highest_bit, lowest_bit
+from ludo_env.core.dice import below, key_from_seed
+from ludo_env.core.engine import destination, first_piece_on, turns_to_rival
+from ludo_env.core.intrinsics import call, count_bits, highest_bit
 from ludo_env.core.jit import address_of, inline, kernel
-from ludo_env.core.loop import compiled_choice
-from ludo_env.core.state import State, count_at, load, progress_of
-from ludo_env.position import Position, to_state
-from ludo_env.rules import pack
+from ludo_env.core.lanes import (
+    FIRST_BOT,
+    LANE_COUNT,
+    LANES,
+    Question,
+    answering,
+    find_moves,
+    new_lanes,
+    put_state,
+)
+from ludo_env.core.state import NO_PIECE, count_at, load, progress_of
+from ludo_env.position import Position, to_states
+from ludo_env.rules import Rules, pack
 
 # Hard's terms are whole numbers of this unit, and its risks are whole numbers of 216ths.
 POINT = 2160
 CERTAIN = 216
 
-# `[set of pieces, n]`: the nth piece of the set.
-_NTH_PIECE = np.array(
-    [
-        ([piece for piece in range(PIECES) if pieces >> piece & 1] + [0] * PIECES)[:PIECES]
-        for pieces in range(1 << PIECES)
-    ],
-    dtype=np.int8,
-)
+
+@inline
+def _random_move(asked: Question) -> int:
+    first = holds(asked.starts, progress_of(asked.pieces, 0))
+    second = first + holds(asked.starts, progress_of(asked.pieces, 1))
+    third = second + holds(asked.starts, progress_of(asked.pieces, 2))
+    drawn = below(asked.noise, third + holds(asked.starts, progress_of(asked.pieces, 3)))
+    return (drawn >= first) + (drawn >= second) + (drawn >= third)
 
 
 @inline
-def random_move(
-    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
-) -> int:
-    legal = pieces_on(pieces, starts)
-    return _NTH_PIECE[legal, below(noise, count_bits(legal)) & 3]
-
-
-@inline
-def normal_move(
-    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
-) -> int:
-    captures = starts & TRACK & prey >> die
-    reaching_home = starts & -bit(HOME - die)
+def _normal_move(asked: Question) -> int:
+    captures = asked.starts & TRACK & asked.prey >> asked.die
+    reaching_home = asked.starts & -bit(HOME - asked.die)
     if captures:
         best = 1 << highest_bit(captures)
     elif reaching_home:
         best = reaching_home
-    elif holds(starts, YARD):
+    elif holds(asked.starts, YARD):
         best = bit(YARD)
     else:
-        best = 1 << highest_bit(starts)
-    return first_piece_on(pieces, best)
+        best = 1 << highest_bit(asked.starts | 1)
+    return first_piece_on(asked.pieces, best)
 
 
 @inline
-def easy_move(
-    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
-) -> int:
-    if noise & 1:
-        return random_move(pieces, starts, die, prey, left, opposite, right, noise)
-    return normal_move(pieces, starts, die, prey, left, opposite, right, noise)
+def _easy_move(asked: Question) -> int:
+    return _random_move(asked) if asked.noise & 1 else _normal_move(asked)
 
 
-def _route_score(start: int, end: int) -> int:
-    """The terms of Hard's score that depend on nothing but where a move starts and ends."""
+@inline
+def _misses(rival: int, turns: int, progress: int) -> int:
+    """The faces of its die with which a rival colour does not reach this square."""
+    there = as_counted_by(turns, progress)
+    return 6 - count_bits(gaps_behind(rival, there, 6) if there <= TRACK_END else 0)
+
+
+@inline
+def _risk(asked: Question, progress: int) -> int:
+    misses = _misses(asked.left, LEFT, progress) * _misses(asked.right, RIGHT, progress)
+    misses *= _misses(asked.opposite, OPPOSITE, progress)
+    return (CERTAIN - misses) * (POINT // CERTAIN) if holds(TRACK & ~SAFE, progress) else 0
+
+
+@inline
+def _hard_score(asked: Question, p: int) -> int:
+    q = destination(p, asked.die)
+    mates_left, mates_met = count_at(asked.pieces, p) - 1, count_at(asked.pieces, q)
     points = (
-        45 * (start == YARD)
-        + 30 * (start <= TRACK_END < end)
-        + 15 * (end == HOME)
-        - 15 * (start > TRACK_END)
-        + 10 * (end in SAFE_SQUARES)
-        - 6 * (start in SAFE_SQUARES)
+        45 * (p < START)
+        + 30 * ((p <= TRACK_END) & (q > TRACK_END))
+        + 15 * (q == HOME)
+        - 15 * (p > TRACK_END)
+        + 10 * (SAFE & bit(q) != 0)
+        - 6 * (SAFE & bit(p) != 0)
+        + 12 * ((mates_met == 1) & (q <= TRACK_END))
+        - 12 * ((mates_left == 1) & (TRACK & bit(p) != 0))
     )
-    return POINT * points + POINT // 5 * end
-
-
-_ROUTE_SCORES = np.array(
-    [[_route_score(p, destination(p, die)) for p in range(YARD, HOME + 1)] for die in range(7)],
-    dtype=np.int32,
-)
-
-
-def _leaving(mates: int, p: int) -> tuple[int, int]:
-    """Points for leaving this many mates behind: a fixed part, and a multiple of the risk."""
-    if mates == 0:
-        return 0, 40 + 3 * p
-    return (-12, -(30 + 2 * p)) if mates == 1 and 0 <= p <= TRACK_END else (0, 0)
-
-
-def _arriving(mates: int, q: int) -> tuple[int, int]:
-    """The same, for joining this many mates."""
-    if mates == 0:
-        return 0, -(40 + 3 * q)
-    return (12, 0) if mates == 1 and q <= TRACK_END else (0, 0)
-
-
-def _tabulated(terms: Callable[[int, int], tuple[int, int]]) -> np.ndarray:
-    points = [[terms(mates, p) for p in range(YARD, HOME + 1)] for mates in range(PIECES + 1)]
-    return (np.array(points) * [POINT, POINT // CERTAIN]).astype(np.int32)
-
-
-_LEAVING, _ARRIVING = _tabulated(_leaving), _tabulated(_arriving)
+    victim = as_counted_by(turns_to_rival(asked.left, asked.opposite, q), q)
+    capture = 60 * POINT + 3 * POINT // 2 * victim if holds(asked.prey, q) else 0
+    leaving = 40 + 3 * p if mates_left == 0 else -(30 + 2 * p) if mates_left == 1 else 0
+    arriving = -(40 + 3 * q) if mates_met == 0 else 0
+    risks = leaving * _risk(asked, p) + arriving * _risk(asked, q)
+    return POINT * points + capture + risks + POINT // 5 * q
 
 
 @inline
-def _risk(progress: int, left: int, opposite: int, right: int) -> int:
-    return CERTAIN - (
-        (6 - count_bits(left & ONE_ROLL_BEHIND[LEFT, progress + 1]))
-        * (6 - count_bits(opposite & ONE_ROLL_BEHIND[OPPOSITE, progress + 1]))
-        * (6 - count_bits(right & ONE_ROLL_BEHIND[RIGHT, progress + 1]))
-    )
+def _hard_rank(asked: Question, piece: int) -> int:
+    """The score, with the piece in its lowest bits so that ties go to the lowest."""
+    start = progress_of(asked.pieces, piece)
+    rank = PIECES * _hard_score(asked, start) + (PIECES - 1 - piece)
+    return rank if holds(asked.starts, start) else -(2**62)
 
 
 @inline
-def _hard_score(
-    pieces: int, start: int, die: int, prey: int, left: int, opposite: int, right: int
-) -> int:
-    end = destination(start, die)
-    score = _ROUTE_SCORES[die & 7, start + 1]
-    if holds(prey, end):
-        victim = square_of(-turns_to_rival(left, opposite, end), end)
-        score += 60 * POINT + 3 * POINT // 2 * victim
-    mates, risk = (count_at(pieces, start) - 1) & 3, _risk(start, left, opposite, right)
-    score += _LEAVING[mates, start + 1, 0] + _LEAVING[mates, start + 1, 1] * risk
-    mates, risk = count_at(pieces, end), _risk(end, left, opposite, right)
-    return score + _ARRIVING[mates, end + 1, 0] + _ARRIVING[mates, end + 1, 1] * risk
+def _hard_move(asked: Question) -> int:
+    ranks = _hard_rank(asked, 0), _hard_rank(asked, 1), _hard_rank(asked, 2), _hard_rank(asked, 3)
+    return PIECES - 1 - (max(max(ranks[0], ranks[1]), max(ranks[2], ranks[3])) & 3)
 
 
-@inline
-def hard_move(
-    pieces: int, starts: int, die: int, prey: int, left: int, opposite: int, right: int, noise: int
-) -> int:
-    legal = pieces_on(pieces, starts)
-    if not has_choice(starts):
-        return lowest_bit(legal)
-    best = -(2**62)
-    while legal:
-        piece = lowest_bit(legal)
-        legal &= legal - 1
-        score = _hard_score(pieces, progress_of(pieces, piece), die, prey, left, opposite, right)
-        best = max(best, PIECES * score + (PIECES - 1 - piece))  # Ties go to the lowest piece.
-    return PIECES - 1 - best % PIECES
+def _bot(name: str, choose: Callable[[Question], int]) -> Callable[[Any, int, int], int]:
+    answer = answering(choose, is_costly=choose is _hard_move)
+
+    def bot(lanes: Any, count: int, policy: int) -> int:
+        answer(lanes, count, policy)
+        return 0
+
+    bot.__qualname__ = name  # The kernel cache tells functions apart by name.
+    return bot
 
 
-BOTS: dict[str, Callable[..., int]] = {
-    "random": random_move,
-    "easy": easy_move,
-    "normal": normal_move,
-    "hard": hard_move,
-}
+_CHOICES = {"random": _random_move, "easy": _easy_move, "normal": _normal_move, "hard": _hard_move}
+BOTS = {name: _bot(name, choose) for name, choose in _CHOICES.items()}
 
 
 @kernel
-def _choose(address: int, flags: int, state: State, die: int, noise: int) -> int:
-    view = survey(flags, state, state.colour)
-    return compiled_choice(address, view, movable(flags, state, view, die), die, noise)
-
-
-@kernel
-def _choose_many(
-    address: int,
+def _choose_all(
+    bot: int,
     flags: int,
     states: np.ndarray,
     dice: np.ndarray,
     key: int,
-    choices: int,
-    pieces: np.ndarray,
+    asked: int,
+    out: np.ndarray,
 ) -> None:
-    for row in range(len(states)):
-        state, die = load(states[row]), np.int64(dice[row])
-        view, noise = survey(flags, state, state.colour), derive(key, choices + row + 1)
-        pieces[row] = compiled_choice(address, view, movable(flags, state, view, die), die, noise)
+    lanes = new_lanes()
+    for first in range(0, len(states), LANE_COUNT):
+        count = min(len(states) - first, LANE_COUNT)
+        for lane in range(count):
+            put_state(lanes, lane, load(states[first + lane]))
+            lanes.die[lane], lanes.answer[lane] = dice[first + lane], NO_PIECE
+            lanes.noise_key[lane], lanes.rolls[lane] = key, asked + first + lane + 1
+            lanes.policies[lane] = FIRST_BOT * 0x0001_0001_0001_0001  # For every player.
+        find_moves(flags, lanes, count)
+        call(bot, (lanes, count, np.int64(FIRST_BOT)))
+        for lane in range(count):
+            out[first + lane] = lanes.piece[lane]
 
 
 class ScriptedBot(CompiledAgent):
@@ -212,18 +179,18 @@ class ScriptedBot(CompiledAgent):
 
     @property
     def address(self) -> int:
-        return address_of(BOTS[self.name])
+        return address_of(BOTS[self.name], LANES)
 
     def choose(self, position: Position, die: int) -> int:
         require_move(position, die)
-        self._choices += 1
-        noise = derive_key(self._key, self._choices)
-        return _choose(self.address, pack(position.rules), to_state(position), int(die), noise)
+        return int(self._pieces(position.rules, to_states([position]), np.array([die], np.int8))[0])
 
     def choose_many(self, positions: PositionBatch, dice: ArrayLike) -> np.ndarray:
         """The pieces that `choose` would give, row after row."""
-        rules, states, dice = require_moves(positions, dice)
+        return self._pieces(*require_moves(positions, dice))
+
+    def _pieces(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         pieces = np.empty(len(states), np.int64)
-        _choose_many(self.address, pack(rules), states, dice, self._key, self._choices, pieces)
+        _choose_all(self.address, pack(rules), states, dice, self._key, self._choices, pieces)
         self._choices += len(states)
         return pieces

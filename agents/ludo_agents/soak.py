@@ -21,8 +21,9 @@ from ludo_env.core.board import (
     square_of,
 )
 from ludo_env.core.dice import KEY_LIMIT
-from ludo_env.core.jit import as_int, inline, kernel
-from ludo_env.core.loop import LIVE_GAME, advance, deal_all
+from ludo_env.core.jit import inline, kernel
+from ludo_env.core.lanes import LANE_COUNT, new_lanes, put_state, state_in
+from ludo_env.core.loop import LIVE_GAME, deal_all, enter, leave, roll_lanes
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,
@@ -32,7 +33,6 @@ from ludo_env.core.state import (
     SHELTER,
     State,
     count_at,
-    load,
     pieces_of,
     progress_of,
     team_of_colour,
@@ -54,7 +54,7 @@ FAULTS = (
 _FINE, _OFF_BOARD, _WRONG_STEP, _WRONG_RETURN, _WRONG_SHARING, _WRONG_TURN, _ENDLESS = range(7)
 
 _MAX_ROLLS = 100_000
-_GAMES_PER_CALL = 200
+_GAMES_PER_CALL = 1024
 
 
 @dataclass(frozen=True)
@@ -128,16 +128,33 @@ def _check_roll(flags: int, before: State, after: State, die: int, moved: int) -
 
 
 @kernel
-def _play_checked(flags: int, tables: np.ndarray, policies: np.ndarray) -> tuple[int, int]:
-    """The first fault and its table, which stops just after it."""
-    for index in range(len(tables)):
-        table = tables[index]
-        while table.state.winner == NOBODY:
-            before, die = load(table.state), as_int(table.die)
-            advance(flags, table, policies, NO_PIECE, 1)
-            fault = _check_roll(flags, before, load(table.state), die, as_int(table.last_piece))
-            if fault or table.rolls > _MAX_ROLLS:
-                return fault or _ENDLESS, index
+def _play_checked(flags: int, games: np.ndarray, policies: np.ndarray) -> tuple[int, int]:
+    """The first fault and its game, which stops just after it."""
+    lanes, before = new_lanes(), new_lanes()
+    count = waiting = min(len(games), LANE_COUNT)
+    for lane in range(count):
+        enter(lanes, lane, games, lane, policies)
+    while count:
+        for lane in range(count):
+            put_state(before, lane, state_in(lanes, lane))
+            before.die[lane] = lanes.die[lane]
+        roll_lanes(flags, lanes, count, policies)
+        for lane in range(count - 1, -1, -1):
+            was, now = state_in(before, lane), state_in(lanes, lane)
+            fault = _check_roll(flags, was, now, before.die[lane], lanes.piece[lane])
+            fault = _ENDLESS if lanes.rolls[lane] > _MAX_ROLLS else fault
+            if not fault and now.winner == NOBODY:
+                continue
+            leave(lanes, lane, games)
+            if fault:
+                return fault, lanes.row[lane]
+            if waiting < len(games):
+                enter(lanes, lane, games, waiting, policies)
+                waiting += 1
+            elif lane != (count := count - 1):
+                leave(lanes, count, games)
+                games[lanes.row[count]].legal = 0
+                enter(lanes, lane, games, lanes.row[count], policies)
     return _FINE, 0
 
 

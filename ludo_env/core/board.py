@@ -1,12 +1,10 @@
-"""The board in numbers: colours, progress, and sets of squares.
+"""The board in numbers: colours, progress, and bitboards.
 
-A set of squares is an integer with one bit per progress, as one colour counts it. Moving every
-square of a set by a roll is then a single shift.
+A bitboard is a set of squares as an integer, with one bit per progress as one colour counts it.
+Moving all of its squares by a roll is then a single shift.
 """
 
 from collections.abc import Iterable
-
-import numpy as np
 
 from ludo_env.core.jit import inline
 
@@ -36,60 +34,40 @@ def square_of(colour: int, progress: int) -> int:
 
 @inline
 def bit(progress: int) -> int:
-    """The set that holds just this progress."""
+    """The bitboard that holds just this progress."""
     return 1 << (progress + 1)
 
 
 @inline
 def holds(squares: int, progress: int) -> int:
-    """1 if the set holds this progress, else 0."""
+    """1 if the bitboard holds this progress, else 0."""
     return (squares >> (progress + 1)) & 1
 
 
-def _set_of(progresses: Iterable[int]) -> int:
+def _bitboard(progresses: Iterable[int]) -> int:
     return sum(bit(progress) for progress in progresses)
 
 
-TRACK = _set_of(range(START, TRACK_END + 1))
-TRACK_AND_COLUMN = _set_of(range(START, HOME))
-SAFE = _set_of(SAFE_SQUARES)  # The same for every colour, by the board's symmetry.
-
-# A colour never visits the square behind its own start, but a rival there can hit it.
-_BEHIND_START = bit(HOME + 1)
+TRACK = _bitboard(range(START, TRACK_END + 1))
+TRACK_AND_COLUMN = _bitboard(range(START, HOME))
+SAFE = _bitboard(SAFE_SQUARES)  # The same for every colour, by the board's symmetry.
 
 
-def _seen_as(turns: int, progress: int) -> int:
-    if not START <= progress <= TRACK_END:
-        return 0
-    square = square_of(turns, progress)
-    return bit(square) if square <= TRACK_END else _BEHIND_START
+@inline
+def as_counted_by(turns: int, progress: int) -> int:
+    """A track square in the progress of the colour that is `turns` on. 51 is not on its way."""
+    theirs = progress - QUARTER * turns
+    return theirs + TRACK_LENGTH if theirs < 0 else theirs
 
 
-def _attack_squares(turns: int, target: int, distances: range) -> int:
-    theirs = square_of(-turns, target)
-    if not START <= target <= TRACK_END or target in SAFE_SQUARES or theirs > TRACK_END:
-        return 0
-    return sum(_seen_as(turns, theirs - distance) for distance in distances)
+@inline
+def seen_from_behind(turns: int, squares: int) -> int:
+    """That colour's bitboard of track squares, as ours."""
+    ahead = QUARTER * turns
+    return ((squares << ahead) | (squares >> (TRACK_LENGTH - ahead))) & TRACK
 
 
-def attack_table(distances: range) -> np.ndarray:
-    """`[turns, progress + 1]`: where that rival is one of `distances` short of capturing there."""
-    return np.array(
-        [
-            [_attack_squares(turns, target, distances) for target in range(YARD, HOME + 1)]
-            for turns in range(len(COLOURS))
-        ],
-        dtype=np.int64,
-    )
-
-
-ONE_ROLL_BEHIND = attack_table(range(1, 7))
-
-# `[turns, progress + 1]`: the track square of a piece of that other colour, as a set of ours.
-SEEN_AS = np.array(
-    [
-        [_seen_as(turns, progress) for progress in range(YARD, HOME + 1)]
-        for turns in range(len(COLOURS))
-    ],
-    dtype=np.int64,
-)
+@inline
+def gaps_behind(squares: int, progress: int, reach: int) -> int:
+    """Bits for the squares from `reach` steps (the lowest) to 1 step behind a track square."""
+    return (squares << (reach - 1) >> progress) & ((1 << reach) - 1)

@@ -1,6 +1,9 @@
 """The rules of Ludo, compiled. The die is passed in, and nothing here checks its arguments.
 
 One roll is `survey` (what the mover sees), `movable` (what the die allows) and `play`.
+
+These functions serve one position, and also a block of games with one game in each vector lane.
+For that they have no open-ended loop and no lookup table, and join tests with `&` and `|`.
 """
 
 from typing import NamedTuple
@@ -13,15 +16,15 @@ from ludo_env.core.board import (
     PIECES,
     RIGHT,
     SAFE,
-    SEEN_AS,
     START,
     TRACK,
     TRACK_AND_COLUMN,
     TRACK_END,
     YARD,
+    as_counted_by,
     bit,
     holds,
-    square_of,
+    seen_from_behind,
 )
 from ludo_env.core.intrinsics import lowest_bit
 from ludo_env.core.jit import inline, subroutine
@@ -45,6 +48,7 @@ from ludo_env.core.state import (
     State,
     count_at,
     distance_travelled,
+    piece_at,
     pieces_of,
     progress_of,
     shifted,
@@ -54,17 +58,16 @@ from ludo_env.core.state import (
     with_turn,
 )
 
-_COLOUR_COUNT = len(COLOURS)
-
 
 class View(NamedTuple):
-    """The board as one colour sees it. All but `pieces` are sets of squares in its progress."""
+    """The board as one colour sees it. All but `pieces` are bitboards."""
 
     pieces: int
     own: int
-    left: int  # Where each rival colour stands on the track.
+    left: int  # Each rival colour's track squares, in that colour's own progress.
     opposite: int
     right: int
+    rivals: int  # Those three together, in our progress, as are the rest.
     walls: int  # May not be passed.
     closed: int  # May not be landed on.
     prey: int  # Landing here captures.
@@ -87,27 +90,24 @@ def own_squares(pieces: int) -> tuple[int, int]:
 
 
 @inline
-def _other_squares(state: State, colour: int, turns: int) -> tuple[int, int]:
-    pieces = pieces_of(state, colour + turns)
-    return _one_and_two_deep(
-        SEEN_AS[turns, progress_of(pieces, 0) + 1],
-        SEEN_AS[turns, progress_of(pieces, 1) + 1],
-        SEEN_AS[turns, progress_of(pieces, 2) + 1],
-        SEEN_AS[turns, progress_of(pieces, 3) + 1],
-    )
+def _other_squares(state: State, colour: int, turns: int) -> tuple[int, int, int]:
+    """Another colour's track squares as it counts them, and as we do. Then its pairs."""
+    squares, pairs = own_squares(pieces_of(state, colour + turns))
+    squares &= TRACK
+    return squares, seen_from_behind(turns, squares), seen_from_behind(turns, pairs & TRACK)
 
 
 @inline
 def survey(flags: int, state: State, colour: int) -> View:
     pieces = pieces_of(state, colour)
     own, _ = own_squares(pieces)
-    left, left_blocks = _other_squares(state, colour, LEFT)
-    opposite, opposite_blocks = _other_squares(state, colour, OPPOSITE)
-    right, right_blocks = _other_squares(state, colour, RIGHT)
+    lefts_own, left, left_blocks = _other_squares(state, colour, LEFT)
+    opposites_own, opposite, opposite_blocks = _other_squares(state, colour, OPPOSITE)
+    rights_own, right, right_blocks = _other_squares(state, colour, RIGHT)
     friends = own
     if flags & PARTNERED:
         friends |= opposite
-        opposite = 0
+        opposite = opposites_own = 0
         blocks = left_blocks | right_blocks | (left & right)
     else:
         blocks = left_blocks | opposite_blocks | right_blocks
@@ -116,8 +116,9 @@ def survey(flags: int, state: State, colour: int) -> View:
     blocks &= 0 if flags & SHELTER else TRACK if flags & SAFE_SQUARE_BLOCKS else TRACK & ~SAFE
     walls = blocks if flags & WALLS else 0
     closed = friends & TRACK_AND_COLUMN if flags & NO_STACKING else blocks
-    prey = (left | opposite | right) & TRACK & ~SAFE & ~crowds
-    return View(pieces, own, left, opposite, right, walls, closed, prey)
+    rivals = left | opposite | right
+    prey = rivals & ~SAFE & ~crowds
+    return View(pieces, own, lefts_own, opposites_own, rights_own, rivals, walls, closed, prey)
 
 
 @inline
@@ -145,13 +146,12 @@ def movable(flags: int, state: State, view: View, die: int) -> int:
     Pieces that stand together make the same move, so each member is one distinct move.
     """
     starts = TRACK_AND_COLUMN & ~(view.closed >> die) & ~_within_reach_of(view.walls, die)
-    if flags & EXACT_FINISH:
-        starts &= bit(HOME - die + 1) - 1
+    starts &= bit(HOME - die + 1) - 1 if flags & EXACT_FINISH else -1
     is_entry_roll = (die == 6) | ((die == 1) & (flags & ENTER_ON_ONE != 0))
     starts |= bit(YARD) * (is_entry_roll & (holds(view.closed, START) == 0))
     starts &= view.own
-    if flags & FORCED_CAPTURE and starts & capturing(view, die):
-        starts &= capturing(view, die)
+    forced = starts & capturing(view, die) & (-1 if flags & FORCED_CAPTURE else 0)
+    starts = forced if forced else starts
     return 0 if is_third_six(state, die) else starts
 
 
@@ -180,91 +180,78 @@ def first_piece_on(pieces: int, squares: int) -> int:
 @inline
 def destination(start: int, die: int) -> int:
     """Where a legal move ends."""
-    return START if start == YARD else min(start + die, HOME)
+    return START if start < START else min(start + die, HOME)
 
 
 @inline
 def turns_to_rival(left: int, opposite: int, progress: int) -> int:
     """Which rival stands on a square that is prey: LEFT, OPPOSITE or RIGHT."""
-    return RIGHT - 2 * holds(left, progress) - holds(opposite, progress)
+    is_left = holds(left, as_counted_by(LEFT, progress))
+    return RIGHT - 2 * is_left - holds(opposite, as_counted_by(OPPOSITE, progress))
 
 
 @inline
-def victim_at(state: State, view: View, progress: int) -> tuple[int, int]:
-    """The colour and number of the piece on a square that is prey to the mover."""
+def _captured(state: State, view: View, progress: int) -> State:
+    """The state with the rival on this square sent to its yard, if it is prey."""
     turns = turns_to_rival(view.left, view.opposite, progress)
-    colour = (state.colour + turns) % _COLOUR_COUNT
-    there = bit(square_of(-turns, progress))
-    return colour, lowest_bit(pieces_on(pieces_of(state, colour), there))
+    colour, there = (state.colour + turns) & 3, as_counted_by(turns, progress)
+    victim = piece_at(pieces_of(state, colour), there)
+    return shifted(state, colour, victim, YARD - there if holds(view.prey, progress) else 0)
 
 
 @inline
-def _sent_to_yard(state: State, colour: int, piece: int) -> State:
-    return shifted(state, colour, piece, YARD - progress_of(pieces_of(state, colour), piece))
+def _sent_back(state: State, view: View, die: int) -> State:
+    """The state with the piece last moved sent to its yard, if this is a third six."""
+    piece = state.last_moved & 3
+    progress = progress_of(view.pieces, piece)
+    is_due = is_third_six(state, die) & (state.last_moved != NO_PIECE) & (progress <= TRACK_END)
+    return shifted(state, state.colour, piece, YARD - progress if is_due else 0)
 
 
 @inline
 def _next_colour(state: State) -> int:
-    colour = (state.colour + 1) % _COLOUR_COUNT
-    while pieces_of(state, colour) == ALL_HOME:
-        colour = (colour + 1) % _COLOUR_COUNT
-    return colour
+    """Colours that are all home are skipped. While the game lasts, one of the others is not."""
+    turns = RIGHT if pieces_of(state, state.colour + OPPOSITE) == ALL_HOME else OPPOSITE
+    turns = turns if pieces_of(state, state.colour + LEFT) == ALL_HOME else LEFT
+    return (state.colour + turns) & 3
 
 
 @inline
-def _turn_passed(state: State) -> State:
-    return with_turn(state, _next_colour(state), 0, NO_PIECE, NOBODY)
-
-
-@inline
-def _after_six(flags: int, state: State, last_moved: int) -> State:
-    sixes = state.sixes + 1 if flags & COUNT_SIXES else 0
-    remembered = last_moved if flags & SEND_BACK else NO_PIECE
-    return with_turn(state, state.colour, sixes, remembered, NOBODY)
-
-
-@inline
-def _without_move(flags: int, state: State, view: View, die: int) -> State:
-    if is_third_six(state, die):
-        if state.last_moved != NO_PIECE and progress_of(view.pieces, state.last_moved) <= TRACK_END:
-            state = _sent_to_yard(state, state.colour, state.last_moved)
-    elif die == 6 and flags & UNUSED_SIX_BONUS:
-        return _after_six(flags, state, state.last_moved)
-    return _turn_passed(state)
-
-
-@inline
-def _colour_finished(flags: int, state: State) -> State:
-    if flags & PARTNERED and pieces_of(state, state.colour + OPPOSITE) != ALL_HOME:
-        return _turn_passed(state)
-    return with_turn(state, state.colour, 0, NO_PIECE, team_of_colour(flags, state.colour))
+def landing(view: View, die: int, piece: int) -> int:
+    """Where the move ends. With no move that is the yard, which captures and earns nothing."""
+    return YARD if piece == NO_PIECE else destination(progress_of(view.pieces, piece & 3), die)
 
 
 @inline
 def play(flags: int, state: State, view: View, die: int, piece: int) -> State:
     """The state after a roll. `piece` must be legal, or NO_PIECE when no move is."""
-    if piece == NO_PIECE:
-        return _without_move(flags, state, view, die)
-    start = progress_of(view.pieces, piece)
-    end = destination(start, die)
-    bonus = (end == HOME) & (flags & HOME_BONUS != 0)
-    if holds(view.prey, end):
-        victim_colour, victim = victim_at(state, view, end)
-        state = _sent_to_yard(state, victim_colour, victim)
-        bonus |= flags & CAPTURE_BONUS != 0
-    state = shifted(state, state.colour, piece, end - start)
-    if pieces_of(state, state.colour) == ALL_HOME:
-        return _colour_finished(flags, state)
-    if die == 6:
-        return _after_six(flags, state, piece)
-    return with_turn(state, state.colour if bonus else _next_colour(state), 0, NO_PIECE, NOBODY)
+    mover, moves, end = state.colour, piece != NO_PIECE, landing(view, die, piece)
+    steps = end - progress_of(view.pieces, piece & 3) if moves else 0
+    after = shifted(_captured(state, view, end), mover, piece & 3, steps)
+    if flags & SEND_BACK:
+        after = _sent_back(after, view, die)
+
+    finished = pieces_of(after, mover) == ALL_HOME
+    won = finished & ((flags & PARTNERED == 0) | (pieces_of(state, mover + OPPOSITE) == ALL_HOME))
+    six_counts = moves | ((flags & UNUSED_SIX_BONUS != 0) & (state.sixes != 2))
+    run_goes_on = (die == 6) & six_counts & (not finished)
+    bonus = (holds(view.prey, end) != 0) & (flags & CAPTURE_BONUS != 0)
+    bonus |= (end == HOME) & (flags & HOME_BONUS != 0) & (not finished)
+    last_moved = piece if moves else state.last_moved
+    return with_turn(
+        after,
+        mover if run_goes_on | bonus | won else _next_colour(state),
+        state.sixes + 1 if run_goes_on & (flags & COUNT_SIXES != 0) else 0,
+        last_moved if run_goes_on & (flags & SEND_BACK != 0) else NO_PIECE,
+        team_of_colour(flags, mover) if won else NOBODY,
+    )
 
 
 @inline
 def _standing(flags: int, state: State, team: int) -> int:
     """Pieces home and then distance travelled, as one number to rank by."""
     standing = 0
-    for colour in range(_COLOUR_COUNT):
+    for colour in range(len(COLOURS)):
         if team_of_colour(flags, colour) == team:
             pieces = pieces_of(state, colour)
             standing += 1000 * count_at(pieces, HOME) + distance_travelled(pieces)

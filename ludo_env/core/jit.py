@@ -31,6 +31,7 @@ from ludo_env.files.storage import cache_folder, write_atomically
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _IS_DISABLED = getattr(config, "DISABLE_JIT", False)
 _log = logging.getLogger(__name__)
 
@@ -40,12 +41,12 @@ as_int = cast(Callable[[Any], int], np.int64)
 
 def inline(function: Function) -> Function:
     """A small function that is compiled into each kernel that calls it."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, **_INNER_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:
     """A function for kernels that is too large to copy into each of its callers."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(**_INNER_OPTIONS)(function))
 
 
 def _refuse(*arguments: object) -> NoReturn:
@@ -62,11 +63,12 @@ def kernel(function: Function) -> Function:
 
 
 @functools.cache
-def address_of(function: Callable[..., int]) -> int:
-    """Compile a function of integers, for kernels to call through `intrinsics.call`."""
+def address_of(function: Callable[..., int], record: np.dtype[Any]) -> int:
+    """Compile a function of a record and then integers, for `intrinsics.call`."""
     if _IS_DISABLED:
         _refuse()
-    signature = numba.int64(*[numba.int64] * function.__code__.co_argcount)
+    integers = [numba.int64] * (function.__code__.co_argcount - 1)
+    signature = numba.int64(numba.from_dtype(record), *integers)
     compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
     compiled._cache = _KernelCache(function)
     compiled.compile()

@@ -1,28 +1,29 @@
 """Many games at once: the compiled loop under the environments and the benchmarks.
 
-A live game has its next die already rolled. `advance` plays on, with compiled agents
-inside, until the game ends or needs a decision from Python.
+A live game has its next die already rolled. `advance` plays on, with compiled bots inside, until
+each game ends or needs a decision from Python. A game that stops gives its lane to the next.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ludo_env.core.board import COLOURS, holds
+from ludo_env.core.board import COLOURS
 from ludo_env.core.dice import DICE, FIRST_PLAYER, NOISE, below, derive, nth_roll
-from ludo_env.core.engine import (
-    View,
-    destination,
-    first_piece_on,
-    has_choice,
-    movable,
-    pieces_on,
-    play,
-    survey,
-    victim_at,
-)
 from ludo_env.core.intrinsics import call
-from ludo_env.core.jit import as_int, inline, kernel, subroutine
+from ludo_env.core.jit import address_of, inline, kernel, subroutine
+from ludo_env.core.lanes import (
+    FIRST_BOT,
+    LANE_COUNT,
+    LANES,
+    MAX_BOTS,
+    for_player,
+    new_lanes,
+    of_player,
+    put_state,
+    roll,
+    state_in,
+)
 from ludo_env.core.state import (
     NO_PIECE,
     NOBODY,
@@ -32,8 +33,6 @@ from ludo_env.core.state import (
     first_colour,
     load,
     player_count,
-    player_of,
-    progress_of,
     store,
     with_turn,
 )
@@ -45,22 +44,30 @@ LIVE_GAME = np.dtype(
         ("dice_key", np.int64),
         ("noise_key", np.int64),  # The compiled agents' randomness.
         ("rolls", np.int64),  # Rolls played so far.
-        ("rolls_by_colour", np.int32, _SEATS),
-        ("captures_made", np.int32, _SEATS),  # By player.
-        ("captures_suffered", np.int32, _SEATS),
+        ("red_yellow_rolls", np.int64),  # Each colour's, shared as in `State`.
+        ("green_blue_rolls", np.int64),
+        ("captures_made", np.int64),  # By player: see `lanes.of_player`.
+        ("captures_suffered", np.int64),
         ("lineup", np.int16, _SEATS),  # Each player's agent, as an index into the policies.
         ("die", np.int8),  # The roll that waits to be played; 0 once the game is over.
         ("legal", np.int8),  # One bit per legal piece while a decision waits, else 0.
-        ("last_piece", np.int8),  # What the previous roll moved.
+        ("answer", np.int8),  # A legal piece for the decision that waits, or NO_PIECE.
+        ("last_piece", np.int8),  # What the previous roll moved, when played one at a time.
     ],
     align=True,
 )
 
-# A policy is a compiled agent's address, or one of these for a decision made in Python.
-ASK_WHEN_MOVES_DIFFER = 0
-ASK_ALWAYS = 1
+_AGENTS = 1 + MAX_BOTS  # In an array of policies, after the addresses.
+_JUST_ENTERED = -1  # In place of a lane's legal pieces, until its first roll.
+_VECTOR = 8  # Lanes in the widest instruction.
 
-NO_LIMIT = 2**62
+
+def pack_policies(policies: list[int]) -> np.ndarray:
+    """What `advance` takes, from each agent's way of being asked or its bot's address."""
+    bots = list(dict.fromkeys(policy for policy in policies if policy >= FIRST_BOT))
+    numbered = [FIRST_BOT + bots.index(each) if each in bots else each for each in policies]
+    addresses = [address_of(roll, LANES), *bots, *[0] * (MAX_BOTS - len(bots))]
+    return np.array(addresses + numbered, dtype=np.int64)
 
 
 @inline
@@ -79,65 +86,89 @@ def deal(game: Any, start: State, game_key: int) -> None:
     store(game.state, start)
     game.dice_key = derive(game_key, DICE)
     game.noise_key = derive(game_key, NOISE)
-    game.rolls = 0
-    for seat in range(len(game.lineup)):
-        game.rolls_by_colour[seat] = game.captures_made[seat] = game.captures_suffered[seat] = 0
+    game.rolls = game.red_yellow_rolls = game.green_blue_rolls = 0
+    game.captures_made = game.captures_suffered = 0
     game.die = nth_roll(game.dice_key, start.colour, 0)
     game.legal = 0
-    game.last_piece = NO_PIECE
+    game.answer = game.last_piece = NO_PIECE
 
 
 @inline
-def compiled_choice(address: int, view: View, starts: int, die: int, noise: int) -> int:
-    """Ask a compiled agent. It sees the board and 63 random bits, and never the dice to come."""
-    rivals = view.left, view.opposite, view.right
-    return call(address, (view.pieces, starts, die, view.prey, *rivals, noise))
+def captures_of(game: Any, player: int) -> tuple[int, int]:
+    """How many the player has made, and suffered."""
+    return of_player(game.captures_made, player), of_player(game.captures_suffered, player)
 
 
 @inline
-def _count_capture(flags: int, game: Any, state: State, view: View, die: int, piece: int) -> None:
-    end = destination(progress_of(view.pieces, piece), die)
-    if holds(view.prey, end):
-        victim_colour, _ = victim_at(state, view, end)
-        game.captures_made[player_of(flags, state.colour)] += 1
-        game.captures_suffered[player_of(flags, victim_colour)] += 1
+def enter(lanes: Any, lane: int, games: np.ndarray, row: int, policies: np.ndarray) -> None:
+    game, seated = games[row], 0
+    put_state(lanes, lane, load(game.state))
+    for player in range(len(COLOURS)):
+        seated |= for_player(policies[np.uint64(_AGENTS + game.lineup[player])], player)
+    lanes.row[lane], lanes.policies[lane], lanes.legal[lane] = row, seated, _JUST_ENTERED
+    lanes.die[lane], lanes.answer[lane], lanes.rolls[lane] = game.die, game.answer, game.rolls
+    lanes.dice_key[lane], lanes.noise_key[lane] = game.dice_key, game.noise_key
+    lanes.red_yellow_rolls[lane] = game.red_yellow_rolls
+    lanes.green_blue_rolls[lane] = game.green_blue_rolls
+    lanes.captures_made[lane] = game.captures_made
+    lanes.captures_suffered[lane] = game.captures_suffered
+
+
+@inline
+def leave(lanes: Any, lane: int, games: np.ndarray) -> None:
+    game = games[np.uint64(lanes.row[lane])]
+    store(game.state, state_in(lanes, lane))
+    game.die = lanes.die[lane] if lanes.winner[lane] == NOBODY else 0
+    game.legal, game.answer, game.rolls = lanes.legal[lane], NO_PIECE, lanes.rolls[lane]
+    game.last_piece = lanes.piece[lane]
+    game.red_yellow_rolls = lanes.red_yellow_rolls[lane]
+    game.green_blue_rolls = lanes.green_blue_rolls[lane]
+    game.captures_made = lanes.captures_made[lane]
+    game.captures_suffered = lanes.captures_suffered[lane]
+
+
+@inline
+def roll_lanes(flags: int, lanes: Any, count: int, policies: np.ndarray) -> int:
+    bots = policies[1], policies[2], policies[3], policies[4]
+    return call(policies[0], (lanes, count, flags, *bots))
+
+
+@inline
+def _next_to_play(games: np.ndarray, row: int) -> int:
+    while row < len(games):
+        game = games[row]
+        if game.state.winner == NOBODY and (game.legal == 0 or game.answer != NO_PIECE):
+            break
+        row += 1
+    return row
 
 
 @subroutine
-def advance(flags: int, game: Any, policies: np.ndarray, answer: int, max_rolls: int) -> None:
-    """Play until the game ends, a decision is due from Python, or `max_rolls` are played.
-
-    `answer` is a legal piece for the decision that waits, or NO_PIECE if none does.
-    """
-    state = load(game.state)
-    die = as_int(game.die)
-    game.legal = 0
-    for _ in range(max_rolls):
-        if state.winner != NOBODY:
-            break
-        view = survey(flags, state, state.colour)
-        starts = movable(flags, state, view, die)
-        policy = policies[np.uint16(game.lineup[player_of(flags, state.colour) & 3])]
-        if answer != NO_PIECE:
-            piece, answer = answer, NO_PIECE
-        elif starts == 0:
-            piece = NO_PIECE
-        elif policy > ASK_ALWAYS:
-            piece = compiled_choice(policy, view, starts, die, derive(game.noise_key, game.rolls))
-        elif policy == ASK_ALWAYS or has_choice(starts):
-            game.legal = pieces_on(view.pieces, starts)
-            break
-        else:
-            piece = first_piece_on(view.pieces, starts)
-        if piece != NO_PIECE:
-            _count_capture(flags, game, state, view, die, piece)
-        game.rolls += 1
-        game.rolls_by_colour[state.colour & 3] += 1
-        game.last_piece = piece
-        state = play(flags, state, view, die, piece)
-        die = nth_roll(game.dice_key, state.colour, game.rolls_by_colour[state.colour & 3])
-    store(game.state, state)
-    game.die = die if state.winner == NOBODY else 0
+def advance(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool) -> None:
+    """Play each game until it ends or waits for an answer, or else for one roll at most."""
+    lanes, count, waiting = new_lanes(), 0, _next_to_play(games, 0)
+    while count < LANE_COUNT and waiting < len(games):
+        enter(lanes, count, games, waiting, policies)
+        count, waiting = count + 1, _next_to_play(games, waiting + 1)
+    filled = count
+    while count:
+        # A whole vector is quicker than part of one, and what spare lanes play is never read.
+        width = min(-(-count // _VECTOR) * _VECTOR, filled) if count > 2 else count
+        if not roll_lanes(flags, lanes, width, policies) and not one_roll:
+            continue
+        for lane in range(count - 1, -1, -1):
+            if not one_roll and (lanes.legal[lane] == 0) & (lanes.winner[lane] == NOBODY):
+                continue
+            leave(lanes, lane, games)
+            if waiting < len(games):
+                row, waiting = waiting, _next_to_play(games, waiting + 1)
+            elif lane == (count := count - 1):
+                continue
+            else:  # Close the gap with the last game in play.
+                row = lanes.row[count]
+                if lanes.legal[count] != _JUST_ENTERED:
+                    leave(lanes, count, games)
+            enter(lanes, lane, games, row, policies)
 
 
 @kernel
@@ -147,17 +178,5 @@ def deal_all(games: np.ndarray, starts: np.ndarray, game_keys: np.ndarray) -> No
 
 
 @kernel
-def advance_all(
-    flags: int,
-    games: np.ndarray,
-    policies: np.ndarray,
-    answers: np.ndarray,
-    max_rolls: int,
-    waiting_for: np.ndarray,
-) -> None:
-    for index in range(len(games)):
-        game = games[index]
-        if game.legal == 0 or answers[index] != NO_PIECE:
-            advance(flags, game, policies, as_int(answers[index]), max_rolls)
-        player = player_of(flags, as_int(game.state.colour))
-        waiting_for[index] = game.lineup[player] if game.legal else NOBODY
+def advance_all(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool) -> None:
+    advance(flags, games, policies, one_roll)

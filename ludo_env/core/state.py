@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ludo_env.core.board import HOME, PIECES
-from ludo_env.core.intrinsics import count_bits
+from ludo_env.core.intrinsics import count_bits, highest_bit
 from ludo_env.core.jit import as_int, inline
 
 NOBODY = -1
@@ -85,15 +85,14 @@ def player_count(flags: int) -> int:
 
 @inline
 def player_of(flags: int, colour: int) -> int:
-    if flags & TWO_COLOURS:
-        return colour & 1
-    return colour >> 1 if player_count(flags) == 2 else colour
+    skips_colours = (player_count(flags) == 2) & (flags & TWO_COLOURS == 0)
+    return (colour >> skips_colours) & (1 if flags & TWO_COLOURS else 3)
 
 
 @inline
 def team_of(flags: int, player: int) -> int:
     """A team goes by its lowest player. Without TEAMS, each player is a team of one."""
-    return player & 1 if flags & TEAMS else player
+    return player & (1 if flags & TEAMS else 3)
 
 
 @inline
@@ -117,10 +116,15 @@ def first_colour(flags: int, player: int) -> int:
 
 
 @inline
+def half_for(red_yellow: int, green_blue: int, colour: int) -> int:
+    """A colour's 32 bits of two shared integers. The colour is counted modulo 4."""
+    return ((green_blue if colour & 1 else red_yellow) >> (16 * (colour & 2))) & 0xFFFFFFFF
+
+
+@inline
 def pieces_of(state: State, colour: int) -> int:
     """The packed pieces of a colour, counted modulo 4."""
-    pair = state.green_blue if colour & 1 else state.red_yellow
-    return (pair >> (16 * (colour & 2))) & 0xFFFFFFFF
+    return half_for(state.red_yellow, state.green_blue, colour)
 
 
 @inline
@@ -129,10 +133,21 @@ def progress_of(pieces: int, piece: int) -> int:
 
 
 @inline
-def count_at(pieces: int, progress: int) -> int:
+def _bytes_at(pieces: int, progress: int) -> int:
     # Every byte is under 128, so 128 minus a difference keeps its top bit only if that is zero.
     differences = pieces ^ (progress + 1) * _EACH_PIECE
-    return count_bits((0x80 * _EACH_PIECE - differences) & 0x80 * _EACH_PIECE)
+    return (0x80 * _EACH_PIECE - differences) & 0x80 * _EACH_PIECE
+
+
+@inline
+def count_at(pieces: int, progress: int) -> int:
+    return count_bits(_bytes_at(pieces, progress))
+
+
+@inline
+def piece_at(pieces: int, progress: int) -> int:
+    """The number of a piece at this progress, if there is one."""
+    return (highest_bit(_bytes_at(pieces, progress)) >> 3) & 3
 
 
 @inline

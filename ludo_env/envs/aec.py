@@ -7,23 +7,38 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from pettingzoo import AECEnv
 
+from ludo_env.batch import MASKS
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.envs.display import FRAMES_PER_SECOND, Display
-from ludo_env.envs.stepper import MASKS, Batch, ResetNeededError
-from ludo_env.files.validation import choose_name, whole_number
+from ludo_env.envs.own_observation import ObservationFunction
+from ludo_env.envs.resets import Seeded, starts_of
+from ludo_env.envs.stepper import ResetNeededError, Stepper, steps_for_cycles
+from ludo_env.envs.transition import RewardFunction
+from ludo_env.files.validation import choose_name
+from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import viewpoint
 from ludo_env.position import Position, to_state
-from ludo_env.rules import Rules, checked_rules, pack
+from ludo_env.rules import RulesLike, checked_rules, pack, teams_of
 
 _MASKS = list(MASKS)  # A list is quicker to index.
 
 
-class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
+class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
     """Agents are `player_0` and up, and the action is the piece to move.
 
     Dice and passes happen inside, so the agent that is asked always has a legal move.
     docs/environments.md explains the options.
+
+    Example:
+        >>> import ludo_env
+        >>> env = ludo_env.env(rules={"players": 2}, record=True)
+        >>> env.reset(seed=0)
+        >>> for agent in env.agent_iter():
+        ...     seen, reward, terminated, truncated, info = env.last()
+        ...     env.step(None if terminated or truncated else seen["action_mask"].argmax())
+        >>> env.game.position.winner is None
+        False
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012 - PettingZoo declares it so.
@@ -35,30 +50,32 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
 
     def __init__(
         self,
-        rules: Rules | None = None,
-        observation: str = "tactical",
-        reward: str = "win",
+        rules: RulesLike = None,
+        observation: str | ObservationFunction = "tactical",
+        reward: str | RewardFunction = "win",
         auto_move: bool = True,
         render_mode: str | None = None,
         *,
         illegal: str = "lose",
         max_episode_steps: int | None = None,
         max_cycles: int | None = None,
+        gamma: float = 1.0,
+        record: bool = False,
     ) -> None:
         super().__init__()
         self.rules = rules = checked_rules(rules)
-        if max_cycles is not None and max_episode_steps is None:  # As `pettingzoo.make` says it.
-            max_episode_steps = rules.players * whole_number("max_cycles", max_cycles, 1, 2**60)
-        self._batch = Batch(
+        self._stepper = Stepper(
             1,
             rules,
             observation=observation,
             reward=reward,
             auto_move=auto_move,
             illegal=illegal,
-            max_episode_steps=max_episode_steps,
+            max_episode_steps=steps_for_cycles(rules, max_episode_steps, max_cycles),
+            gamma=gamma,
+            record=record,
         )
-        self._display = Display(render_mode, self.metadata["render_modes"], self._batch)
+        self._display = Display(render_mode, self.metadata["render_modes"], self._stepper)
         self.render_mode = self._display.mode
         self._state_encoder = Encoder("onehot", rules)
         self.state_space = self._state_encoder.space()
@@ -66,15 +83,14 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
         self.action_spaces = {agent: Discrete(PIECES) for agent in self.possible_agents}
         self.observation_spaces = {
             agent: Dict(
-                observation=self._batch.encoder.space(), action_mask=Box(0, 1, (PIECES,), np.int8)
+                observation=self._stepper.encoder.space(), action_mask=Box(0, 1, (PIECES,), np.int8)
             )
             for agent in self.possible_agents
         }
         self.agents: list[str] = []
-        self._mover: str | None = None  # Whose sight the batch holds.
+        self._mover: str | None = None  # The agent whose observation is ready to be encoded.
         self._legal = 0
         self._over = True
-        self._shaped = self._batch.reward == "shaped"
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
@@ -84,44 +100,50 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
 
     @property
     def position(self) -> Position:
-        return self._batch.position(0)
+        return self._stepper.position(0)
 
     @property
     def die(self) -> int | None:
         """The roll that waits to be played, or None once the game is over."""
-        return self._batch.die(0)
+        return self._stepper.die(0)
+
+    @property
+    def game(self) -> Game:
+        """The episode so far, with every roll. It needs `record=True`."""
+        return self._stepper.game(0)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Deal a game, from `options["position"]` if that is given."""
-        batch = self._batch
-        batch.reset([seed], [batch.start_of(options)])
+        """Deal a game, from `options["position"]` and `options["die"]` if they are given."""
+        stepper = self._stepper
+        self._deal(seed, starts_of(options, self.rules, 1))
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
-        player, self._legal, *_ = batch.outcomes.item(0)
+        player, self._legal, *_ = stepper.outcomes.item(0)
         self.agent_selection = self._mover = self.possible_agents[player]
         self._over, self._skip_agent_selection = False, None
-        self._display.after_reset()
+        if self.render_mode == "human":
+            self.render()
 
     def step(self, action: int | None) -> None:
-        batch = self._batch
-        if self._over or not batch.ready:
+        stepper = self._stepper
+        if self._over or not stepper.ready:
             return self._retire(action)
-        batch.step_one(action)
+        stepper.step_one(action)
         actor, agents = self.agent_selection, self.possible_agents
-        player, self._legal, terminated, truncated, illegal, _, _, _ = batch.outcomes.item(0)
+        player, self._legal, terminated, truncated, illegal, _, _, _ = stepper.outcomes.item(0)
         self.agent_selection = self._mover = agents[player]
         self._cumulative_rewards[actor] = 0.0
-        if terminated or self._shaped:
-            self.rewards = dict(zip(agents, batch.rewards[0].tolist(), strict=True))
+        if terminated or stepper.rewards_every_step:
+            self.rewards = dict(zip(agents, stepper.rewards[0].tolist(), strict=True))
             self._accumulate_rewards()
         if illegal or self.infos[actor]:
             self.infos[actor] = {"illegal_action": True} if illegal else {}
         if terminated or truncated:
-            self._end(terminated, actor if illegal and batch.illegal == "lose" else None)
+            self._end(terminated, actor if illegal and stepper.illegal == "lose" else None)
         if self.render_mode == "human":
             self.render()
 
@@ -131,22 +153,23 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
         self.truncations = dict.fromkeys(self.agents, not terminated)
         if not terminated:
             return
-        places = dict(zip(self.agents, self.position.places, strict=True))
-        for agent, place in places.items():
-            if offender == agent:
-                place = len(places)
-            elif offender:
-                place -= places[offender] < place
+        places, teams = self.position.places, teams_of(self.rules)
+        forfeits = None if offender is None else teams[self.possible_agents.index(offender)]
+        for agent, place, team in zip(self.agents, places, teams, strict=True):
+            if team == forfeits:
+                place = len(set(teams))
+            elif forfeits is not None:
+                place -= places[forfeits] < place
             self.infos[agent] = self.infos[agent] | {"place": place}
 
     def _retire(self, action: int | None) -> None:
-        self._batch.require_ready()
+        self._stepper.require_ready()
         if not self.agents:
             raise ResetNeededError("the game is over and every agent has left: call reset()")
         self._was_dead_step(action)
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
-        self._batch.require_ready()
+        self._stepper.require_ready()
         return self._agents_to_ask(max_iter)
 
     def _agents_to_ask(self, max_iter: int) -> Iterator[str]:
@@ -157,26 +180,26 @@ class LudoAECEnv(AECEnv[str, dict[str, np.ndarray], int | None]):
             yield self.agent_selection
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._batch.require_ready()
+        self._stepper.require_ready()
         return super().last(observe)
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
-        batch = self._batch
-        if agent == self._mover and batch.ready:
-            sights, legal = batch.sights, self._legal
+        stepper = self._stepper
+        if agent == self._mover and stepper.ready:
+            sights, legal = stepper.sights, self._legal
         else:
             player = self.possible_agents.index(choose_name("agent", agent, self.possible_agents))
             colour = viewpoint(pack(self.rules), to_state(self.position), player)
             sights, legal = self._sight_of(colour), 0
-        return {"observation": batch.encoder.one(sights), "action_mask": _MASKS[legal].copy()}
+        return {"observation": stepper.encoder.one(sights), "action_mask": _MASKS[legal].copy()}
 
     def state(self) -> np.ndarray:
         """The `onehot` observation as red sees it, whoever is to move."""
-        self._batch.require_ready()
+        self._stepper.require_ready()
         return self._state_encoder.one(self._sight_of(COLOURS.index("red")))
 
     def _sight_of(self, colour: int) -> np.ndarray:
-        sights = self._batch.sights.copy()
+        sights = self._stepper.sights.copy()
         sights["colour"] = colour
         return sights
 

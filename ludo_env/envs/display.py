@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
-import numpy as np
 
-from ludo_env.core.state import NO_PIECE
-from ludo_env.envs.stepper import Batch
+from ludo_env.envs.stepper import Stepper
 from ludo_env.files.validation import choose_name
-from ludo_env.position import from_element
 from ludo_env.turn import Turn
 
 if TYPE_CHECKING:
@@ -20,58 +17,49 @@ EVERY_ROLL = "rgb_array_list"
 
 
 class Display:
-    """Draws a batch's games. In a single environment, it follows the rolls to show moves."""
+    """Draws a stepper's games. In a single environment, it follows the rolls to show moves."""
 
     def __init__(
-        self, mode: str | None, modes: Sequence[str], batch: Batch, follows: bool = True
+        self, mode: str | None, modes: Sequence[str], stepper: Stepper, follows: bool = True
     ) -> None:
         self.mode = None if mode is None else choose_name("render_mode", mode, modes)
-        self._batch, self._follows = batch, follows
-        self._unseen: list[Turn] = []
+        self._stepper, self._follows = stepper, follows
+        self._turns: list[Turn] = []  # The log's list for the deal that was last drawn.
+        self._shown = 0
         self._renderer: Renderer | None = None
         # Stable-Baselines3 asks every environment for "rgb_array", mostly to draw nothing, so
         # that mode pays for following the rolls only from its first frame on.
-        if self.mode not in (None, "rgb_array"):
-            self._follow_rolls()
-
-    def _follow_rolls(self) -> None:
-        if self._follows:
-            self._batch.set_observer(self._note)
-
-    def _note(self, before: np.ndarray, after: np.ndarray) -> None:
-        start, end = (from_element(self._batch.rules, each["state"][0]) for each in (before, after))
-        if before["rolls"].item(0) == 0:
-            self._forget()
-        die, piece = before["die"].item(0), after["last_piece"].item(0)
-        self._unseen.append(Turn(start, die, None if piece == NO_PIECE else piece, end))
-
-    def _forget(self) -> None:
-        self._unseen.clear()
-        if self._renderer:
-            self._renderer.reset()
-
-    def after_reset(self) -> None:
-        if self._batch.games["rolls"].item(0) == 0:
-            self._forget()
-        if self.mode == "human":
-            self.render()
+        if follows and self.mode not in (None, "rgb_array"):
+            stepper.follow_rolls()
 
     def render(self, index: int = 0) -> Any:
-        position, die = self._batch.position(index), self._batch.die(index)
+        position, die = self._stepper.position(index), self._stepper.die(index)
         if self.mode is None:
             gymnasium.logger.warn("render() draws nothing unless a render_mode was given")
             return None
         if self._renderer is None:
             from ludo_env.render.renderer import Renderer
 
-            self._renderer = Renderer(self.mode.removesuffix("_list"), self._batch.rules)
-            self._follow_rolls()
-        turns, self._unseen, frames = self._unseen, [], []
-        for turn in turns:
-            self._renderer.show(turn)
+            self._renderer = Renderer(self.mode.removesuffix("_list"), self._stepper.rules)
+        renderer, frames = self._renderer, []
+        turns = self._stepper.follow_rolls().turns[0] if self._follows else self._turns
+        is_new_deal = turns is not self._turns
+        if is_new_deal:
+            renderer.reset()
+            self._turns, self._shown = turns, 0
+        for turn in turns[self._shown :]:
+            renderer.show(turn)
             if self.mode == EVERY_ROLL:
-                frames.append(self._renderer.render(turn.after))
-        return frames if self.mode == EVERY_ROLL else self._renderer.render(position, die)
+                frames.append(renderer.render(turn.after))
+        self._shown = len(turns)
+        if self.mode == EVERY_ROLL:
+            return frames or [renderer.render(position, die)]  # Wrappers need a frame each time.
+        return renderer.render(position, die)
+
+    def render_all(self) -> tuple[Any, ...] | None:
+        if self.mode is None:
+            return self.render()
+        return tuple(map(self.render, range(len(self._stepper.games))))
 
     def close(self) -> None:
         if self._renderer:

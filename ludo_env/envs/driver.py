@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ludo_env.agent import Agent, CompiledAgent, ask_all, illegal_choice
-from ludo_env.core.loop import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER, NO_LIMIT, advance_all
-from ludo_env.core.state import NO_PIECE
+from ludo_env.core.jit import kernel
+from ludo_env.core.lanes import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER
+from ludo_env.core.loop import advance_all, pack_policies
+from ludo_env.core.state import NOBODY, STATE, load, player_of, store
 from ludo_env.position import from_element
 from ludo_env.rules import Rules, pack
 
@@ -17,14 +19,12 @@ Observer = Callable[[np.ndarray, np.ndarray], None]
 def policies_of(agents: Sequence[Agent | None], *, auto_move: bool = True) -> np.ndarray:
     """The policies that `advance` takes. None stands for the caller's own decisions."""
     own = ASK_WHEN_MOVES_DIFFER if auto_move else ASK_ALWAYS
-    return np.array(
+    asking = [own if agent is None else ASK_WHEN_MOVES_DIFFER for agent in agents]
+    return pack_policies(
         [
-            agent.address
-            if isinstance(agent, CompiledAgent)
-            else (own if agent is None else ASK_WHEN_MOVES_DIFFER)
-            for agent in agents
-        ],
-        dtype=np.int64,
+            agent.address if isinstance(agent, CompiledAgent) else policy
+            for agent, policy in zip(agents, asking, strict=True)
+        ]
     )
 
 
@@ -34,48 +34,65 @@ def play_on(
     agents: Sequence[Agent | None],
     *,
     auto_move: bool = True,
-    answers: np.ndarray | None = None,
     observer: Observer | None = None,
 ) -> None:
     """Play until every game is over or waits for a seat whose agent is None.
 
-    `answers` holds a legal piece for each game that waits for such a seat, else NO_PIECE.
     Agents that are not compiled are asked in batches.
     """
     flags, policies = pack(rules), policies_of(agents, auto_move=auto_move)
-    replies = np.full(len(games), NO_PIECE, dtype=np.int8)
-    if answers is not None:
-        replies[:] = answers
-    waiting_for = np.empty(len(games), dtype=np.int16)
+    in_python = [
+        (index, agent)
+        for index, agent in enumerate(agents)
+        if agent is not None and not isinstance(agent, CompiledAgent)
+    ]
     while True:
         before = games.copy() if observer else games
-        advance_all(flags, games, policies, replies, 1 if observer else NO_LIMIT, waiting_for)
+        advance_all(flags, games, policies, observer is not None)
         rolled = observer is not None and bool((games["rolls"] != before["rolls"]).any())
         if observer and rolled:
             observer(before, games)
-        replies.fill(NO_PIECE)
-        if not _collect_replies(rules, games, agents, waiting_for, replies) and not rolled:
+        asked = [_ask_where_due(rules, games, index, agent) for index, agent in in_python]
+        if not rolled and not any(asked):
             return
 
 
-def _collect_replies(
-    rules: Rules,
+@kernel
+def _gather(
+    flags: int,
     games: np.ndarray,
-    agents: Sequence[Agent | None],
-    waiting_for: np.ndarray,
-    replies: np.ndarray,
-) -> bool:
-    asked = False
-    for index, agent in enumerate(agents):
-        if agent is None or isinstance(agent, CompiledAgent):
-            continue
-        rows = np.flatnonzero(waiting_for == index)
-        if len(rows):
-            states, dice = games["state"][rows], games["die"][rows]
-            pieces = ask_all(agent, rules, states, dice)
-            for row in np.flatnonzero((games["legal"][rows] >> pieces) & 1 == 0):
-                position = from_element(rules, states[row])
-                raise illegal_choice(agent, position, int(dice[row]), int(pieces[row]))
-            replies[rows] = pieces
-            asked = True
-    return asked
+    agent: int,
+    rows: np.ndarray,
+    states: np.ndarray,
+    dice: np.ndarray,
+) -> int:
+    count = 0
+    for row in range(len(games)):
+        game = games[row]
+        if game.legal and game.lineup[player_of(flags, np.int64(game.state.colour))] == agent:
+            store(states[count], load(game.state))
+            rows[count], dice[count] = row, game.die
+            count += 1
+    return count
+
+
+@kernel
+def _answer(games: np.ndarray, rows: np.ndarray, pieces: np.ndarray) -> int:
+    """Return the first answer that is not legal, or NOBODY."""
+    for index in range(len(pieces)):
+        game = games[rows[index]]
+        if not (pieces[index] >= 0 and (game.legal >> pieces[index]) & 1):
+            return index
+        game.answer = pieces[index]
+    return NOBODY
+
+
+def _ask_where_due(rules: Rules, games: np.ndarray, index: int, agent: Agent) -> bool:
+    rows, states, dice = (np.empty(len(games), kind) for kind in (np.int64, STATE, np.int8))
+    count = _gather(pack(rules), games, index, rows, states, dice)
+    if count:
+        pieces = ask_all(agent, rules, states[:count], dice[:count]).astype(np.int64)
+        if (bad := _answer(games, rows, pieces)) != NOBODY:
+            position = from_element(rules, states[bad])
+            raise illegal_choice(agent, position, int(dice[bad]), int(pieces[bad]))
+    return count > 0

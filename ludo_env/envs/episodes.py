@@ -2,7 +2,7 @@
 
 `run` takes every game from one of the learner's decisions to the next. When it cannot play by
 itself, because a rival is not compiled or each roll is being drawn, it stops before each stretch
-of play, and Python calls `games.play_on` and then `run` again.
+of play, and Python calls `driver.play_on` and then `run` again.
 """
 
 from typing import Any
@@ -10,13 +10,22 @@ from typing import Any
 import numpy as np
 
 from ludo_env.core.board import COLOURS, PIECES
-from ludo_env.core.dice import LINEUP, SEAT, below, derive
+from ludo_env.core.dice import DICE, LINEUP, NOISE, SEAT, below, derive
 from ludo_env.core.engine import place_of
 from ludo_env.core.intrinsics import count_bits, lowest_bit
-from ludo_env.core.jit import inline, kernel
-from ludo_env.core.loop import NO_LIMIT, advance, deal, with_random_first
-from ludo_env.core.rewards import SHAPED, final_reward, potential
-from ludo_env.core.state import NO_PIECE, NOBODY, STATE, load, player_count, player_of, store
+from ludo_env.core.jit import as_int, inline, kernel, subroutine
+from ludo_env.core.loop import advance, deal, with_random_first
+from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
+from ludo_env.core.state import (
+    NO_PIECE,
+    NOBODY,
+    STATE,
+    load,
+    player_count,
+    player_of,
+    store,
+    team_count,
+)
 from ludo_env.observations.sight import SIGHT, viewpoint
 
 ILLEGAL = ("lose", "raise", "random")
@@ -26,7 +35,8 @@ ANY_SEAT, EVERY_SEAT = -1, -2
 ODDS_TOTAL = 2**14
 MAX_DEALS = 1000
 
-_NEXT_GAME = 64  # Each game's key derives from the last one's, clear of the indices in `dice`.
+# Keys that derive from a game's, clear of the indices in `dice`.
+_NEXT_GAME, _REST_OF_GAME = 64, 65
 
 SETUP = np.dtype(
     [
@@ -50,8 +60,8 @@ EPISODE = np.dtype(
         ("steps", np.int64),
         ("phase", np.int8),
         ("seat", np.int8),
-        ("answer", np.int8),  # For `play_on`.
         ("from_given_start", np.bool_),
+        ("given_die", np.int8),  # The next deal's first roll, or 0.
         ("forfeited", np.bool_),  # Its game still waits, so that `play_on` leaves it alone.
         ("deals", np.int16),  # In a row that ended before the learner was asked.
         ("potentials", np.float64, (len(COLOURS),)),
@@ -73,6 +83,30 @@ OUTCOME = np.dtype(
         ("final_legal", np.int8),
     ]
 )
+
+
+CHANGE = np.dtype(
+    [
+        ("before", STATE),
+        ("after", STATE),
+        ("captures_made", np.int64),  # By player: see `lanes.of_player`.
+        ("captures_suffered", np.int64),
+        ("win", np.float64, (len(COLOURS),)),
+        ("seat", np.int8),
+        ("played", np.bool_),  # False for a step that only deals.
+    ],
+    align=True,
+)
+"""What one step did to a game. It must start as zeros."""
+
+
+@kernel
+def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
+    """New dice for the rest of each game, and for the games after it."""
+    for index in range(len(keys)):
+        rest = derive(keys[index], _REST_OF_GAME)
+        games[index].dice_key, games[index].noise_key = derive(rest, DICE), derive(rest, NOISE)
+        episodes[index].next_key = keys[index]
 
 
 @kernel
@@ -114,7 +148,7 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
         game.lineup[(seat + 1 + rival) % players] = 1 + agent
 
 
-@inline
+@subroutine
 def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
     rules, key, seat = setup.rules, episode.next_key, np.int64(setup.seat)
     episode.next_key = derive(key, _NEXT_GAME)
@@ -125,6 +159,8 @@ def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
         start = with_random_first(rules, load(setup.start), key)
         drawn_seat = below(derive(key, SEAT), player_count(rules))
     deal(game, start, key)
+    if episode.given_die:
+        game.die = episode.given_die
     episode.seat = drawn_seat if seat == ANY_SEAT else seat
     if seat != EVERY_SEAT:
         _seat_rivals(rules, game, odds, episode.seat, key)
@@ -134,12 +170,16 @@ def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
 
 
 @inline
+def _offender(flags: int, game: Any, episode: Any) -> int:
+    return player_of(flags, as_int(game.state.colour)) if episode.forfeited else NOBODY
+
+
+@inline
 def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
     """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
-    rules, state, seat = setup.rules, load(game.state), episode.seat
-    offender = NOBODY
-    if outcome.illegal and setup.illegal == LOSE:
-        offender, episode.forfeited = player_of(rules, state.colour), True
+    rules, state, seat = setup.rules, load(game.state), as_int(episode.seat)
+    episode.forfeited = outcome.illegal and setup.illegal == LOSE
+    offender = _offender(rules, game, episode)
     episode.steps += 1
     outcome.terminated = over = _legal(game, episode) == 0
     outcome.truncated = episode.steps >= setup.max_steps  # Even if over, as in `TimeLimit`.
@@ -148,13 +188,13 @@ def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarr
     for column in range(len(rewards)):
         player = column if seat == EVERY_SEAT else seat
         if over:
-            rewards[column] = final_reward(rules, setup.reward, state, offender, player)
+            rewards[column] = final_reward(rules, as_int(setup.reward), state, offender, player)
         if setup.reward == SHAPED:
             reached = 0.0 if over else potential(rules, state, player)
             rewards[column] += setup.gamma * reached - episode.potentials[player]
             episode.potentials[player] = reached
     if over and seat != EVERY_SEAT:
-        outcome.place = player_count(rules) if seat == offender else place_of(rules, state, seat)
+        outcome.place = team_count(rules) if seat == offender else place_of(rules, state, seat)
 
 
 @inline
@@ -186,10 +226,29 @@ def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) 
 @inline
 def _after_deal(game: Any, episode: Any) -> None:
     if game.legal:
-        episode.phase, episode.deals, episode.from_given_start = ASKING, 0, False
+        episode.phase, episode.deals = ASKING, 0
+        episode.from_given_start, episode.given_die = False, 0
     else:
         episode.deals += 1
         episode.phase = TO_DEAL if episode.deals < MAX_DEALS else NEVER_ASKED
+
+
+@inline
+def _note_before(game: Any, change: Any) -> None:
+    store(change.before, load(game.state))
+    store(change.after, load(game.state))
+    change.captures_made, change.captures_suffered = game.captures_made, game.captures_suffered
+
+
+@inline
+def _note_after(flags: int, game: Any, episode: Any, change: Any) -> None:
+    state, offender = load(game.state), _offender(flags, game, episode)
+    store(change.after, state)
+    change.captures_made = game.captures_made - change.captures_made
+    change.captures_suffered = game.captures_suffered - change.captures_suffered
+    change.seat, change.played = episode.seat, True
+    for player in range(0 if _legal(game, episode) else player_count(flags)):
+        change.win[player] = final_reward(flags, as_int(WIN), state, offender, player)
 
 
 @kernel
@@ -203,38 +262,46 @@ def run(
     outcomes: np.ndarray,
     rewards: np.ndarray,
     sights: np.ndarray,
+    changes: np.ndarray,
     new_step: bool,
-) -> int:
-    """Begin a step with `actions`, or carry on. Return how many games wait for `play_on`."""
-    setup, waiting = setups[0], 0
-    for index in range(len(games)):
-        game, episode, outcome = games[index], episodes[index], outcomes[index]
-        answer = NO_PIECE
-        if new_step:
-            answer = _begin_step(setup, game, episode, outcome, actions[index])
-            for column in range(rewards.shape[1]):
-                rewards[index, column] = 0
-        must_play = answer != NO_PIECE
-        while True:
-            if must_play and not setup.plays_inside:
-                waiting += 1
-                break
-            if must_play:
-                advance(setup.rules, game, policies, answer, NO_LIMIT)
-            answer, must_play = NO_PIECE, False
+) -> bool:
+    """Begin a step with `actions`, or carry on. Return whether games wait for `play_on`.
+
+    `changes` may be empty, if nobody wants them.
+    """
+    setup, must_play = setups[0], new_step
+    for index in range(len(games) if new_step else 0):
+        game = games[index]
+        game.answer = _begin_step(setup, game, episodes[index], outcomes[index], actions[index])
+        for column in range(rewards.shape[1]):
+            rewards[index, column] = 0
+        if len(changes):
+            _note_before(game, changes[index])
+    while True:
+        if must_play and not setup.plays_inside:
+            return True
+        if must_play:
+            advance(setup.rules, games, policies, np.bool_(False))  # type: ignore[arg-type]
+        must_play = False
+        for index in range(len(games)):
+            game, episode, outcome = games[index], episodes[index], outcomes[index]
             if episode.phase == DEALT:
                 _after_deal(game, episode)
             elif episode.phase == MOVED:
                 _settle(setup, game, episode, outcome, rewards[index])
+                if len(changes):
+                    _note_after(setup.rules, game, episode, changes[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.resets_at_once:
                     outcome.final_player = _show(setup.rules, game, episode, episode.final)
                     outcome.final_legal, episode.phase = _legal(game, episode), TO_DEAL
-            if episode.phase != TO_DEAL:
+            elif episode.phase != TO_DEAL:
+                continue
+            if episode.phase == TO_DEAL:
+                _deal_next(setup, game, episode, odds)
+                episode.phase, must_play = DEALT, True
+            else:
                 outcome.player = _show(setup.rules, game, episode, sights[index])
                 outcome.legal = _legal(game, episode)
-                break
-            _deal_next(setup, game, episode, odds)
-            episode.phase, must_play = DEALT, True
-        episode.answer = answer
-    return waiting
+        if not must_play:
+            return False

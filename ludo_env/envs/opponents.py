@@ -9,8 +9,9 @@ import numpy as np
 
 from ludo_env.agent import Agent
 from ludo_env.envs.episodes import ODDS_TOTAL
-from ludo_env.errors import LudoError, brief
+from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike
+from ludo_env.rules import Rules
 
 Opponent = Agent | PathLike
 Opponents = Opponent | Sequence[Opponent] | Mapping[Any, float]
@@ -28,13 +29,42 @@ def refuse_names(name: PathLike) -> Agent:
     )
 
 
-def seat_opponents(
-    opponents: Opponents, rivals: int, load: Loader
+class OneLearner:
+    """What the environments share in which agents fill the other seats."""
+
+    load_agent = staticmethod(refuse_names)
+    rules: Rules
+    _stepper: Any
+    _partner: Opponents | None = None
+
+    def set_opponents(self, opponents: Opponents, partner: Opponents | None = None) -> None:
+        """Seat these from each game's next deal on. The partner stays unless one is given."""
+        partner = self._partner if partner is None else partner
+        self._stepper.set_opponents(*seat_others(self.rules, opponents, partner, self.load_agent))
+        self._partner = partner
+
+
+def seat_others(
+    rules: Rules, opponents: Opponents, partner: Opponents | None, load: Loader
 ) -> tuple[list[Agent], np.ndarray]:
-    """The distinct agents, and each rival seat's weight for each of them."""
+    """The agents, and for each seat clockwise from the learner its weight for each of them."""
+    if not rules.teams:
+        if partner is not None:
+            raise LudoError("a partner needs rules with teams = true")
+        return _seat(opponents, rules.players - 1, load)
+    rivals, rival_weights = _seat(opponents, 2, load)
+    with located("partner"):
+        partners, partner_weights = _seat("hard" if partner is None else partner, 1, load)
+    weights = np.zeros((3, len(rivals) + len(partners)))
+    weights[::2, : len(rivals)], weights[1, len(rivals) :] = rival_weights, partner_weights
+    return rivals + partners, weights
+
+
+def _seat(opponents: Opponents, rivals: int, load: Loader) -> tuple[list[Agent], np.ndarray]:
+    given: list[object]
     if isinstance(opponents, Mapping):
         given, weights = list(opponents), np.tile(_checked_weights(opponents), (rivals, 1))
-    elif isinstance(opponents, list | tuple):
+    elif isinstance(opponents, Sequence) and not isinstance(opponents, str | Agent):
         if len(opponents) != rivals:
             raise LudoError(
                 f"opponents must be one agent, or one for each of the {rivals} rival seats, "

@@ -1,55 +1,52 @@
 """The core under every environment: any number of games, with their options checked."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from ludo_env.agent import Agent, CompiledAgent
+from ludo_env.agent import Agent, CompiledAgent, is_thread_safe, name_of
+from ludo_env.batch import MASKS, PositionBatch, from_states
 from ludo_env.core.board import PIECES
 from ludo_env.core.dice import key_from_seed
-from ludo_env.core.loop import LIVE_GAME, NO_LIMIT
+from ludo_env.core.loop import LIVE_GAME
 from ludo_env.core.rewards import REWARDS
 from ludo_env.core.threads import MAX_WORKERS, available_cores, run_shares
-from ludo_env.envs.driver import Observer, play_on, policies_of
-from ludo_env.envs.episodes import (
-    ANY_SEAT,
-    EPISODE,
-    EVERY_SEAT,
-    ILLEGAL,
-    MAX_DEALS,
-    NEVER_ASKED,
-    OUTCOME,
-    SETUP,
-    TO_DEAL,
-    first_refused,
-    run,
-)
+from ludo_env.envs import episodes
+from ludo_env.envs.driver import play_on, policies_of
+from ludo_env.envs.episodes import ANY_SEAT, EVERY_SEAT, ILLEGAL, MAX_DEALS, NEVER_ASKED, TO_DEAL
 from ludo_env.envs.opponents import odds_of
+from ludo_env.envs.own_observation import ObservationFunction, encoder_of
+from ludo_env.envs.roll_log import RollLog
+from ludo_env.envs.transition import RewardFunction, Transition, checked_rewards
 from ludo_env.errors import LudoError, brief
-from ludo_env.files.validation import choose_name, whole_number
+from ludo_env.files.imports import import_named, is_import_path
+from ludo_env.files.saved_game import MAX_NAME_LENGTH
+from ludo_env.files.validation import choose_name, true_or_false, whole_number
+from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import SIGHT
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules, pack
 
 MAX_ENVS = 2**18
-GAMES_PER_THREAD = 1024  # With fewer, waking a thread costs more than it saves.
+NO_LIMIT = 2**62
 
-MASKS: np.ndarray = (np.arange(1 << PIECES)[:, None] >> np.arange(PIECES) & 1).astype(np.int8)
-"""The action mask for each set of legal pieces."""
+# With fewer games, waking a thread costs more than it saves.
+_GAMES_PER_THREAD = 1024
+_GAMES_PER_THREAD_AGAINST_NETWORKS = 512
 
 
 class ResetNeededError(LudoError, gymnasium.error.ResetNeeded):
     """The environment has no game in progress."""
 
 
-class Batch:
+class Stepper:
     """Games that wait for a learner. Its arrays are overwritten by each step, so copy from them.
 
-    Until `seat_rivals` is called, the caller plays every seat.
+    Until `leave_one_seat` is called, the caller plays every seat.
     """
 
     def __init__(
@@ -57,67 +54,92 @@ class Batch:
         count: int,
         rules: Rules,
         *,
-        observation: str,
-        reward: str,
+        observation: str | ObservationFunction,
+        reward: str | RewardFunction,
         auto_move: bool,
         illegal: str,
         max_episode_steps: int | None,
-        gamma: float = 1.0,
+        gamma: float,
+        record: bool,
         resets_at_once: bool = False,
+        keeps_transitions: bool = False,
         workers: int | None = 1,
     ) -> None:
         count = whole_number("num_envs", count, 1, MAX_ENVS)
         if not isinstance(gamma, int | float | np.floating) or not 0 < gamma <= 1:
             raise LudoError(f"gamma must be above 0 and at most 1, not {brief(gamma)}")
-        if auto_move not in (True, False):
-            raise LudoError(f"auto_move must be True or False, not {brief(auto_move)}")
         limit = NO_LIMIT if max_episode_steps is None else max_episode_steps
+        reward = import_named(str(reward)) if is_import_path(reward) else reward
         self.rules = rules
-        self.encoder = Encoder(observation, rules)
-        self.reward = choose_name("reward", reward, REWARDS)
+        self.encoder = encoder_of(observation, rules)
+        self._own_reward = reward if callable(reward) else None
+        named_reward = "win" if callable(reward) else choose_name("reward", reward, REWARDS)
+        self.rewards_every_step = callable(reward) or named_reward == "shaped"
         self.illegal = choose_name("value of illegal", illegal, ILLEGAL)
-        self._auto_move = auto_move
-        self._observer: Observer | None = None
-        self._shares = _shares(count, workers)
-        self._setup = setup = np.zeros(1, SETUP)
+        self._auto_move = true_or_false("auto_move", auto_move)
+        self._records = true_or_false("record", record)
+        self.log = RollLog(rules, count) if record else None
+        self._workers = (
+            None if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
+        )
+        self._keeps_transitions = keeps_transitions or callable(reward)
+        self._setup = setup = np.zeros(1, episodes.SETUP)
         setup["start"], setup["rules"] = to_states([Position.start(rules)]), pack(rules)
         setup["max_steps"] = whole_number("max_episode_steps", limit, 1, NO_LIMIT)
-        setup["reward"] = REWARDS.index(self.reward)
+        setup["reward"] = REWARDS.index(named_reward)
         setup["illegal"], setup["gamma"] = ILLEGAL.index(self.illegal), gamma
         setup["seat"], setup["resets_at_once"] = EVERY_SEAT, resets_at_once
 
-        self.games, self.episodes = np.zeros(count, LIVE_GAME), np.zeros(count, EPISODE)
-        self.outcomes: np.ndarray = np.zeros(count, OUTCOME)
+        self.games, self.episodes = np.zeros(count, LIVE_GAME), np.zeros(count, episodes.EPISODE)
+        self.outcomes: np.ndarray = np.zeros(count, episodes.OUTCOME)
         self.sights = np.zeros(count, SIGHT)
         self.rewards = np.zeros((count, rules.players))
         self._actions = np.zeros(count, np.int64)
-        self.ready = self._seeded = False
+        self._changes = np.zeros(0, episodes.CHANGE)
+        self.ready = self.is_seeded = False
+        self._agents: list[Agent | None] = [None]
         self.set_opponents([], np.ones((1, 1)))
 
-    def seat_rivals(self, agents: Sequence[Agent], weights: np.ndarray, seat: int | None) -> None:
-        """Leave the caller one seat, or with None a random one in each game."""
+    def leave_one_seat(self, seat: int | None) -> None:
+        """Leave the caller this seat, or with None a random one in each game."""
         last = self.rules.players - 1
         self._setup["seat"] = ANY_SEAT if seat is None else whole_number("seat", seat, 0, last)
         self.rewards = np.zeros((len(self.games), 1))
-        self.set_opponents(agents, weights)
 
     def set_opponents(self, agents: Sequence[Agent], weights: np.ndarray) -> None:
-        """Games in progress go on with the agents at the same indices, so give no fewer."""
-        self._agents: list[Agent | None] = [None, *agents]
+        """For each game's next deal. Games in progress keep the agents that they have."""
+        lineups, old, self._agents = self.games["lineup"], self._agents, [None, *agents]
+        renumbered = np.zeros(len(old), lineups.dtype)
+        for index in np.unique(lineups[lineups > 0]):
+            if not any(agent is old[index] for agent in self._agents):
+                self._agents.append(old[index])
+            renumbered[index] = [agent is old[index] for agent in self._agents].index(True)
+        lineups[:] = renumbered[lineups]
         self._odds = odds_of(weights)
-        self._policies = policies_of(self._agents, auto_move=self._auto_move)
-        self.set_observer(self._observer)
+        self._plan()
 
-    def set_observer(self, observer: Observer | None) -> None:
-        """Report every roll from now on, which is many times slower."""
-        self._observer = observer
-        compiled = all(isinstance(agent, CompiledAgent) for agent in self._agents[1:])
-        self._setup["plays_inside"] = self._plays_inside = compiled and observer is None
+    def follow_rolls(self) -> RollLog:
+        """Log every roll from now on, which is many times slower."""
+        self.log = self.log or RollLog(self.rules, len(self.games))
+        self._plan()
+        return self.log
+
+    def _plan(self) -> None:
+        """Choose who plays the rivals' moves: the kernel or Python, on how many threads."""
+        self._policies = policies_of(self._agents, auto_move=self._auto_move)
+        rivals, count = self._agents[1:], len(self.games)
+        compiled = all(isinstance(agent, CompiledAgent) for agent in rivals)
+        self._setup["plays_inside"] = compiled and self.log is None
+        least = _GAMES_PER_THREAD if compiled else _GAMES_PER_THREAD_AGAINST_NETWORKS
+        workers = min(self._workers or min(available_cores(), count // least, MAX_WORKERS), count)
+        if not workers or self.log or not all(map(is_thread_safe, rivals)):
+            workers = 1
+        bounds = [count * worker // workers for worker in range(workers + 1)]
+        self._shares = [slice(first, end) for first, end in itertools.pairwise(bounds)]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        # The pickled addresses of compiled agents were another process's.
-        self._policies = policies_of(self._agents, auto_move=self._auto_move)
+        self._plan()  # The pickled addresses of compiled agents were another process's.
 
     def position(self, index: int) -> Position:
         self.require_ready()
@@ -127,67 +149,89 @@ class Batch:
         self.require_ready()
         return int(self.sights["die"][index]) or None
 
+    def positions(self) -> PositionBatch:
+        self.require_ready()
+        return from_states(self.rules, self.games["state"].copy())
+
+    def dice(self) -> np.ndarray:
+        self.require_ready()
+        return self.sights["die"].astype(np.int64)
+
     def masks(self) -> np.ndarray:
         self.require_ready()
         return MASKS.take(self.outcomes["legal"], axis=0)
+
+    def game(self, index: int) -> Game:
+        if not self._records or not self.log:
+            raise RecordNeededError(
+                "the game was not recorded: pass record=True to the environment"
+            )
+        seated = [
+            self._agents[agent] for agent in self.games["lineup"][index][: self.rules.players]
+        ]
+        names = ["learner" if a is None else name_of(a)[:MAX_NAME_LENGTH] for a in seated]
+        return self.log.game(index, self.position(index), names if self._agents[1:] else None)
+
+    def transition(self) -> Transition:
+        """Of the last step. After a reset it has no move in it."""
+        return Transition(self.rules, self._changes)
 
     def require_ready(self) -> None:
         if not self.ready:
             raise ResetNeededError("there is no game in progress: call reset() first")
 
-    def start_of(self, options: Mapping[str, Any] | None) -> Position | None:
-        """The position that a reset's options ask for. Other options are ignored."""
-        position = options.get("position") if options else None
-        if position is None:
-            return None
-        if not isinstance(position, Position):
-            raise LudoError(f"the position option must be a Position, not {brief(position)}")
-        if position.rules != self.rules:
-            raise LudoError("the position has other rules than the environment")
-        if position.winner is not None:
-            raise LudoError(f"the game is already over in '{position}'")
-        return position
+    def reseed(self, seed: int) -> None:
+        keys = np.array([key_from_seed(seed + row) for row in range(len(self.games))])
+        episodes.reseed(self.games, self.episodes, keys)
+        self.is_seeded = True
 
     def reset(
         self,
         seeds: Sequence[int | None],
-        starts: Sequence[Position | None],
+        starts: np.ndarray | None,
         chosen: np.ndarray | None = None,
     ) -> None:
         """Deal every game, or the chosen ones. With no seed, a game follows on from its last."""
         if chosen is not None and not chosen.all():
             self.require_ready()
         rows = np.arange(len(self.games)) if chosen is None else np.flatnonzero(chosen)
-        seeded = [row for row in rows.tolist() if seeds[row] is not None or not self._seeded]
+        seeded = [row for row in rows.tolist() if seeds[row] is not None or not self.is_seeded]
         keys = [key_from_seed(seeds[row]) for row in seeded]
-        given = {row: start for row in rows.tolist() if (start := starts[row]) is not None}
-        episodes, self.ready, self._seeded = self.episodes, False, True
-        episodes["next_key"][seeded] = keys
-        episodes["phase"][rows], episodes["deals"][rows] = TO_DEAL, 0
-        episodes["from_given_start"][rows] = False
-        if given:
-            episodes["from_given_start"][list(given)] = True
-            episodes["given_start"][list(given)] = to_states(given.values())
-        self._run(new_step=False)
-        if given and (episodes["phase"] == NEVER_ASKED).any():
-            self.ready = False
-            start = given[int(np.argmax(episodes["phase"] == NEVER_ASKED))]
+        dealt, self.ready, self.is_seeded = self.episodes, False, True
+        dealt["next_key"][seeded] = keys
+        dealt["phase"][rows], dealt["deals"][rows] = TO_DEAL, 0
+        dealt["from_given_start"][rows] = False if starts is None else starts["is_given"][rows]
+        dealt["given_die"][rows] = 0 if starts is None else starts["die"][rows]
+        if starts is not None:
+            dealt["given_start"][rows] = starts["state"][rows]
+        self._run(slice(None), new_step=False)
+        for row in np.flatnonzero(dealt["phase"] == NEVER_ASKED) if starts is not None else ():
+            start = from_element(self.rules, dealt["given_start"][row])
             raise LudoError(
                 f"{MAX_DEALS} games in a row from '{start}' ended before the learner had a choice"
                 + (": pass auto_move=False to be asked for forced moves" if self._auto_move else "")
             )
+        if self._keeps_transitions:
+            self._changes = np.zeros(len(self.games), episodes.CHANGE)
+            self._changes["before"] = self._changes["after"] = self.games["state"]
+        self.ready = True
 
     def step_one(self, action: object) -> None:
-        """Step a batch of one game, which must be waiting for an action."""
+        """Step a single game, which must be waiting for an action."""
         self._actions[0] = whole_number("an action", action, 0, PIECES - 1)
         if self.illegal == "raise":
             self._check(self._actions)
-        self._run(new_step=True)
+        self._begin_step()
+        self._run(None, new_step=True)
+        self._end_step()
 
-    def step_all(self, actions: object) -> np.ndarray:
-        """Step every game and return the observations. One bad action leaves them all unchanged."""
+    def step_all(self, actions: object, finals: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Step every game. One bad action leaves them all unchanged.
+
+        Returns the observations, and with `finals` the last one of each episode that ended.
+        """
         self.require_ready()
-        given = np.asarray(actions)
+        given, count, encoder = np.asarray(actions), len(self.games), self.encoder
         if given.shape != self._actions.shape or given.dtype.kind not in "iu":
             raise LudoError(
                 f"actions must be whole numbers in the shape {self._actions.shape}, "
@@ -195,24 +239,29 @@ class Batch:
             )
         self._actions[:] = given
         self._check(self._actions)
-        if len(self._shares) == 1 or not self._plays_inside:
-            self._run(new_step=True)
-            return self.encoder.many(self.sights)
-        observations = self.encoder.empty(len(given))
-        by_game = self._by_game()
+        flat = encoder.empty(count) if isinstance(encoder, Encoder) else None
 
         def step_share(share: slice) -> None:
-            arrays = [array[share] for array in by_game]
-            run(self._setup, self._policies, self._odds, *arrays, True)  # type: ignore[call-arg,arg-type]
-            self.encoder.write(self.sights[share], observations[share])
+            self._run(share, new_step=True)
+            if isinstance(encoder, Encoder) and flat is not None:
+                encoder.write(self.sights[share], flat[share])
 
-        self.ready = False
+        self._begin_step()
         run_shares(step_share, self._shares)
-        self.ready = True
-        return observations.reshape(len(given), *self.encoder.shape)
+        self._end_step()
+        ended = (
+            np.flatnonzero(self.outcomes["terminated"] | self.outcomes["truncated"])
+            if finals
+            else []
+        )
+        last = self.episodes["final"][ended]
+        if flat is not None:
+            return flat.reshape(count, *encoder.shape), encoder.many(last)
+        seen = encoder.many(np.concatenate([self.sights, last], dtype=SIGHT))  # In one call.
+        return seen[:count], seen[count:]
 
     def _check(self, actions: np.ndarray) -> None:
-        index = first_refused(self.games, self.episodes, actions, self.illegal == "raise")
+        index = episodes.first_refused(self.games, self.episodes, actions, self.illegal == "raise")
         if index >= 0:
             position, die = self.position(index), int(self.games["die"][index])
             where = f"environment {index}: " if len(actions) > 1 else ""
@@ -221,27 +270,39 @@ class Batch:
                 f"'{position}': the legal pieces are {list(position.legal_moves(die))}"
             )
 
-    def _by_game(self) -> tuple[np.ndarray, ...]:
-        return self.games, self.episodes, self._actions, self.outcomes, self.rewards, self.sights
+    def _begin_step(self) -> None:
+        self.ready = False  # It stays so if a user's code raises with the step half done.
+        if self._keeps_transitions:
+            self._changes = np.zeros(len(self.games), episodes.CHANGE)
 
-    def _run(self, new_step: bool) -> None:
-        self.ready = False  # It stays so if an opponent raises with the step half done.
-        while run(self._setup, self._policies, self._odds, *self._by_game(), new_step):  # type: ignore[call-arg,arg-type]
-            new_step = False
-            play_on(
-                self.rules,
-                self.games,
-                self._agents,
-                auto_move=self._auto_move,
-                answers=self.episodes["answer"],
-                observer=self._observer,
-            )
+    def _end_step(self) -> None:
+        if self._own_reward:
+            rewards = checked_rewards(self._own_reward, self.transition(), self.rules.players)
+            if self.rewards.shape[1] == 1:
+                rewards = np.take_along_axis(rewards, self._changes["seat"][:, None], axis=1)
+            self.rewards[:] = rewards * self._changes["played"][:, None]
         self.ready = True
 
+    def _run(self, share: slice | None, new_step: bool) -> None:
+        arrays: Any = self.games, self.episodes, self._actions, self.outcomes, self.rewards
+        arrays += self.sights, self._changes
+        if share:
+            arrays = [array[share] for array in arrays]
+        while episodes.run(self._setup, self._policies, self._odds, *arrays, new_step):  # type: ignore[call-arg]
+            new_step = False
+            play_on(
+                self.rules, arrays[0], self._agents, auto_move=self._auto_move, observer=self.log
+            )
+        if self.log:
+            self.log.forget_unplayed(self.games)
 
-def _shares(count: int, workers: int | None) -> list[slice]:
-    if workers is None:
-        workers = max(1, min(available_cores(), count // GAMES_PER_THREAD, MAX_WORKERS))
-    workers = min(whole_number("workers", workers, 1, MAX_WORKERS), count)
-    bounds = [count * worker // workers for worker in range(workers + 1)]
-    return [slice(first, end) for first, end in itertools.pairwise(bounds)]
+
+class RecordNeededError(LudoError, AttributeError):
+    """An environment has `game` only when it records, so `hasattr` says no."""
+
+
+def steps_for_cycles(rules: Rules, steps: int | None, cycles: int | None) -> int | None:
+    """`max_cycles` is how `pettingzoo.make` says `max_episode_steps`."""
+    if cycles is None or steps is not None:
+        return steps
+    return rules.players * whole_number("max_cycles", cycles, 1, 2**60)

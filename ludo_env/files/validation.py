@@ -25,6 +25,12 @@ def whole_number(what: str, value: Any, lowest: int, highest: int) -> int:
     raise LudoError(f"{what} must be a whole number from {lowest} to {highest}, not {brief(value)}")
 
 
+def true_or_false(what: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise LudoError(f"{what} must be True or False, not {brief(value)}")
+    return bool(value)
+
+
 def canonical(name: str) -> str:
     """A name in our spelling: lower case, with underscores, and `colour` for `color`."""
     plain = unicodedata.normalize("NFKC", name).strip().lower()

@@ -13,9 +13,6 @@ from ludo_env.observations import onehot, planes, tactical
 from ludo_env.observations.sight import SIGHT, Layout, viewpoint
 from ludo_env.rules import Rules, pack
 
-FEATURE_VERSION = 1
-"""Stored with every policy model. Raise it when any observation changes."""
-
 _MODULES = {"tactical": tactical, "onehot": onehot, "board": planes}
 OBSERVATIONS = tuple(_MODULES)
 
@@ -24,10 +21,14 @@ class Encoder:
     def __init__(self, name: str, rules: Rules) -> None:
         self.name = choose_name("observation", name, OBSERVATIONS)
         self.rules = rules
+        self.version: int = _MODULES[
+            self.name
+        ].VERSION  # Stored with each model that learns from it.
         self._flags = pack(rules)
         self._write = _MODULES[self.name].write
         self._highest: np.ndarray = _MODULES[self.name].highest(self._flags)
         self.shape, self.size = self._highest.shape, self._highest.size
+        self.fields: dict[str, slice] = _MODULES[self.name].fields(self._flags)
         self.layout: Layout = _MODULES[self.name].layout(self._flags)
         self._dtype = self._highest.dtype
 

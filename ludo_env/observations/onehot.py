@@ -19,6 +19,8 @@ from ludo_env.observations.sight import (
     write_turn,
 )
 
+VERSION = 1
+
 _PROGRESSES = HOME - YARD + 1
 
 

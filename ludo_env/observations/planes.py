@@ -9,6 +9,8 @@ from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import NO_PIECE, TEAMS, pieces_of, progress_of
 from ludo_env.observations.sight import Layout, clear, consecutive, in_play, read, turns_to_mover
 
+VERSION = 1
+
 _AREA = SIDE * SIDE
 _COLOUR_COUNT = len(COLOURS)
 

@@ -78,14 +78,13 @@ def partner_size(flags: int) -> int:
 
 @inline
 def colour_in_slot(flags: int, observer: int, slot: int) -> int:
-    return (observer + (2 * slot if slot_count(flags) == 2 else slot)) % _COLOUR_COUNT
+    return (observer + (2 * slot if slot_count(flags) == 2 else slot)) & 3
 
 
 @inline
 def in_play(flags: int, colour: int) -> bool:
-    if slot_count(flags) == 2:
-        return colour & 1 == 0
-    return player_count(flags) != 3 or colour != 3
+    playing = 0b0101 if slot_count(flags) == 2 else 0b0111 if player_count(flags) == 3 else 0b1111
+    return (playing >> colour) & 1 != 0
 
 
 @inline

@@ -1,7 +1,11 @@
 """A game as a file: a GIF or an MP4 of all of it, or a PNG of its end."""
 
+import base64
+import html
 import itertools
+import math
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,7 +14,7 @@ from typing import IO
 
 from PIL import Image
 
-from ludo_env.errors import LudoError, require
+from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.storage import PathLike, check_writable, replacing
 from ludo_env.game import Game
 from ludo_env.render.gif import write_gif
@@ -44,6 +48,8 @@ def save_animation(
     game: Game, path: PathLike, speed: float = 1.0, report: Callable[[float], None] | None = None
 ) -> None:
     """Write the format that the suffix names. `report` gets the fraction done."""
+    if not isinstance(speed, int | float) or not 0 < speed < math.inf:
+        raise LudoError(f"speed must be a number above 0, not {brief(speed)}")
     check_output(path)
 
     def pictures(between: int, square: int) -> Iterator[tuple[Image.Image, float]]:
@@ -67,6 +73,14 @@ def save_animation(
                         break
             case _:
                 _write_video(scratch, pictures(*_VIDEO_DETAIL))
+
+
+def animation_html(game: Game) -> str:
+    """An image tag with the GIF inside it, which notebooks show without running any script."""
+    with tempfile.TemporaryDirectory() as folder:
+        save_animation(game, path := Path(folder, "game.gif"))
+        data = base64.b64encode(path.read_bytes()).decode()
+    return f'<img alt="{html.escape(repr(game))}" src="data:image/gif;base64,{data}">'
 
 
 def _gif_details(rolls: int) -> list[tuple[int, int]]:

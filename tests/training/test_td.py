@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from ludo_training.td.model import ValueModel
 
 import ludo_agents
 from ludo_agents.arena.match import play_match
@@ -13,7 +14,6 @@ from ludo_env.position import to_states
 from ludo_training.config import Config
 from ludo_training.loop import train
 from ludo_training.td.actor import lambda_returns
-from ludo_training.td.model import ValueModel
 from strategies import SIZES, crowded_position
 
 

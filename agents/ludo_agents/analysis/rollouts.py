@@ -17,7 +17,7 @@ from ludo_env.core.loop import LIVE_GAME, deal_all
 from ludo_env.envs.driver import play_on
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, to_states
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, teams_of
 
 MAX_GAMES = 10**9
 
@@ -50,7 +50,7 @@ class Rollouts:
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
         wins = np.zeros((len(states), rules.players), dtype=np.int64)
         for winners in self._winners(rules, states) if len(states) else ():
-            wins += (winners[:, :, None] == np.arange(rules.players)).sum(axis=1)
+            wins += (winners[:, :, None] == np.array(teams_of(rules))).sum(axis=1)
         return (wins / self.games).astype(np.float32)
 
     def compare_moves(
@@ -66,7 +66,7 @@ class Rollouts:
             for one, other in np.ndindex(len(moves), len(moves))
         }
         for winners in self._winners(position.rules, after):
-            won = (winners == position.player).astype(np.int64)
+            won = (winners == teams_of(position.rules)[position.player]).astype(np.int64)
             wins = list(map(with_games, wins, won))
             leads = {(a, b): with_games(sums, won[a] - won[b]) for (a, b), sums in leads.items()}
             if report:
@@ -85,7 +85,7 @@ class Rollouts:
         }
 
     def _winners(self, rules: Rules, states: np.ndarray) -> Iterator[np.ndarray]:
-        """The winner of each game, shaped (states, games), a few games at a time."""
+        """The winning team of each game, shaped (states, games), a few games at a time."""
         size = max(self._entrant.chunk // len(states), 1)
         chunks = (range(self.games)[first : first + size] for first in range(0, self.games, size))
         work = functools.partial(self._play_out, rules, states)

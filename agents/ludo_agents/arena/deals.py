@@ -14,8 +14,8 @@ import numpy as np
 from ludo_env.core.dice import FIRST_PLAYER, SEAT, below, derive, derive_key, key_from_seed
 from ludo_env.core.engine import place_of
 from ludo_env.core.jit import kernel
-from ludo_env.core.loop import LIVE_GAME, deal
-from ludo_env.core.state import load, player_count
+from ludo_env.core.loop import LIVE_GAME, captures_of, deal
+from ludo_env.core.state import has_won, load, player_count
 from ludo_env.files.validation import choose_name
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
@@ -83,10 +83,9 @@ def _read_outcomes(flags: int, tables: np.ndarray, seats: np.ndarray, found: np.
     for index in range(len(tables)):
         table, seat, outcome = tables[index], seats[index], found[index]
         outcome.seat = seat
-        outcome.won = table.state.winner == seat
+        outcome.won = has_won(flags, load(table.state), seat)
         outcome.place = place_of(flags, load(table.state), seat)
-        outcome.captures_made = table.captures_made[seat]
-        outcome.captures_suffered = table.captures_suffered[seat]
+        outcome.captures_made, outcome.captures_suffered = captures_of(table, seat)
         outcome.rolls = table.rolls
 
 

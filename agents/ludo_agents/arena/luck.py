@@ -41,7 +41,7 @@ class LuckMeter:
         """A scripted bot makes its own move for each face, and the evaluator moves for the rest."""
         what_if, faces = every_roll(tables)
         what_if["die"], what_if["legal"] = faces, 0
-        self._play_one_roll(what_if, np.full(len(what_if), NO_PIECE, dtype=np.int8))
+        self._play_one_roll(what_if, NO_PIECE)
         rows = np.flatnonzero(what_if["legal"])
         undecided = what_if.take(rows)
         pieces = Search(self._evaluator, 0).best_pieces(
@@ -52,6 +52,6 @@ class LuckMeter:
         chances = self._evaluator.chances(self._rules, what_if["state"])
         return chances.reshape(len(tables), FACES, self._rules.players)
 
-    def _play_one_roll(self, tables: np.ndarray, answers: np.ndarray) -> None:
-        waiting_for = np.empty(len(tables), dtype=np.int16)
-        advance_all(pack(self._rules), tables, self._policies, answers, 1, waiting_for)
+    def _play_one_roll(self, games: np.ndarray, answers: np.ndarray | int) -> None:
+        games["answer"] = answers
+        advance_all(pack(self._rules), games, self._policies, True)

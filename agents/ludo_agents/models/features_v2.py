@@ -112,7 +112,7 @@ def _note_colours(flags: int, state: State, notes: np.ndarray) -> None:
             view = survey(flags, state, state.colour + band)
             notes[band, _OWN], notes[band, _WALLS] = view.own, view.walls
             notes[band, _PREY] = view.prey
-            notes[band, _RIVALS] = (view.left | view.opposite | view.right) & TRACK
+            notes[band, _RIVALS] = view.rivals
             # Waiting for an entry roll or an exact finish costs about as much as these steps.
             waiting = count_at(pieces, YARD) * (6 if flags & option.ENTER_ON_ONE else 12)
             waiting += (PIECES - count_at(pieces, HOME)) * (8 if flags & option.EXACT_FINISH else 2)

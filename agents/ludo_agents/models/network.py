@@ -67,7 +67,9 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, feature_version: int, weights: Weights) -> "Workspace":
         room = MAX_ACTIVE + sum(weights.second.shape)
-        return cls(feature_version, weights, empty_inputs(room), aligned(np.empty(room, np.float32)))
+        return cls(
+            feature_version, weights, empty_inputs(room), aligned(np.empty(room, np.float32))
+        )
 
 
 @inline
@@ -91,7 +93,14 @@ def keep_positive(layer: np.ndarray, width: int, inputs: Inputs, count: int) -> 
 
 @inline
 def write_chances(
-    flags: int, state: State, weights: Weights, active: Inputs, first: int, end: int, out: np.ndarray, row: int
+    flags: int,
+    state: State,
+    weights: Weights,
+    active: Inputs,
+    first: int,
+    end: int,
+    out: np.ndarray,
+    row: int,
 ) -> None:
     """The output layer and its softmax over the teams, from the last layer's active units."""
     bias, output = weights.output_bias, weights.output

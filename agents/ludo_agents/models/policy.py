@@ -12,7 +12,7 @@ from ludo_env.core.engine import movable, pieces_on, survey
 from ludo_env.core.jit import kernel
 from ludo_env.core.state import load
 from ludo_env.errors import LudoError
-from ludo_env.observations.encoder import FEATURE_VERSION, Encoder
+from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules, pack
 
 _STATES_PER_BATCH = 1024  # Bounds memory, and keeps the activations in the cache.
@@ -77,8 +77,8 @@ class PolicyAgent(ObservingAgent):
     """A model from PPO training: one small network scores each move, given the context."""
 
     def __init__(self, model: Model, name: str) -> None:
-        model.require_features(FEATURE_VERSION)
         super().__init__(name, Encoder(model.details.get("observation", ""), model.rules))
+        model.require_features(self._trained_on.version)
         self.rules = model.rules
         context_size, width = self._trained_on.part_sizes()
         self._layers: list[tuple[np.ndarray, np.ndarray]] = []

@@ -25,7 +25,9 @@ _INDEX = ir.IntType(64)
 
 
 def _load(builder: Any, array: Any, offset: Any, kind: Any = _VECTOR) -> Any:
-    return builder.load(builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer()), align=4)
+    return builder.load(
+        builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer()), align=4
+    )
 
 
 def _store(builder: Any, vector: Any, array: Any, offset: Any) -> None:

@@ -10,7 +10,6 @@ import ludo_env
 import reference
 from ludo_env import Position, Rules, observe
 from ludo_env.core.grid import TRACK
-from ludo_env.observations.encoder import FEATURE_VERSION
 from strategies import any_rules, crowded_position
 from support import FIXTURES
 
@@ -177,7 +176,7 @@ def test_a_waiting_player_sees_who_is_to_move_and_no_moves_of_its_own():
 
 def test_observations_are_those_that_saved_models_were_trained_on():
     golden = json.loads(GOLDEN.read_text())
-    assert golden["feature_version"] == FEATURE_VERSION
+    assert golden["feature_version"] == 1
     for case in golden["cases"]:
         position = Position.parse(case["position"], Rules.from_dict(case["rules"]))
         for name in NAMES:

@@ -15,7 +15,6 @@ from ludo_agents.models.model_file import Model
 from ludo_env.core.board import PIECES
 from ludo_env.core.dice import derive_key, key_from_seed
 from ludo_env.envs.stepper import GAMES_PER_THREAD
-from ludo_env.observations.encoder import FEATURE_VERSION
 from ludo_training.config import Config
 from ludo_training.ppo.algorithm import Buffer, RoundPPO, TrainingEnv
 from ludo_training.ppo.network import SharedMovePolicy
@@ -53,7 +52,7 @@ class PpoLearner:
             clip_range=settings.clip_range,
             rollout_buffer_class=Buffer,
             policy_kwargs={
-                "encoder": self._env.batch.encoder,
+                "encoder": self._env._stepper.encoder,
                 "policy_layers": settings.policy_layers,
                 "value_layers": settings.value_layers,
             },
@@ -72,7 +71,7 @@ class PpoLearner:
         if self._rivals.wants_snapshot(self.steps):
             self._rivals.add_snapshot(self.export())
         weights = np.tile(self._rivals.weights(progress), (self._rules.players - 1, 1))
-        self._env.batch.set_opponents(self._rivals.agents, weights)
+        self._env._stepper.set_opponents(self._rivals.agents, weights)
         if not self._dealt:  # By the step count, so that a resumed run plays new games.
             self._ppo.deal(derive_key(self._key, self.steps))
             self._dealt = True
@@ -82,7 +81,7 @@ class PpoLearner:
 
     def export(self) -> Model:
         details = {"observation": self._settings.observation}
-        return Model("policy", self._rules, FEATURE_VERSION, self.network.actor_tensors(), details)
+        return Model("policy", self._rules, 1, self.network.actor_tensors(), details)
 
     def checkpoint(self) -> dict[str, np.ndarray]:
         network = to_arrays(self.network, self.network.optimizer)

@@ -90,7 +90,9 @@ def _play(
             store(trace.states[roll, game], state)
             roll_key = derive(derive(key, game), roll)
             expected, reached = trace.expected[roll, game], trace.reached[roll, game]
-            state = _play_roll(flags, state, roll_key, exploration, space, chances, expected, reached)
+            state = _play_roll(
+                flags, state, roll_key, exploration, space, chances, expected, reached
+            )
             trace.ended[roll, game] = state.winner != NOBODY
             if state.winner != NOBODY:
                 flags, state = fresh.flags[game], load(fresh.states[game])

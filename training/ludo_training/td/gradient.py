@@ -61,7 +61,9 @@ def _backpropagate(
             error = chances[0, team] - samples.targets[sample, team]
             squared_error += error * error / team_count(flags)
             column = output_of(flags, state, team)
-            _through_output(weights.output, gradient, inputs, first, second, column, error, to_second)
+            _through_output(
+                weights.output, gradient, inputs, first, second, column, error, to_second
+            )
         for index in range(first, second):
             amounts[index] = to_second[np.uint64(rows[index])]
             gradient.second_bias[np.uint64(rows[index])] += amounts[index]
@@ -78,7 +80,9 @@ def _backpropagate(
     return squared_error
 
 
-def add_gradient(samples: Samples, batch: np.ndarray, space: Workspace, gradient: Weights, used: np.ndarray) -> float:
+def add_gradient(
+    samples: Samples, batch: np.ndarray, space: Workspace, gradient: Weights, used: np.ndarray
+) -> float:
     """Add the gradient of the cross-entropy, summed over the samples that `batch` indexes.
 
     Marks the first layer's rows in `used`. Returns the summed squared error of a team's chance.
