@@ -1,12 +1,17 @@
 """The `ludo` command. Commands import the engine only when they run, so that help is instant."""
 
+import errno
+import io
+import os
+import re
 import sys
-from pathlib import Path
+from typing import NoReturn
 
 import typer
 
 from ludo_app.commands.analyse import analyse
 from ludo_app.commands.bench import bench
+from ludo_app.commands.compare import compare
 from ludo_app.commands.league import league
 from ludo_app.commands.play import play
 from ludo_app.commands.score import score
@@ -20,35 +25,52 @@ from ludo_app.ctrl_c import INTERRUPTED, exit_at_once_if_compiling, exit_interru
 
 USER_MISTAKE = 2
 
+# The library's errors name its keywords, which are flags here.
+_SWITCH = re.compile(r"\b(allow_pickle|trust_code|resume)=True")
+
 app = typer.Typer(
+    help="Train Ludo agents, measure them against fixed bots, and watch them play.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train, bench, watch, play, league, analyse, solve, score, sweep, soak):
+for command in (train, bench, compare, watch, play, league, analyse, solve, score, sweep, soak):
     app.command()(command)
 
 
-@app.callback(help="Train Ludo agents, measure them against fixed bots, and watch them play.")
-def _find_agents_in_this_folder() -> None:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A name may not fit its encoding.
     show_library_notices()
     exit_at_once_if_compiling()
     try:
-        app(prog_name="ludo")
+        try:
+            app(prog_name="ludo")
+        finally:
+            sys.stdout.flush()
     except SystemExit as ending:
         if ending.code == INTERRUPTED:
             exit_interrupted()
         raise
+    except MemoryError as error:
+        _fail(f"out of memory: {error}".rstrip(": "))
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would flush again as it exits.
+        if error.errno in (errno.EPIPE, errno.EINVAL) and not error.filename:
+            sys.exit(1)  # The reader of a pipe has left.
+        _fail(
+            str(error) if error.filename else f"cannot write the output: {error.strerror or error}"
+        )
     except ValueError as error:
         from ludo_env.errors import LudoError
 
         if not isinstance(error, LudoError):
             raise
-        print(f"ludo: {error}", file=sys.stderr)
-        sys.exit(USER_MISTAKE)
+        _fail(_SWITCH.sub(lambda found: f"--{found[1].replace('_', '-')}", str(error)))
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"ludo: {message}", file=sys.stderr)
+    sys.exit(USER_MISTAKE)

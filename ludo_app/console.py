@@ -2,9 +2,13 @@
 
 import json
 import logging
+import os
+import shlex
+import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
+from typing import Any
 
 
 def notice(message: str) -> None:
@@ -25,58 +29,40 @@ class _Notices(logging.Handler):
 def show_library_notices() -> None:
     """Explain the pauses that the libraries log, such as compiling and solving."""
     handler = _Notices()
-    for package in ("ludo_env", "ludo_agents"):
+    for package in ("ludo_env", "ludo_agents", "ludo_training"):
         log = logging.getLogger(package)
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         log.propagate = False
 
 
+def results_only() -> AbstractContextManager[Any]:
+    """What users' code or Ray prints in this block is no part of the result."""
+    return redirect_stdout(sys.stderr)
+
+
 def print_json(result: object) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
+def print_result(result: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1) -> None:
-    """The first `text` columns align left and the rest right. Cells are never read as markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """The first `text` columns align left and the rest right."""
+    from ludo_agents.showing import TextTable, as_text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for index, heading in enumerate(headings):
-        table.add_column(
-            Text(heading), justify="left" if index < text else "right", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 400).print(table)
+    print(as_text(TextTable(headings, list(rows), text)))
 
 
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[..., None]]:
-    """Yield `report(fraction_done, status="")`. A log file gets a line at each tenth instead."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.fields[status]}", markup=False),
-    )
-    live = console.is_terminal
-    with Progress(*columns, console=console, disable=not live, redirect_stdout=False) as progress:
-        task = progress.add_task(label, total=1.0, status="")
-        tenths_logged = 0
-
-        def report(fraction: float, status: str = "") -> None:
-            nonlocal tenths_logged
-            progress.update(task, completed=fraction, status=status)
-            if not live and int(fraction * 10) > tenths_logged:
-                tenths_logged = int(fraction * 10)
-                notice(f"{label}: {min(fraction, 1):.0%} {status}".rstrip())
-
-        yield report
+def quoted(argument: object) -> str:
+    """As this platform's shell takes it."""
+    text = str(argument)
+    if sys.platform != "win32" and os.name != "nt":
+        return shlex.quote(text)
+    plain = subprocess.list2cmdline([text])
+    return f'"{text}"' if plain == text and set(text) & set("&|<>^(),;=%'") else plain

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
 from ludo_env.core.board import PIECES
-from ludo_env.errors import AgentError, LudoError, brief, located
+from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described, located
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules
@@ -40,6 +40,8 @@ class BatchAgent(abc.ABC):
 
     It keeps no memory between calls, so an answer never depends on how games were grouped.
     """
+
+    is_thread_safe = True  # False for one that calls a user's function, of which nothing is known.
 
     @abc.abstractmethod
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
@@ -90,7 +92,7 @@ def name_of(agent: object) -> str:
 
 
 def illegal_choice(agent: object, position: Position, die: int, piece: object) -> AgentError:
-    return AgentError(
+    return IllegalMoveError(
         f"agent {name_of(agent)} chose piece {brief(piece)} with die {die} in position "
         f"'{position}', but the legal pieces are {list(position.legal_moves(die))}"
     )
@@ -110,7 +112,9 @@ def _has_own_choose_many(agent: object) -> bool:
 
 def is_thread_safe(agent: object) -> bool:
     """Whether it is one of ours, which many threads may ask at once."""
-    return isinstance(agent, CompiledAgent | BatchAgent) and not _has_own_choose_many(agent)
+    if isinstance(agent, BatchAgent):
+        return agent.is_thread_safe and not _has_own_choose_many(agent)
+    return isinstance(agent, CompiledAgent)
 
 
 def ask(agent: Agent, position: Position, die: int) -> int:
@@ -132,7 +136,7 @@ def ask(agent: Agent, position: Position, die: int) -> int:
 
 def ask_all(agent: Agent, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
     """The agent's moves for a STATE array, in one call if it can answer that way."""
-    if isinstance(agent, BatchAgent) and not _has_own_choose_many(agent):
+    if isinstance(agent, BatchAgent) and is_thread_safe(agent):
         return agent.choose_batch(rules, states, dice)
     if len(states) and answers_many(agent):
         return _ask_many(agent, from_states(rules, states.copy()), dice)
@@ -150,7 +154,7 @@ def _ask_many(agent: Any, positions: PositionBatch, dice: np.ndarray) -> np.ndar
             agent, error, f"in choose_many for {count} rows, the first {first}"
         ) from error
     if pieces.shape != (count,) or pieces.dtype.kind not in "iu":
-        raise AgentError(
+        raise IllegalMoveError(
             f"agent {name_of(agent)} must return whole numbers in the shape ({count},) from "
             f"choose_many, not {pieces.dtype} in the shape {pieces.shape}"
         )
@@ -162,4 +166,4 @@ def _ask_many(agent: Any, positions: PositionBatch, dice: np.ndarray) -> np.ndar
 
 
 def _failure(agent: object, error: BaseException, where: str) -> AgentError:
-    return AgentError(f"agent {name_of(agent)} raised {type(error).__name__}: {error}, {where}")
+    return AgentError(f"agent {name_of(agent)} raised {described(error)}, {where}")

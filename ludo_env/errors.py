@@ -2,9 +2,14 @@
 
 import difflib
 import importlib
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
+
+OUR_PACKAGES = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
+_PLUMBING = (*OUR_PACKAGES, "importlib", "contextlib", "inspect", "pkgutil")
 
 
 class LudoError(ValueError):
@@ -13,6 +18,10 @@ class LudoError(ValueError):
 
 class AgentError(LudoError):
     """An agent raised, or picked a piece that cannot move."""
+
+
+class IllegalMoveError(AgentError):
+    """An agent's answer is no legal move."""
 
 
 class MissingExtraError(LudoError, ImportError):
@@ -34,6 +43,29 @@ def unknown(what: str, name: object, known: Iterable[str]) -> LudoError:
     nearest = difflib.get_close_matches(str(name)[:100].lower(), choices, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return LudoError(f"unknown {what} {brief(name)}.{hint} Choose from: {', '.join(choices)}")
+
+
+def described(error: BaseException) -> str:
+    """An exception from a user's code, with its last line in the file that we called."""
+    text = str(error) if isinstance(error, LudoError) else f"{type(error).__name__}: {error}"
+    theirs = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _PLUMBING
+        and not frame.f_code.co_filename.startswith("<frozen")
+    ]
+    if isinstance(error, SyntaxError) and error.filename:
+        text, theirs = f"SyntaxError: {error.msg}", [(error.filename, error.lineno or 1)]
+    return " ".join(text.split())[:500] + place_in(theirs)
+
+
+def place_in(stack: list[tuple[str, int]]) -> str:
+    """From the files and lines of a call into a user's code, outermost first."""
+    own = [(Path(file), line) for file, line in stack if file == stack[0][0]]
+    if not own:
+        return ""
+    path, line = own[-1]
+    return f" ({path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path}, line {line})"
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -92,6 +92,11 @@ class Rules:
             return COLOURS
         return COLOURS[::2] if self.players == 2 else COLOURS[: self.players]
 
+    @property
+    def par(self) -> float:
+        """The win rate of a player who is as strong as the others."""
+        return 1 / len(set(teams_of(self)))
+
     def player_of(self, colour: str) -> int:
         """The index of the player who moves this colour."""
         name = choose_name("colour", colour, self.colours)

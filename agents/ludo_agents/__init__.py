@@ -1,7 +1,38 @@
 """Everything that chooses a Ludo move or measures one."""
 
-from ludo_agents.registry import load
+from ludo_agents.adapters import from_policy, from_value
+from ludo_agents.analysis.games import Decision, PlayerTotals
+from ludo_agents.analysis.review import GameAnalysis, analyse
+from ludo_agents.arena.comparison import Comparison, compare
+from ludo_agents.arena.evaluation import Evaluation, evaluate
+from ludo_agents.arena.results import LuckAdjusted
+from ludo_agents.arena.seating import play
+from ludo_agents.leagues.league import league
+from ludo_agents.leagues.standings import HeadToHead, Standings
+from ludo_agents.registry import LoadedAgent, load
+from ludo_env import __version__
 from ludo_env.agent import Agent
 from ludo_env.errors import AgentError
 
-__all__ = ["Agent", "AgentError", "load"]
+__all__ = [
+    "Agent",
+    "AgentError",
+    "Comparison",
+    "Decision",
+    "Evaluation",
+    "GameAnalysis",
+    "HeadToHead",
+    "LoadedAgent",
+    "LuckAdjusted",
+    "PlayerTotals",
+    "Standings",
+    "__version__",
+    "analyse",
+    "compare",
+    "evaluate",
+    "from_policy",
+    "from_value",
+    "league",
+    "load",
+    "play",
+]

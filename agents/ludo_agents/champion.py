@@ -30,8 +30,8 @@ def versioned(name: str) -> str:
 
 
 def weights_path(rules: Rules, version: str = NEWEST) -> Path:
-    size = "two-colours" if rules.two_colours or rules.teams else f"{rules.players}p"
-    return Path(__file__).parent / "weights" / f"{FIRST}-{size}.safetensors"
+    size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
+    return Path(__file__).parent / "weights" / f"{version}-{size}.safetensors"
 
 
 @functools.cache

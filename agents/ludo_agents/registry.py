@@ -1,88 +1,119 @@
 """From what a user types to an agent."""
 
-import importlib
-import inspect
-import os
-import re
 from pathlib import Path
-from typing import Any
+from typing import Protocol, cast
 
+import numpy as np
+
+from ludo_agents import champion
 from ludo_agents.models.model_file import Model
+from ludo_agents.names import NAMES, AgentName, parse_name, versioned_name
+from ludo_agents.own_agents import load_own
 from ludo_agents.scripted import BOTS, ScriptedBot
 from ludo_agents.search.expectimax import Search, SearchAgent
+from ludo_env import Position, PositionBatch
 from ludo_env.agent import Agent
-from ludo_env.errors import AgentError, LudoError, brief, located, unknown
+from ludo_env.errors import LudoError, brief, located, unknown
+from ludo_env.files.imports import STAND_INS
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import canonical
 
-NAMES = (*BOTS, "champion", "perfect")
 BEST_MODEL = "best.safetensors"
 
-_SEARCH_OPTIONS = re.compile(
-    r"(?P<base>.+?)(?::(?P<depth>-?\d{1,9}))?(?P<exact>\+exact)?", re.I | re.S
-)
-_IMPORT_PATH = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<attribute>[^\W\d]\w*(\.\w+)*)")
 
+class LoadedAgent(Protocol):
+    """What `load` returns.
 
-def load(spec: PathLike, seed: int | None = None, *, allow_pickle: bool = False) -> Agent:
-    """The agent for a name, a run folder, a model file or `module:attribute`.
-
-    The champion and other value networks take a search depth, as in `champion:1`, and `+exact`
-    to play solved endgames perfectly. `allow_pickle` admits a Stable-Baselines3 `.zip`, which
-    can run any code when it loads.
+    Every agent has `choose`, and all but users' own are sure to have `name` and `choose_many`.
+    The champion, `perfect` and other value networks have the rest too.
     """
-    if not isinstance(spec, str | os.PathLike):
-        raise LudoError(f"an agent is a name or a path, not {brief(spec)}")
-    name = os.fspath(spec).strip()
-    parts = _SEARCH_OPTIONS.fullmatch(name)
-    if parts is None:
-        raise unknown("agent", name, NAMES)
-    if canonical(parts["base"]) not in NAMES and _existing(name):
-        return _load_plain(name, seed, allow_pickle)
-    agent = _load_plain(parts["base"], seed, allow_pickle)
-    if parts["base"] == name:
-        return agent
-    with located(name):
-        return _with_search(agent, name, parts["depth"], bool(parts["exact"]))
+
+    name: str
+
+    def choose(self, position: Position, die: int) -> int:
+        """One of `position.legal_moves(die)`."""
+
+    def choose_many(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
+        """A legal piece for each position and its die."""
+
+    def win_chances(self, position: Position) -> tuple[float, ...]:
+        """Each player's chance to win, before the roll."""
+
+    def win_chances_many(self, positions: PositionBatch) -> np.ndarray:
+        """The same for a batch, as an array of (positions, players)."""
+
+    def move_values(self, position: Position, die: int) -> dict[int, float]:
+        """The mover's chance to win after each legal move."""
 
 
-def _existing(name: str) -> Path | None:
-    path = os.path.expanduser(name)  # noqa: PTH111 - these two never raise, whatever is typed.
-    return Path(path) if os.path.exists(path) else None  # noqa: PTH110
+def load(
+    spec: PathLike, seed: int | None = None, *, allow_pickle: bool = False, trust_code: bool = False
+) -> LoadedAgent:
+    """The agent for a name, a run folder, a model file, a Python file or `module:attribute`.
+
+    The names are `random`, `easy`, `normal`, `hard`, `perfect`, `champion-v1`, `champion-v2`, and
+    `champion` for the newest. The champion and other value networks take a search depth, as in
+    `champion:1`, and `+exact` to play solved endgames perfectly.
+
+    `mine.py:Name` and `module:Name` name an agent, or a class or function that makes one. Plain
+    `mine.py` takes the file's `Agent`, or else its only class with `choose`.
+
+    Args:
+        spec: What to load.
+        seed: For a bot's random choices, and for a user's class or function that takes a `seed`.
+        allow_pickle: Admit a Stable-Baselines3 `.zip`, which can run any code when it loads.
+        trust_code: Let a model import the observation or network that it was trained with.
+
+    Example:
+        >>> position = Position.start({"players": 2})
+        >>> load("hard").choose(position, 6)
+        0
+        >>> load("champion-v1:1").name
+        'champion-v1:1'
+    """
+    name = parse_name(spec)
+    if str(name) in STAND_INS:
+        return cast(LoadedAgent, STAND_INS[str(name)])
+    agent = _load_base(name, seed, allow_pickle, trust_code)
+    if name.search_suffix:
+        with located(name):
+            agent = _with_search(agent, name)
+    return cast(LoadedAgent, agent)
 
 
-def _load_plain(name: str, seed: int | None, allow_pickle: bool) -> Agent:
-    if canonical(name) in BOTS:
-        return ScriptedBot(canonical(name), seed)
-    if canonical(name) == "champion":
-        from ludo_agents.champion import champion
-
-        return champion()
-    if canonical(name) == "perfect":
+def _load_base(name: AgentName, seed: int | None, allow_pickle: bool, trust_code: bool) -> Agent:
+    if name.is_code:
+        return load_own(name, seed)
+    if name.kind == "model":
+        return _load_file(name.path, name.source, allow_pickle, trust_code)
+    if name.source in BOTS:
+        return ScriptedBot(name.source, seed)
+    if name.source in champion.NAMES:
+        return champion.champion(name.source)
+    if name.source == "perfect":
         from ludo_agents.solver.perfect import perfect
 
         return perfect()
-    if path := _existing(name):
-        return _load_file(path, name, allow_pickle)
-    if target := _IMPORT_PATH.fullmatch(name):
-        return _load_users_own(target["module"], target["attribute"], seed)
-    if Path(name).suffix or len(Path(name).parts) > 1:
-        raise LudoError(f"no run folder or model file at {name}")
-    raise LudoError(f"{unknown('agent', name, NAMES)}, a run folder, a model or module:attribute")
+    if name.path.suffix or len(name.path.parts) > 1:
+        raise LudoError(f"no run folder or model file at {name.source}")
+    raise LudoError(
+        f"{unknown('agent', name.source, NAMES)}, a run folder, a model, a Python file "
+        "or module:attribute"
+    )
 
 
-def _with_search(agent: Agent, name: str, depth: str | None, exact: bool) -> Agent:
+def _with_search(agent: Agent, name: AgentName) -> Agent:
     if not isinstance(agent, SearchAgent):
         raise LudoError("only the champion and other value networks can search")
     leaf = agent.search.leaf
-    if exact:
+    if name.exact:
         from ludo_agents.solver.endgame import with_exact_endgame
 
         leaf = with_exact_endgame(leaf)
-    return SearchAgent(name, Search(leaf, int(depth or agent.search.depth)), agent.rules)
+    depth = agent.search.depth if name.depth is None else name.depth
+    return SearchAgent(versioned_name(str(name)), Search(leaf, depth), agent.rules)
 
 
-def _load_file(path: Path, name: str, allow_pickle: bool) -> Agent:
+def _load_file(path: Path, name: str, allow_pickle: bool, trust_code: bool) -> Agent:
     if path.is_dir():
         if not (path / BEST_MODEL).exists():
             raise LudoError(f"{path} is not a run folder with a model: it has no {BEST_MODEL}")
@@ -91,41 +122,23 @@ def _load_file(path: Path, name: str, allow_pickle: bool) -> Agent:
         if not allow_pickle:
             raise LudoError(
                 f"{path} is a pickled model, which can run any code when it loads. If you trust "
-                "it, pass --allow-pickle (allow_pickle=True in Python)"
+                "it, pass allow_pickle=True"
             )
         from ludo_agents.models.pickled import load_pickled
 
         return load_pickled(path, name)
     model = Model.load(path)
     with located(path):
-        return from_model(model, name)
+        return from_model(model, name, trust_code=trust_code)
 
 
-def from_model(model: Model, name: str) -> Agent:
+def from_model(model: Model, name: str, trust_code: bool = False) -> Agent:
     if model.kind == "value":
         from ludo_agents.models.network import Network
 
         return SearchAgent(name, Search(Network(model), 0), model.rules)
     if model.kind == "policy":
-        from ludo_agents.models.policy import PolicyAgent
+        from ludo_agents.models.policy import policy_agent
 
-        return PolicyAgent(model, name)
+        return policy_agent(model, name, trust_code)
     raise LudoError(f"it holds a {brief(model.kind)}, but an agent needs a value or policy model")
-
-
-def _load_users_own(module: str, attribute: str, seed: int | None) -> Agent:
-    """An agent object, or a class or function that makes one, given `seed` if it takes one."""
-    try:
-        found: Any = importlib.import_module(module)
-        for part in attribute.split("."):
-            found = getattr(found, part)
-        if isinstance(found, type) or (callable(found) and not isinstance(found, Agent)):
-            takes_seed = "seed" in inspect.signature(found).parameters
-            found = found(seed=seed) if takes_seed else found()
-    except (Exception, SystemExit) as error:
-        raise AgentError(
-            f"cannot load the agent {module}:{attribute}: {type(error).__name__}: {error}"
-        ) from error
-    if not isinstance(found, Agent):
-        raise AgentError(f"{module}:{attribute} is no agent: it has no choose(position, die)")
-    return found

@@ -183,13 +183,15 @@ class ScriptedBot(CompiledAgent):
 
     def choose(self, position: Position, die: int) -> int:
         require_move(position, die)
-        return int(self._pieces(position.rules, to_states([position]), np.array([die], np.int8))[0])
+        return int(
+            self.pieces_for(position.rules, to_states([position]), np.array([die], np.int8))[0]
+        )
 
     def choose_many(self, positions: PositionBatch, dice: ArrayLike) -> np.ndarray:
         """The pieces that `choose` would give, row after row."""
-        return self._pieces(*require_moves(positions, dice))
+        return self.pieces_for(*require_moves(positions, dice))
 
-    def _pieces(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+    def pieces_for(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         pieces = np.empty(len(states), np.int64)
         _choose_all(self.address, pack(rules), states, dice, self._key, self._choices, pieces)
         self._choices += len(states)

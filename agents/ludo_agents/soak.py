@@ -170,19 +170,19 @@ def every_rule_set() -> list[Rules]:
 
 
 def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:
-    tables = np.zeros(games, dtype=LIVE_GAME)
+    live = np.zeros(games, dtype=LIVE_GAME)
     starts = to_states(Position.start(rules, first) for first in rules.colours)
     deal_all(
-        tables, starts[rng.integers(len(starts), size=games)], rng.integers(KEY_LIMIT, size=games)
+        live, starts[rng.integers(len(starts), size=games)], rng.integers(KEY_LIMIT, size=games)
     )
-    tables["lineup"] = rng.integers(len(BOTS), size=tables["lineup"].shape)
-    fault, index = _play_checked(pack(rules), tables, policies_of([ScriptedBot(n) for n in BOTS]))
-    position = from_element(rules, tables["state"][index])
+    live["lineup"] = rng.integers(len(BOTS), size=live["lineup"].shape)
+    fault, index = _play_checked(pack(rules), live, policies_of([ScriptedBot(n) for n in BOTS]))
+    position = from_element(rules, live["state"][index])
     try:
         Position.parse(str(position), rules)  # The Python checks must accept what play reaches.
     except LudoError as error:
-        return tables["rolls"], f"{error}, at '{position}' under {rules}"
-    return tables["rolls"], f"{FAULTS[fault]}, at '{position}' under {rules}" if fault else ""
+        return live["rolls"], f"{error}, at '{position}' under {rules}"
+    return live["rolls"], f"{FAULTS[fault]}, at '{position}' under {rules}" if fault else ""
 
 
 def soak(games: int, seed: int, workers: int, report: Callable[[float], None]) -> SoakResult:

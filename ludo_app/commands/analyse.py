@@ -8,9 +8,9 @@ import typer
 
 from ludo_app.commands import options
 from ludo_app.commands.solver_options import sized_rules
+from ludo_app.console import notice, print_result, results_only
 
 if TYPE_CHECKING:
-    from ludo_agents.search.expectimax import SearchAgent
     from ludo_env import Game, Position
 
 
@@ -45,7 +45,9 @@ def analyse(
     agent: Annotated[
         str,
         typer.Option(
-            "--agent", metavar="AGENT", help="The judge: the champion or another value network."
+            "--agent",
+            metavar="AGENT",
+            help="The judge: a value network, or for one decision any agent.",
         ),
     ] = "champion",
     rollouts: Annotated[
@@ -58,10 +60,10 @@ def analyse(
     seed: options.Seed = None,
     workers: options.Workers = None,
     allow_pickle: options.AllowPickle = False,
+    trust_code: options.TrustCode = False,
     json: options.Json = False,
 ) -> None:
     """Find the best moves, the errors and the luck in a game or a position."""
-    from ludo_app.reports.game import report_game
     from ludo_app.reports.position import RolloutRequest, report_position
     from ludo_env import Game
     from ludo_env.errors import LudoError
@@ -75,10 +77,10 @@ def analyse(
     if rollouts is None:
         _refuse("--rollouts", rollout_agent=rollout_agent)
 
+    trust = {"allow_pickle": allow_pickle, "trust_code": trust_code}
     if game is not None and roll is None:
         _refuse("one decision: pick it with --roll", rollouts=rollouts)
-        report_game(Game.load(game), _load_judge(agent, allow_pickle), plot, json)
-        return
+        return _report_game(Game.load(game), agent, trust, plot, json)
     _refuse("a whole game", plot=plot)
     if game is not None and roll is not None:
         before, die, played = _roll_of(Game.load(game), roll)
@@ -86,8 +88,26 @@ def analyse(
         before, played = _parse_position(position, rules, players), None
     else:
         raise LudoError("--position needs the roll as well: give --die, from 1 to 6")
-    request = RolloutRequest(rollouts, rollout_agent, seed, workers, allow_pickle)
-    report_position(before, die, played, _load_judge(agent, allow_pickle), request, json)
+    request = RolloutRequest(rollouts, rollout_agent, seed, workers)
+    report_position(before, die, played, agent, trust, request, json)
+
+
+def _report_game(
+    game: "Game", agent: str, trust: dict[str, bool], plot: Path | None, json: bool
+) -> None:
+    import ludo_agents
+    from ludo_agents.showing import check_plot
+
+    if plot:
+        check_plot(plot)
+    with results_only():
+        analysis = ludo_agents.analyse(game, agent, progress=True, **trust)
+    print_result(analysis, json)
+    if plot:
+        analysis.plot(plot)
+        notice(f"Saved the plot to {plot}")
+    elif not json:
+        notice("To draw the win chances through the game, add --plot chances.png")
 
 
 def _refuse(meant_for: str, **flags: object) -> None:
@@ -96,20 +116,6 @@ def _refuse(meant_for: str, **flags: object) -> None:
     for name, value in flags.items():
         if value is not None:
             raise LudoError(f"--{name.replace('_', '-')} is only for {meant_for}")
-
-
-def _load_judge(spec: str, allow_pickle: bool) -> "SearchAgent":
-    from ludo_agents.search.expectimax import SearchAgent
-    from ludo_app.commands.arena_options import load_entrant
-    from ludo_env.errors import LudoError
-
-    agent, _ = load_entrant(spec, allow_pickle)
-    if not isinstance(agent, SearchAgent):
-        raise LudoError(
-            f"{spec} picks moves but gives no win chances, so it cannot judge: "
-            "use champion, perfect or a run of `ludo train --algo td`"
-        )
-    return agent
 
 
 def _roll_of(game: "Game", number: int) -> tuple["Position", int, int | None]:

@@ -1,17 +1,12 @@
-"""`ludo bench`: one agent against copies of another."""
+"""`ludo bench`: one agent's win rate."""
 
-import functools
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ludo_app.commands import options
-from ludo_app.commands.arena_options import DEFAULT_GAMES, Ray, load_entrant, percent_range, working
-from ludo_app.console import print_json, print_table
-
-if TYPE_CHECKING:
-    from ludo_agents.arena.results import MatchResult
-    from ludo_env import Rules
+from ludo_app.commands import arena_options, options
+from ludo_app.commands.arena_options import AGENT_HELP, DEFAULT_GAMES
+from ludo_app.console import print_result, results_only
 
 
 def _share(text: str) -> float:
@@ -23,12 +18,9 @@ def _share(text: str) -> float:
 
 
 def bench(
-    agent: Annotated[
-        str, typer.Argument(help="A name, a run folder, a model file or module:attribute.")
-    ],
-    opponent: Annotated[
-        str, typer.Option(metavar="AGENT", help="The agent in every other seat.")
-    ] = "hard",
+    agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
+    opponents: arena_options.Opponents = None,
+    partner: arena_options.Partner = None,
     games: Annotated[
         int | None, options.count_option(f"How many games. Default: {DEFAULT_GAMES:,}.")
     ] = None,
@@ -40,78 +32,34 @@ def bench(
             help="Pick the games for an interval that reaches this far each way: 0.01 or 1%.",
         ),
     ] = None,
-    luck_adjusted: Annotated[
-        bool,
-        typer.Option("--luck-adjusted", help="Also estimate the win rate with luck taken out."),
-    ] = False,
+    luck_adjusted: arena_options.LuckAdjusted = False,
     players: options.Players = None,
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
-    ray: Ray = None,
+    ray: arena_options.Ray = None,
     allow_pickle: options.AllowPickle = False,
+    trust_code: options.TrustCode = False,
     json: options.Json = False,
 ) -> None:
     """Measure an agent's win rate, with a 95% interval."""
-    from ludo_agents.arena.deals import fresh_seed
-    from ludo_agents.arena.match import play_match
-    from ludo_agents.arena.precision import games_needed, pilot_games
-    from ludo_agents.champion import champion
-    from ludo_env.errors import LudoError
+    from ludo_agents import evaluate
 
-    if games is not None and precision is not None:
-        raise LudoError("give --games or --precision, not both")
-    first, entrant = load_entrant(agent, allow_pickle)
-    second, rival = load_entrant(opponent, allow_pickle)
-    game = options.resolve_rules(rules, players, (first, second))
-    seed = fresh_seed() if seed is None else seed
-    luck = champion().search.leaf if luck_adjusted else None
-    play = functools.partial(
-        play_match, entrant, rival, game, seed=seed, workers=workers, luck=luck, ray=ray
-    )
-    setup = {"agent": agent, "opponent": opponent, "rules": game.to_dict(), "seed": seed}
-    if precision is not None:
-        trial = pilot_games(precision, game)
-        with working(f"Pilot of {trial:,} games") as report:
-            games = games_needed(precision, play(trial, purpose="pilot", report=report), game)
-        setup |= {"precision": precision, "pilot_games": trial}
-    games = games or DEFAULT_GAMES
-    with working(f"Playing {games:,} games") as report:
-        result = play(games, report=report)
-    if json:
-        print_json(setup | result.to_dict())
-    else:
-        print(f"{agent} against {opponent}: {game.players} players, {games:,} games, seed {seed}\n")
-        _print_result(result, game)
-
-
-def _print_result(result: "MatchResult", rules: "Rules") -> None:
-    summary, adjusted = result.to_dict(), result.luck_adjusted
-    rows = [("Win rate", f"{result.win_rate:.2%}", percent_range(result.ci95))]
-    if adjusted:
-        rows.append(("Luck-adjusted", f"{adjusted.win_rate:.2%}", percent_range(adjusted.ci95)))
-    rows += [
-        ("Par", f"{1 / rules.players:.2%}", ""),
-        ("Mean place", f"{result.mean_place:.3f}", ""),
-        ("Captures made a game", f"{summary['captures_made']:.2f}", ""),
-        ("Captures suffered a game", f"{summary['captures_suffered']:.2f}", ""),
-    ]
-    print_table(("", "Result", "95% interval"), rows)
-    print()
-    print_table(
-        ("Seat", "Games", "Wins", "Win rate"),
-        [
-            (
-                " and ".join(c for c in rules.colours if rules.player_of(c) == seat["seat"]),
-                f"{seat['games']:,}",
-                f"{seat['wins']:,}",
-                f"{seat['win_rate']:.2%}" if seat["games"] else "n/a",
-            )
-            for seat in summary["by_seat"]
-        ],
-    )
-    if adjusted and adjusted.variance_ratio:
-        print(
-            f"\nThe raw win rate needs {adjusted.variance_ratio:.1f} times the games "
-            "for an interval as narrow as the luck-adjusted one."
+    with results_only():
+        result = evaluate(
+            agent,
+            opponents or "hard",
+            options.chosen_rules(rules),
+            games,
+            seed,
+            partner=partner,
+            players=players,
+            precision=precision,
+            luck_adjusted=luck_adjusted,
+            workers=workers,
+            ray=ray,
+            allow_pickle=allow_pickle,
+            trust_code=trust_code,
+            progress=True,
         )
+    print_result(result, json)

@@ -1,6 +1,5 @@
 """The flags that several commands share."""
 
-import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -59,22 +58,23 @@ TrustCode = Annotated[
 ]
 
 
-def resolve_rules(
-    choice: str | None,
-    players: int | None,
-    agents: Iterable[object] = (),
-    default: "Rules | None" = None,
-) -> "Rules":
-    """The rules that `--rules` and `--players` ask for, or else the first agent's own."""
+def chosen_rules(choice: str | None) -> "Rules | None":
+    """The preset or the file that `--rules` names."""
     from ludo_env import Rules
     from ludo_env.files.validation import canonical
     from ludo_env.rules import PRESETS
 
     if choice is None:
-        own = (getattr(agent, "rules", None) for agent in agents)
-        rules = next((found for found in own if isinstance(found, Rules)), default or Rules())
-    elif canonical(choice) in PRESETS or (choice.isalpha() and not Path(choice).is_file()):
-        rules = Rules.preset(choice)
-    else:
-        rules = Rules.load(choice)
-    return rules if players is None else dataclasses.replace(rules, players=players)  # type: ignore[arg-type]
+        return None
+    if canonical(choice) in PRESETS or (choice.isalpha() and not Path(choice).is_file()):
+        return Rules.preset(choice)
+    return Rules.load(choice)
+
+
+def resolve_rules(
+    choice: str | None, players: int | None, agents: Iterable[object] = ()
+) -> "Rules":
+    """The rules that `--rules` and `--players` ask for, or else the first agent's own."""
+    from ludo_agents.arena.setup import rules_for
+
+    return rules_for(chosen_rules(choice), players, agents)

@@ -24,6 +24,7 @@ def play(
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
     allow_pickle: options.AllowPickle = False,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Play, watch and review games in the browser."""
     import threading

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from ludo_app.commands.options import Seed, Workers, count_option
-from ludo_app.console import progress_bar
 
 
 def soak(
@@ -14,6 +13,7 @@ def soak(
     workers: Workers = None,
 ) -> None:
     """Check the engine's invariants after every roll, across all the house rules."""
+    from ludo_agents.showing import progress_bar
     from ludo_agents.soak import soak as run_soak
     from ludo_env.core.threads import available_cores
 

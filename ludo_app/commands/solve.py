@@ -6,7 +6,7 @@ import typer
 
 from ludo_app.commands import options
 from ludo_app.commands.solver_options import Pieces, solvable_rules
-from ludo_app.console import print_json, print_table, progress_bar
+from ludo_app.console import print_json, print_table
 
 
 def solve(
@@ -20,6 +20,7 @@ def solve(
     json: options.Json = False,
 ) -> None:
     """Solve the game for two players with two pieces each, and cache the table."""
+    from ludo_agents.showing import progress_bar
     from ludo_agents.solver import iteration
     from ludo_agents.solver.cache import cached_solution, table_path
     from ludo_agents.solver.solution import TWO_PIECES

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ludo_app.commands.options import resolve_rules
+from ludo_app.commands.options import chosen_rules
 
 if TYPE_CHECKING:
     from ludo_env import Rules
@@ -22,7 +22,7 @@ def sized_rules(
     from ludo_env.files.validation import canonical
     from ludo_env.rules import PRESETS
 
-    rules = resolve_rules(choice, None, default=default)
+    rules = chosen_rules(choice) or default
     size: dict[str, Any] = {}
     if choice is not None and canonical(choice) in PRESETS:
         size = {"players": default.players, "pieces": default.pieces}

@@ -1,18 +1,15 @@
 """`ludo sweep`: a grid of training settings over several seeds."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ludo_app.commands import options
-from ludo_app.commands.arena_options import Ray, percent_range, working
-from ludo_app.console import notice, print_json, print_table
+from ludo_app.commands.arena_options import Ray
+from ludo_app.console import notice, print_json, print_table, results_only
 
 if TYPE_CHECKING:
-    from ludo_training.sweep.plan import Plan
     from ludo_training.sweep.summary import Summary
 
 
@@ -27,19 +24,22 @@ def sweep(
     json: options.Json = False,
 ) -> None:
     """Train a grid of settings over several seeds. The same command carries on after a stop."""
+    from ludo_agents.showing import progress_bar
     from ludo_env.errors import located, require
     from ludo_training.sweep.curves import draw_curves
     from ludo_training.sweep.driver import run_sweep
     from ludo_training.sweep.plan import Plan
+    from ludo_training.sweep.remote import named_in
 
     plan = Plan.load(config)
     require("matplotlib", "train")
-    with located(config):
-        _check_opponents(plan)
+    with located(config), results_only():
+        for setting in plan.settings:  # A slip in the last must not wait for the others to train.
+            named_in(setting.pinned)
     folder = out.expanduser() if out else Path("runs", config.stem)
     notice(f"The runs go in {folder}")
     try:
-        with working("Sweep") as report:
+        with progress_bar("Sweep") as report, results_only():
             summary = run_sweep(plan, folder, workers, ray, report)
     except KeyboardInterrupt:
         notice("Stopped. The same command carries on.")
@@ -52,22 +52,13 @@ def sweep(
     notice(f"The table and the learning curves are in {folder}")
 
 
-def _check_opponents(plan: "Plan") -> None:
-    """A mistyped name in the last setting must not wait for all the others to train."""
-    from ludo_agents import load
-    from ludo_env.files.validation import canonical
-    from ludo_training.ppo.settings import SELF
-
-    configs = [setting.config for setting in plan.settings if setting.config.algo == "ppo"]
-    for name in dict.fromkeys(name for config in configs for name in config.ppo.opponents):
-        if canonical(name) != SELF:
-            with redirect_stdout(sys.stderr):
-                load(name)
-
-
 def _print_summary(summary: "Summary") -> None:
+    from ludo_agents.showing import percent_range
+
     axes, seeds = summary.plan.axes, summary.plan.seeds
-    print(f"Against Hard on fresh games, over the seeds {', '.join(map(str, seeds))}\n")
+    print(
+        f"Against {summary.opponent} on fresh games, over the seeds {', '.join(map(str, seeds))}\n"
+    )
     rows = [
         [
             *row.setting.values,

@@ -1,26 +1,16 @@
 """`ludo train`."""
 
-import dataclasses
-import itertools
-import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ludo_app.commands.options import (
-    Players,
-    RulesChoice,
-    Seed,
-    Workers,
-    count_option,
-    resolve_rules,
-)
-from ludo_app.console import notice, progress_bar
+from ludo_app.commands import options
+from ludo_app.console import notice, quoted, results_only
 
 if TYPE_CHECKING:
-    from ludo_training.config import Config
-    from ludo_training.runs.folder import RunFolder
+    from ludo_training import Run
 
 RUNS = Path("runs")
 
@@ -34,7 +24,7 @@ def train(
         float | None,
         typer.Option(metavar="M", help="Default: 2 with two players, otherwise 5."),
     ] = None,
-    steps: Annotated[int | None, count_option("Train for this many steps instead.")] = None,
+    steps: Annotated[int | None, options.count_option("Train for this many steps instead.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: a new folder under runs/.")
     ] = None,
@@ -46,79 +36,61 @@ def train(
             "or for --minutes or --steps more.",
         ),
     ] = False,
-    players: Players = None,
-    rules: RulesChoice = None,
-    seed: Seed = None,
-    workers: Workers = None,
+    opponent: Annotated[
+        str | None,
+        typer.Option(metavar="AGENT", help="Train and measure against this agent. Default: hard."),
+    ] = None,
+    init_from: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Start from this run's or model's weights.")
+    ] = None,
+    players: options.Players = None,
+    rules: options.RulesChoice = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    trust_code: options.TrustCode = False,
 ) -> None:
-    """Train an agent, and measure it against Hard."""
-    from ludo_env.files.validation import typed_fields
-    from ludo_training import loop
+    """Train an agent, and measure it."""
+    import ludo_training
+    from ludo_training.algorithms import ALGORITHMS
     from ludo_training.config import Config
     from ludo_training.runs.folder import RunFolder
+    from ludo_training.training import configured
 
-    flags = {"algo": algo, "seed": seed, "workers": workers, "minutes": minutes, "steps": steps}
-    changes = typed_fields(Config, {name: v for name, v in flags.items() if v is not None})
-    folder = RunFolder(out or _latest_run()) if resume else None
-    settings = Config.load(config) if config else folder.read_config() if folder else Config()
-    if minutes is not None or steps is not None:
-        changes = {"minutes": None, "steps": None} | changes
-        if folder and (saved := folder.read_checkpoint()):
-            spent = {"minutes": saved[1].seconds / 60, "steps": saved[1].steps}
-            changes |= {name: changes[name] + spent[name] for name in spent if changes[name]}
-    game = resolve_rules(rules, players, default=settings.rules)
-    settings = dataclasses.replace(settings, rules=game, **changes)
-    folder = folder or RunFolder(out or _new_folder(settings))
-    unused = "td" if settings.algo == "ppo" else "ppo"
-    if getattr(settings, unused) != getattr(Config(), unused):
-        notice(f"The algorithm is {settings.algo}, so the config's [{unused}] table is not used.")
-
+    changes = {"algo": algo, "seed": seed, "workers": workers, "minutes": minutes, "steps": steps}
+    changes |= {"opponent": opponent, "init_from": init_from, "trust_code": trust_code or None}
+    folder = RunFolder(out) if out else RunFolder.latest_under(RUNS) if resume else None
+    game = options.chosen_rules(rules)
+    settings = configured(config, folder if resume else None, game, players, changes)
+    folder = folder or RunFolder.new_under(RUNS, f"{settings.algo}-{settings.rules.players}p")
+    for unused in ALGORITHMS.keys() - {settings.algo}:
+        if opponent:
+            if unused == "ppo":
+                notice("TD learns from self-play alone, so the opponent only measures it.")
+        elif getattr(settings, unused) != getattr(Config(), unused):
+            notice(f"The algorithm is {settings.algo}, so the config's [{unused}] is not used.")
     try:
-        with progress_bar(f"Training {settings.algo.upper()}") as report:
-            history = loop.train(settings, folder.path, resume, report)
+        with results_only():
+            run = ludo_training.train(settings, folder.path, resume=resume, progress=True)
     except KeyboardInterrupt:
         if folder.holds_run():
-            where = shlex.quote(str(folder.path))
+            where = quoted(folder.path)
             notice(f"Stopped and saved. Carry on with: ludo train --resume --out {where}")
         raise
-    print(f"Trained for {history.steps:,} steps in {history.seconds / 60:.1f} minutes.")
-    _print_result(folder)
-
-
-def _print_result(folder: "RunFolder") -> None:
-    import ludo_agents
-    from ludo_agents.arena.match import play_match
-
-    config = folder.read_config()
-    with progress_bar("Measuring") as report:
-        result = play_match(
-            ludo_agents.load(folder.best_model),
-            ludo_agents.load("hard"),
-            config.rules,
-            config.final_games,
-            config.seed or 0,
-            config.workers,
-            report=report,
-        )
-    low, high = result.ci95
-    print(
-        f"Win rate against Hard: {result.win_rate:.1%} (95% interval {low:.1%} to {high:.1%}, "
-        f"{result.games:,} fresh games; par is {1 / config.rules.players:.1%})"
-    )
+    finally:
+        if not out and not folder.holds_run():  # It could not start, so give the name back.
+            with suppress(OSError):
+                (folder.path / ".lock").unlink(missing_ok=True)
+                folder.path.rmdir()
+    _print_result(run)
     print(f"Run folder: {folder.path}")
     print(f"Learning curve: {folder.curve_picture}")
 
 
-def _new_folder(config: "Config") -> Path:
-    names = (RUNS / f"{config.algo}-{config.rules.players}p-{n}" for n in itertools.count(1))
-    return next(path for path in names if not path.exists())
-
-
-def _latest_run() -> Path:
-    from ludo_env import LudoError
-    from ludo_training.runs.folder import RunFolder
-
-    runs = [path for path in RUNS.glob("*") if RunFolder(path).holds_run()]
-    if not runs:
-        raise LudoError(f"there is no run to resume under {RUNS}/: name its folder with --out")
-    return max(runs, key=lambda path: path.stat().st_mtime)
+def _print_result(run: "Run") -> None:
+    result, (low, high) = run.result, run.result.ci95
+    rival = "Hard" if result.opponents[0] == "hard" else result.opponents[0]
+    print(f"Trained for {run.steps:,} steps in {run.seconds / 60:.1f} minutes.")
+    print(
+        f"Win rate against {rival}: {result.win_rate:.1%} (95% interval {low:.1%} to {high:.1%}, "
+        f"{result.games:,} fresh games; par is {result.rules.par:.1%})"
+    )

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ludo_app.commands import options
-from ludo_app.console import notice, progress_bar
+from ludo_app.console import notice, results_only
 
 if TYPE_CHECKING:
     from ludo_env import Game
@@ -40,8 +39,10 @@ def watch(
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
     allow_pickle: options.AllowPickle = False,
+    trust_code: options.TrustCode = False,
 ) -> None:
     """Watch one game: in the terminal, in a window, or as a file."""
+    from ludo_agents import play
     from ludo_env import Game, LudoError
 
     if not _SLOWEST <= speed <= _FASTEST:
@@ -50,7 +51,19 @@ def watch(
         raise LudoError("a saved game has its own agents, players, rules and dice: give only it")
     out, save = (path and path.expanduser() for path in (out, save))
     _check_outputs(out, save)
-    game = Game.load(replay) if replay else _play(agents or [], players, rules, seed, allow_pickle)
+    with results_only():
+        game = (
+            Game.load(replay)
+            if replay
+            else play(
+                agents or [],
+                rules=options.chosen_rules(rules),
+                players=players or (len(agents) if agents and agents[1:] else None),
+                seed=seed,
+                allow_pickle=allow_pickle,
+                trust_code=trust_code,
+            )
+        )
     if save:
         game.save(save)
         notice(f"Saved the game to {save}")
@@ -84,25 +97,6 @@ def _check_outputs(out: Path | None, save: Path | None) -> None:
         raise LudoError(f"--out {out}: the name must end in {', '.join(SUFFIXES)} or .html{hint}")
 
 
-def _play(
-    specs: Sequence[str], players: int | None, choice: str | None, seed: int | None, unsafe: bool
-) -> "Game":
-    from ludo_agents import load
-    from ludo_agents.arena.seating import play_roll, seat_seed
-    from ludo_env import Game, LudoError
-
-    if len(specs) > (players or 4):
-        raise LudoError(f"{len(specs)} agents do not fit in {players or 'at most 4'} seats")
-    agents = [load(spec, seat_seed(seed, n), allow_pickle=unsafe) for n, spec in enumerate(specs)]
-    rules = options.resolve_rules(choice, players or (len(specs) if specs[1:] else None), agents)
-    missing = rules.players - len(specs)
-    agents += [load("hard")] * missing
-    game = Game(rules, seed, players=[*specs, *["hard"] * missing])
-    while game.position.winner is None:
-        play_roll(game, agents[game.position.player])
-    return game
-
-
 def _write(game: "Game", out: Path, speed: float) -> None:
     if out.suffix.lower() in _PAGE_SUFFIXES:
         from ludo_app.web.export import replay_page
@@ -110,6 +104,7 @@ def _write(game: "Game", out: Path, speed: float) -> None:
 
         write_atomically(out, replay_page(game))
     else:
+        from ludo_agents.showing import progress_bar
         from ludo_env.render.animation import save_animation
 
         with progress_bar("Drawing") as report:
@@ -157,7 +152,7 @@ def _show_in_terminal(game: "Game", speed: float) -> None:
 def _result(game: "Game") -> str:
     from ludo_env.render.commentary import headline
 
-    winner, rolls = game.position.winner, len(game.turns)
-    if winner is None:
+    winners, rolls = [game.players[player] for player in game.position.winners], len(game.turns)
+    if not winners:
         return f"Unfinished after {rolls} rolls"
-    return f"{headline(game.position)} ({game.players[winner]}) after {rolls} rolls"
+    return f"{headline(game.position)} ({' and '.join(winners)}) after {rolls} rolls"

@@ -4,16 +4,19 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from ludo_agents.analysis.games import FORMAT_VERSION
+from ludo_agents.analysis.review import judged_by, move_text
 from ludo_agents.analysis.rollouts import Rollouts
 from ludo_agents.arena.deals import fresh_seed
-from ludo_agents.arena.entrants import Entrant
+from ludo_agents.arena.entrants import Entrant, entrant_of
+from ludo_agents.names import versioned_name
+from ludo_agents.registry import load
 from ludo_agents.search.expectimax import Search, SearchAgent
+from ludo_agents.showing import percent_range, progress_bar
 from ludo_agents.solver.endgame import judge_for
 from ludo_agents.solver.solution import in_endgame
-from ludo_app.commands.arena_options import load_entrant, percent_range
-from ludo_app.console import print_json, print_table, progress_bar
-from ludo_app.reports.game import judged_by, move_text
+from ludo_app.console import print_json, print_table, results_only
 from ludo_env import Position
+from ludo_env.agent import Agent, ask
 from ludo_env.position import to_states
 from ludo_env.render.commentary import describe, headline
 from ludo_env.turn import Turn
@@ -24,31 +27,65 @@ class RolloutRequest(NamedTuple):
     agent: str | None
     seed: int | None
     workers: int | None
-    allow_pickle: bool
 
 
 def report_position(
     position: Position,
     die: int,
     played: int | None,
-    agent: SearchAgent,
+    spec: str,
+    trust: dict[str, bool],
     request: RolloutRequest,
     json: bool,
 ) -> None:
-    search, exact_endgame = judge_for(agent.search, position.rules)
-    judge = SearchAgent(agent.name, search)
-    values = judge.move_values(position, die)
-    ranked = sorted(values, key=lambda piece: -values[piece])
-    solved = bool(in_endgame(position.rules, to_states([position]))[0])
     result: dict[str, Any] = {
         "version": FORMAT_VERSION,
-        "agent": agent.name,
+        "agent": versioned_name(spec),
         "rules": position.rules.to_dict(),
-        "exact_endgame": exact_endgame,
-        "exact": exact_endgame and solved,
         "position": str(position),
         "die": die,
         "played": played,
+    }
+    with results_only():
+        agent: Agent = load(spec, request.seed or 0, **trust)
+        if isinstance(agent, SearchAgent):
+            search, exact_endgame = judge_for(agent.search, position.rules)
+            result |= _judgement(SearchAgent(agent.name, search), exact_endgame, position, die)
+            name = "perfect" if result["exact"] else f"{agent.name} without search"
+            player: Entrant | str = Entrant(SearchAgent(name, Search(search.leaf, 0)))
+        else:
+            legal, player = position.legal_moves(die), spec
+            result["best"] = ask(agent, position, die) if legal else None
+            result["moves"] = [{"piece": piece} for piece in legal]
+        if request.games and result["moves"]:
+            entrant = entrant_of(request.agent or player, **trust)  # type: ignore[arg-type]
+            _add_rollouts(result, position, entrant, request.games, request)
+    if json:
+        return print_json(result)
+    print(f"{headline(position, die)} in '{position}'")
+    if "chances" in result:
+        print(
+            judged_by(result["agent"], result["exact_endgame"], 0 if _is_solved(position) else None)
+        )
+        print(f"The mover's chance before the roll: {result['chances'][position.player]:.2%}\n")
+    if result["moves"]:
+        _print_moves(result, position)
+    else:
+        print(f"{describe(Turn(position, die, None, position.play(die, None)))}.")
+
+
+def _is_solved(position: Position) -> bool:
+    return bool(in_endgame(position.rules, to_states([position]))[0])
+
+
+def _judgement(
+    judge: SearchAgent, exact_endgame: bool, position: Position, die: int
+) -> dict[str, Any]:
+    values = judge.move_values(position, die)
+    ranked = sorted(values, key=lambda piece: -values[piece])
+    return {
+        "exact_endgame": exact_endgame,
+        "exact": exact_endgame and _is_solved(position),
         "best": ranked[0] if ranked else None,
         "chances": judge.win_chances(position),
         "moves": [
@@ -56,46 +93,28 @@ def report_position(
             for piece in ranked
         ],
     }
-    if request.games and ranked:
-        _add_rollouts(result, position, judge, request.games, request)
-    if json:
-        print_json(result)
-        return
-    print(f"{headline(position, die)} in '{position}'")
-    print(judged_by(agent.name, exact_endgame, 0 if solved else None))
-    print(f"The mover's chance before the roll: {result['chances'][position.player]:.2%}\n")
-    if ranked:
-        _print_moves(result, position)
-    else:
-        print(f"{describe(Turn(position, die, None, position.play(die, None)))}.")
 
 
 def _add_rollouts(
     result: dict[str, Any],
     position: Position,
-    judge: SearchAgent,
+    entrant: Entrant,
     games: int,
     request: RolloutRequest,
 ) -> None:
-    if request.agent is None:
-        name = "perfect" if result["exact"] else f"{judge.name} without search"
-        entrant = Entrant(SearchAgent(name, Search(judge.search.leaf, 0)))
-    else:
-        name, (_, entrant) = request.agent, load_entrant(request.agent, request.allow_pickle)
     seed = fresh_seed() if request.seed is None else request.seed
     rollouts = Rollouts(entrant, games, seed, request.workers)
     with progress_bar(f"Rolling out {games:,} games a move") as report:
         found = rollouts.compare_moves(position, result["die"], report)
-    result["rollouts"] = {"agent": name, "games": games, "seed": seed}
+    result["rollouts"] = {"agent": entrant.name, "games": games, "seed": seed}
     for move in result["moves"]:
         move["rollout"] = dataclasses.asdict(found[move["piece"]])
 
 
 def _print_moves(result: dict[str, Any], position: Position) -> None:
     moves = {move_text(position, result["die"], move["piece"]): move for move in result["moves"]}
-    print_table(
-        ("Move", "Chance", "Lost", ""),
-        [
+    if "chances" in result:
+        rows = [
             (
                 text,
                 f"{move['chance']:.2%}",
@@ -103,8 +122,10 @@ def _print_moves(result: dict[str, Any], position: Position) -> None:
                 "played" if move["piece"] == result["played"] else "",
             )
             for text, move in moves.items()
-        ],
-    )
+        ]
+        print_table(("Move", "Chance", "Lost", ""), rows)
+    else:
+        print(f"{result['agent']} moves piece {move_text(position, result['die'], result['best'])}")
     if "rollouts" in result:
         print(
             "\nRollouts by {agent}: {games:,} games a move, seed {seed}\n".format(

@@ -1,6 +1,8 @@
 """Plays live games on, and asks the agents that the compiled loop cannot call."""
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from ludo_env.rules import Rules, pack
 
 Observer = Callable[[np.ndarray, np.ndarray], None]
 """Called with the games before and after one roll at each game that could play one."""
+
+Asker = Callable[[int, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From an agent's index and the rows, states and dice that wait for it, to its pieces."""
 
 
 def policies_of(agents: Sequence[Agent | None], *, auto_move: bool = True) -> np.ndarray:
@@ -35,10 +40,11 @@ def play_on(
     *,
     auto_move: bool = True,
     observer: Observer | None = None,
+    asker: Asker | None = None,
 ) -> None:
     """Play until every game is over or waits for a seat whose agent is None.
 
-    Agents that are not compiled are asked in batches.
+    Agents that are not compiled are asked in batches, through `asker` if there is one.
     """
     flags, policies = pack(rules), policies_of(agents, auto_move=auto_move)
     in_python = [
@@ -46,13 +52,14 @@ def play_on(
         for index, agent in enumerate(agents)
         if agent is not None and not isinstance(agent, CompiledAgent)
     ]
+    asker = asker or functools.partial(_ask_directly, rules, agents)
     while True:
         before = games.copy() if observer else games
         advance_all(flags, games, policies, observer is not None)
         rolled = observer is not None and bool((games["rolls"] != before["rolls"]).any())
         if observer and rolled:
             observer(before, games)
-        asked = [_ask_where_due(rules, games, index, agent) for index, agent in in_python]
+        asked = [_ask_where_due(rules, games, index, agent, asker) for index, agent in in_python]
         if not rolled and not any(asked):
             return
 
@@ -87,11 +94,17 @@ def _answer(games: np.ndarray, rows: np.ndarray, pieces: np.ndarray) -> int:
     return NOBODY
 
 
-def _ask_where_due(rules: Rules, games: np.ndarray, index: int, agent: Agent) -> bool:
+def _ask_directly(
+    rules: Rules, agents: Any, index: int, rows: np.ndarray, states: np.ndarray, dice: np.ndarray
+) -> np.ndarray:
+    return ask_all(agents[index], rules, states, dice)
+
+
+def _ask_where_due(rules: Rules, games: np.ndarray, index: int, agent: Agent, asker: Asker) -> bool:
     rows, states, dice = (np.empty(len(games), kind) for kind in (np.int64, STATE, np.int8))
     count = _gather(pack(rules), games, index, rows, states, dice)
     if count:
-        pieces = ask_all(agent, rules, states[:count], dice[:count]).astype(np.int64)
+        pieces = asker(index, rows[:count], states[:count], dice[:count]).astype(np.int64)
         if (bad := _answer(games, rows, pieces)) != NOBODY:
             position = from_element(rules, states[bad])
             raise illegal_choice(agent, position, int(dice[bad]), int(pieces[bad]))

@@ -162,8 +162,8 @@ def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
     if episode.given_die:
         game.die = episode.given_die
     episode.seat = drawn_seat if seat == ANY_SEAT else seat
-    if seat != EVERY_SEAT:
-        _seat_rivals(rules, game, odds, episode.seat, key)
+    if odds.shape[1]:
+        _seat_rivals(rules, game, odds, drawn_seat if seat < 0 else seat, key)
     episode.steps, episode.forfeited = 0, False
     for player in range(len(episode.potentials)):
         episode.potentials[player] = 0

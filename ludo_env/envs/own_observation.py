@@ -20,6 +20,8 @@ ObservationFunction = Callable[[PositionBatch, np.ndarray, np.ndarray], ArrayLik
 
 
 class OwnEncoder:
+    version = 1
+
     def __init__(self, function: ObservationFunction, rules: Rules) -> None:
         self._function, self.rules = function, rules
         starts = PositionBatch.start(rules, 2, seed=0)
@@ -55,12 +57,11 @@ class OwnEncoder:
         return seen.astype(self._space.dtype)  # A copy, in case it fills one array again and again.
 
     def _ask(self, positions: PositionBatch, dice: np.ndarray, players: np.ndarray) -> np.ndarray:
-        given = self._function(positions, dice, players)
-        seen = np.asarray(given)
+        seen = np.asarray(self._function(positions, dice, players))
         if seen.dtype.kind not in "biuf" or seen.shape[:1] != (len(positions),):
             raise LudoError(
                 f"an observation function must return numbers with a row for each of the "
-                f"{len(positions)} games, not {seen.dtype} in the shape {seen.shape}: {brief(given)}"
+                f"{len(positions)} games, not {seen.dtype} in the shape {seen.shape}"
             )
         return seen
 

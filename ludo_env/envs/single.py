@@ -38,7 +38,8 @@ class LudoEnv(Seeded, OneLearner, gymnasium.Env[np.ndarray, Any]):
     Example:
         >>> env = gymnasium.make("ludo_env:Ludo-v0", rules={"players": 2}, opponents="hard")
         >>> observation, info = env.reset(seed=0)
-        >>> observation, reward, terminated, truncated, info = env.step(info["action_mask"].argmax())
+        >>> action = info["action_mask"].argmax()
+        >>> observation, reward, terminated, truncated, info = env.step(action)
     """
 
     metadata = {  # noqa: RUF012 - Gymnasium declares it so.

@@ -98,7 +98,7 @@ class Stepper:
         self._changes = np.zeros(0, episodes.CHANGE)
         self.ready = self.is_seeded = False
         self._agents: list[Agent | None] = [None]
-        self.set_opponents([], np.ones((1, 1)))
+        self.set_opponents([], np.ones((1, 0)))
 
     def leave_one_seat(self, seat: int | None) -> None:
         """Leave the caller this seat, or with None a random one in each game."""
@@ -106,8 +106,11 @@ class Stepper:
         self._setup["seat"] = ANY_SEAT if seat is None else whole_number("seat", seat, 0, last)
         self.rewards = np.zeros((len(self.games), 1))
 
-    def set_opponents(self, agents: Sequence[Agent], weights: np.ndarray) -> None:
-        """For each game's next deal. Games in progress keep the agents that they have."""
+    def set_opponents(self, agents: Sequence[Agent | None], weights: np.ndarray) -> None:
+        """For each game's next deal. Games in progress keep the agents that they have.
+
+        A caller who plays every seat keeps one in each game, and any others that None draws.
+        """
         lineups, old, self._agents = self.games["lineup"], self._agents, [None, *agents]
         renumbered = np.zeros(len(old), lineups.dtype)
         for index in np.unique(lineups[lineups > 0]):
@@ -127,7 +130,7 @@ class Stepper:
     def _plan(self) -> None:
         """Choose who plays the rivals' moves: the kernel or Python, on how many threads."""
         self._policies = policies_of(self._agents, auto_move=self._auto_move)
-        rivals, count = self._agents[1:], len(self.games)
+        rivals, count = [agent for agent in self._agents if agent is not None], len(self.games)
         compiled = all(isinstance(agent, CompiledAgent) for agent in rivals)
         self._setup["plays_inside"] = compiled and self.log is None
         least = _GAMES_PER_THREAD if compiled else _GAMES_PER_THREAD_AGAINST_NETWORKS

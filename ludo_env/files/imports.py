@@ -1,11 +1,16 @@
 """Users' own functions and classes, which a config names as `"module:attribute"`."""
 
-import pkgutil
+import functools
+import importlib
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from ludo_env.errors import LudoError
+from ludo_env.errors import LudoError, described
+
+STAND_INS: dict[str, Any] = {}
+"""What names stand for on a machine that lacks the user's files, and was sent the objects."""
 
 
 def is_import_path(name: object) -> bool:
@@ -13,11 +18,18 @@ def is_import_path(name: object) -> bool:
     return all(part.isidentifier() for part in (*module.split("."), *attribute.split(".")))
 
 
-def import_named(path: str) -> Any:
-    """Run the module, which may be in the current folder, and return the attribute."""
+def import_module(name: str) -> ModuleType:
+    """It may be in the current folder, wherever the program itself is."""
     if "" not in sys.path and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # Last, so that it hides no installed package.
+    return importlib.import_module(name)
+
+
+def import_named(path: str) -> Any:
+    if path in STAND_INS:
+        return STAND_INS[path]
+    module, _, attribute = path.partition(":")
     try:
-        return pkgutil.resolve_name(path)
+        return functools.reduce(getattr, attribute.split("."), import_module(module))
     except (Exception, SystemExit) as error:
-        raise LudoError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+        raise LudoError(f"cannot import {path}: {described(error)}") from error

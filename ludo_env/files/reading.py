@@ -1,12 +1,14 @@
 """The one reader of what people type: TOML and JSON files."""
 
-import codecs
 import json
+import math
 import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+
+import charset_normalizer
 
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike
@@ -14,28 +16,42 @@ from ludo_env.files.storage import PathLike
 MAX_FILE_BYTES = 4 * 2**20
 MAX_NESTING = 16
 
+_ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "utf_32",
+    "utf_32_le",
+    "utf_32_be",
+    "cp1252",
+]
+
 Settings = TypeVar("Settings")
 
 
-def decode(raw: bytes) -> str:
+def _check_size(content: str | bytes, limit: int) -> None:
+    if len(content) > limit:
+        raise LudoError(f"larger than the limit of {limit // 2**20} MiB")
+
+
+def decode(raw: bytes, limit: int = MAX_FILE_BYTES) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
-    if len(raw) > MAX_FILE_BYTES:
-        raise LudoError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    encoding = json.detect_encoding(raw)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8" or b"\0" in raw:
-            raise LudoError(f"not readable as {codecs.lookup(encoding).name} text") from None
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    _check_size(raw, limit)
+    # With no threshold, odd names and long runs of digits are not taken for a wrong encoding.
+    found = charset_normalizer.from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if found is None:
+        raise LudoError("not readable as UTF-8, UTF-16, UTF-32 or Windows-1252 text")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, limit: int = MAX_FILE_BYTES) -> str:
     with located(path):
         try:
             with Path(path).expanduser().open("rb") as file:
-                return decode(file.read(MAX_FILE_BYTES + 1))
+                return decode(file.read(limit + 1), limit)
         except OSError as error:
             raise LudoError(f"cannot read it: {error.strerror or error}") from error
 
@@ -49,8 +65,6 @@ def _check_nesting(value: object, depth: int = 0) -> None:
 
 
 def _parse(language: str, loads: Callable[[str], Any], text: str) -> dict[str, Any]:
-    if len(text) > MAX_FILE_BYTES:
-        raise LudoError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     if not text.strip():
         raise LudoError("it is empty")
     try:
@@ -84,7 +98,8 @@ def _load_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text.replace("\xa0", " "))  # As text pasted from a web page has.
 
 
-def parse_json(text: str) -> dict[str, Any]:
+def parse_json(text: str, limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
+    _check_size(text, limit)
     return _parse("JSON", lambda text: json.loads(text, object_pairs_hook=_without_repeats), text)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.reading import parse_json
-from ludo_env.files.validation import check_version, convert, named_fields
+from ludo_env.files.validation import canonical, check_version, convert, named_fields
 
 FORMAT = "ludo-game"
 FORMAT_VERSION = 1
@@ -63,13 +63,17 @@ def to_json(saved: SavedGame) -> str:
 
 
 def from_json(text: str) -> SavedGame:
-    data = parse_json(text)
+    with located("not a saved game"):
+        data = parse_json(text)
+        given = {canonical(key): value for key, value in data.items()}
+        if "format" not in given:
+            raise LudoError(f'it lacks "format": "{FORMAT}"')
+        if str(given["format"]).strip().lower().replace("_", "-") != FORMAT:
+            raise LudoError(f"format must be {FORMAT!r}, not {brief(given['format'])}")
     check_version(data, FORMAT_VERSION, required=True)
     fields = named_fields(data, _FIELDS)
     if missing := [name for name in _FIELDS if name not in fields]:
         raise LudoError(f"not a saved game: it lacks {', '.join(missing)}")
-    if str(fields["format"]).strip().lower().replace("_", "-") != FORMAT:
-        raise LudoError(f"format must be {FORMAT!r}, not {brief(fields['format'])}")
     return SavedGame(fields["rules"], fields["players"], fields["start"], _turns(fields["turns"]))
 
 

@@ -1,7 +1,9 @@
 """Where files go, and how they are written so that a crash never leaves half of one."""
 
+import logging
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,12 @@ from ludo_env.errors import LudoError
 PathLike = str | os.PathLike[str]
 
 _PARTIAL = ".partial-"
+_RETRY_SECONDS = (0.01, 0.05, 0.1, 0.2, 0.4, 0.8)
+_log = logging.getLogger(__name__)
+
+
+class WriteError(LudoError):
+    """The system refused to write a file."""
 
 
 def cache_folder() -> Path:
@@ -26,13 +34,13 @@ def _scratch_beside(target: Path) -> Iterator[Path]:
     scratch = target.parent / f"{_PARTIAL}{secrets.token_hex(6)}{target.suffix}"
     try:
         if target.is_dir():
-            raise LudoError(f"cannot write {target}: it is a folder")
+            raise WriteError(f"cannot write {target}: it is a folder")
         if target.exists() and not target.is_file():
-            raise LudoError(f"cannot write {target}: it is not a regular file")
+            raise WriteError(f"cannot write {target}: it is not a regular file")
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
     except OSError as error:
-        raise LudoError(f"cannot write {target}: {error.strerror or error}") from error
+        raise WriteError(f"cannot write {target}: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             scratch.unlink()
@@ -45,7 +53,20 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        scratch.replace(path)
+        for pause in _RETRY_SECONDS:  # On Windows, a scanner or a sync client may hold the file.
+            with suppress(PermissionError):
+                return os.replace(scratch, path)  # noqa: PTH105
+            time.sleep(pause)
+        os.replace(scratch, path)  # noqa: PTH105
+
+
+@contextmanager
+def derived_file() -> Iterator[None]:
+    """Around the writing of what can be made again, such as a table that Excel has open."""
+    try:
+        yield
+    except WriteError as error:
+        _log.warning("Carrying on, but %s", error)
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> None:
@@ -59,8 +80,24 @@ def check_writable(path: PathLike) -> None:
         scratch.write_bytes(bytes(4096))
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Clear away what a killed writer left. Call it only while holding the folder's lock."""
-    for file in folder.glob(f"{_PARTIAL}*"):
-        with suppress(OSError):
-            file.unlink()
+@contextmanager
+def only_writer(folder: Path | None) -> Iterator[None]:
+    """Be the one writer to a folder. The system drops the lock however the process ends."""
+    if folder is None:
+        yield
+        return
+    import filelock  # Slow to import, and only a folder of results needs it.
+
+    check_writable(folder / ".lock")
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise LudoError(f"another process is writing to {folder}") from None
+    try:
+        for file in folder.glob(f"{_PARTIAL}*"):  # What a killed writer left.
+            with suppress(OSError):
+                file.unlink()
+        yield
+    finally:
+        lock.release()

@@ -11,7 +11,7 @@ from ludo_env.observations.sight import Layout, clear, consecutive, in_play, rea
 
 VERSION = 1
 
-_AREA = SIDE * SIDE
+AREA = SIDE * SIDE
 _COLOUR_COUNT = len(COLOURS)
 
 _OWN_PIECE = 0
@@ -28,7 +28,7 @@ def _cell(turns: int, progress: int) -> int:
 
 
 # `[turns, progress + 1]`: where a piece of the colour that far clockwise is, in a flat plane.
-_CELLS = np.array(
+CELLS = np.array(
     [[_cell(turns, p) for p in range(YARD, HOME + 1)] for turns in range(_COLOUR_COUNT)],
     dtype=np.int16,
 )
@@ -54,18 +54,18 @@ def highest(flags: int) -> np.ndarray:
 
 
 def layout(flags: int) -> Layout:
-    return Layout(slice(None), slice(_DESTINATION * _AREA, (_DESTINATION + PIECES) * _AREA))
+    return Layout(slice(None), slice(_DESTINATION * AREA, (_DESTINATION + PIECES) * AREA))
 
 
 @inline
 def _mark(out: np.ndarray, plane: int, turns: int, progress: int) -> None:
-    out[plane * _AREA + _CELLS[turns, progress + 1]] += 1
+    out[plane * AREA + CELLS[turns, progress + 1]] += 1
 
 
 @inline
 def _fill(out: np.ndarray, plane: int, value: int) -> None:
-    for cell in range(_AREA):
-        out[plane * _AREA + cell] = value
+    for cell in range(AREA):
+        out[plane * AREA + cell] = value
 
 
 @kernel
@@ -88,7 +88,7 @@ def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
                     if flags & TEAMS and turns == OPPOSITE:
                         _mark(row, _PARTNER, turns, progress)
         for square in range(len(_SAFE_CELLS)):
-            row[_SAFE * _AREA + _SAFE_CELLS[square]] = 1
+            row[_SAFE * AREA + _SAFE_CELLS[square]] = 1
         if state.last_moved != NO_PIECE:
             progress = progress_of(pieces_of(state, state.colour), state.last_moved)
             _mark(row, _LAST_MOVED, mover, progress)

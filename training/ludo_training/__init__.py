@@ -1,26 +1,53 @@
 """Training Ludo agents. Using anything here needs the `train` extra."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
+from ludo_env import __version__
 from ludo_env.envs.opponents import Opponents
 from ludo_env.errors import require
-from ludo_env.rules import Rules
+from ludo_env.rules import RulesLike
+from ludo_training.runs.curve import Point as CurvePoint
+from ludo_training.training import Run, train
 
 if TYPE_CHECKING:
+    from ludo_training.sb3_policies import LudoPolicy, MaskableLudoPolicy
     from ludo_training.vec_env import LudoVecEnv
 
-__all__ = ["make_vec_env"]
+__all__ = [
+    "CurvePoint",
+    "LudoPolicy",
+    "MaskableLudoPolicy",
+    "Run",
+    "__version__",
+    "make_vec_env",
+    "train",
+]
 
 
 def make_vec_env(
     num_envs: int,
-    rules: Rules | None = None,
+    rules: RulesLike = None,
     opponents: Opponents = "hard",
     seed: int | None = None,
     **options: Any,
 ) -> "LudoVecEnv":
-    """A Stable-Baselines3 `VecEnv`, with the options of `gymnasium.make("ludo_env:Ludo-v0")`."""
+    """A Stable-Baselines3 `VecEnv`, with the options of `gymnasium.make("ludo_env:Ludo-v0")`.
+
+    Example:
+        >>> envs = make_vec_env(8, {"players": 2}, seed=0)
+        >>> envs.reset().shape[0], envs.action_masks().shape
+        (8, (8, 4))
+    """
     require("stable_baselines3", "train")
     from ludo_training.vec_env import LudoVecEnv
 
     return LudoVecEnv(num_envs, rules=rules, opponents=opponents, seed=seed, **options)
+
+
+def __getattr__(name: str) -> Any:
+    """The policies import torch, so they are looked up only when they are used."""
+    if name not in ("LudoPolicy", "MaskableLudoPolicy"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require("sb3_contrib", "train")
+    return getattr(importlib.import_module("ludo_training.sb3_policies"), name)

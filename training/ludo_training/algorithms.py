@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ludo_training.learner import Learner
-from ludo_training.ppo.settings import PpoSettings
-from ludo_training.td.settings import TdSettings
 
 if TYPE_CHECKING:
     from ludo_training.config import Config
@@ -14,9 +12,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Algorithm:
-    settings: type
     learner: str  # As module:attribute, since importing it loads torch.
     model_kind: str  # Of the models that it exports.
+    first_fields: tuple[str, ...]  # Its settings in the first release, which are always stored.
 
     def new_learner(self, config: "Config", workers: int) -> Learner:
         learner: Learner = pkgutil.resolve_name(self.learner)(config, workers)
@@ -24,6 +22,22 @@ class Algorithm:
 
 
 ALGORITHMS = {
-    "ppo": Algorithm(PpoSettings, "ludo_training.ppo.learner:PpoLearner", "policy"),
-    "td": Algorithm(TdSettings, "ludo_training.td.learner:TdLearner", "value"),
+    "ppo": Algorithm(
+        "ludo_training.ppo.learner:PpoLearner",
+        "policy",
+        (
+            *("observation", "reward", "opponents", "opponent_weights", "curriculum", "snapshots"),
+            *("snapshot_every", "envs", "rollout_steps", "batch_size", "epochs", "learning_rate"),
+            *("gamma", "gae_lambda", "clip_range", "entropy_bonus", "policy_layers"),
+            *("value_layers", "torch_threads"),
+        ),
+    ),
+    "td": Algorithm(
+        "ludo_training.td.learner:TdLearner",
+        "value",
+        (
+            *("first_layer", "second_layer", "trace_decay", "exploration", "learning_rate"),
+            *("batch_size", "epochs", "actors", "games_per_actor", "rolls_per_round"),
+        ),
+    ),
 }

@@ -40,9 +40,11 @@ class Learner(Protocol):
         """All that `restore` needs, the optimiser and the step count included."""
         ...
 
-    def restore(self, tensors: Mapping[str, np.ndarray]) -> None: ...
+    def restore(self, checkpoint: Model) -> None:
+        """Raise a `LudoError` if this release cannot compute its `feature_version`."""
+        ...
 
-    def start_from(self, model: Model, checkpoint: Mapping[str, np.ndarray] | None) -> None:
+    def start_from(self, model: Model, checkpoint: Model | None) -> None:
         """Take the weights of another run's model, at step 0 and with a fresh optimiser.
 
         The model is of this algorithm's kind. `checkpoint` is that run's latest, if it has one,

@@ -5,6 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from ludo_env.errors import LudoError, brief
+
+
+def checked_device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).cpu().new_zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise LudoError(
+            f'ppo.device: this machine has no usable {brief(name)} ({cause}); "cpu" always works'
+        ) from error
+
 
 def to_arrays(network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, np.ndarray]:
     tensors = {f"network.{name}": tensor for name, tensor in network.state_dict().items()}

@@ -1,5 +1,6 @@
 """What each move of a game cost, and what each roll gave."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -51,7 +52,7 @@ class Analysis:
     players: Sequence[PlayerTotals]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"version": FORMAT_VERSION} | asdict(self)
+        return {"version": FORMAT_VERSION} | json.loads(json.dumps(asdict(self)))
 
 
 def analyse_game(

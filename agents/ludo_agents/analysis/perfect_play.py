@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ludo_agents.arena.deals import deal_games, match_key
-from ludo_agents.arena.entrants import Entrant
+from ludo_agents.arena.entrants import Entrant, entrant_of
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.match import MAX_GAMES
 from ludo_agents.arena.samples import mean_score_interval, with_games
@@ -54,13 +54,13 @@ def score_agent(
 ) -> Score:
     """Play `games` games against `perfect`. The result is the same on any number of `workers`."""
     games = whole_number("games", games, 2, MAX_GAMES)
-    entrant = agent if isinstance(agent, Entrant) else Entrant(agent)
+    entrant = entrant_of(agent, apart=workers != 1)
     solution_for(rules)  # Solve here, once, and not in every worker.
     work = functools.partial(_judge_games, entrant, rules, match_key(seed, "bench"))
     numbers = range(0, _STRIDE * games, _STRIDE)
     chunks = (numbers[first : first + entrant.chunk] for first in range(0, games, entrant.chunk))
     optimal = lost = DealSums()
-    with running(work, chunks, workers, isolated=not entrant.shared) as results:
+    with running(work, chunks, workers, place=entrant.place) as results:
         for _, (decisions, optimal_moves, losses) in results:
             optimal, lost = with_games(optimal, optimal_moves, decisions), with_games(lost, losses)
             if report:
@@ -78,7 +78,7 @@ def score_agent(
 
 def _judge_games(entrant: Entrant, rules: Rules, key: int, games: range) -> np.ndarray:
     """Three rows, with each game's decisions, optimal moves and units of chance lost."""
-    tables, seats = deal_games(rules, key, games)
+    live, seats = deal_games(rules, key, games)
     totals = np.zeros((3, len(games)))
 
     def judge_roll(before: Any, after: Any) -> None:
@@ -93,6 +93,6 @@ def _judge_games(entrant: Entrant, rules: Rules, key: int, games: range) -> np.n
         loss = _UNITS * np.maximum(chances[~played] - chances[played], 0.0)
         totals[:, game[played]] += [np.ones_like(loss), loss < 1, loss]
 
-    agent = entrant.agent(derive_key(derive_key(key, NOISE), games.start))
-    play_on(rules, tables, [agent, perfect()], observer=judge_roll)
+    with entrant.playing(derive_key(derive_key(key, NOISE), games.start)) as agent:
+        play_on(rules, live, [agent, perfect()], observer=judge_roll)
     return totals.round()

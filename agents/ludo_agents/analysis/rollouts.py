@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ludo_agents.arena.entrants import Entrant
+from ludo_agents.arena.entrants import Entrant, entrant_of
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.samples import mean_score_interval, with_games
 from ludo_agents.parallel.jobs import check_stop, running
@@ -43,7 +43,7 @@ class Rollouts:
         self, agent: Agent | Entrant, games: int, seed: int, workers: int | None = 1
     ) -> None:
         self.games = whole_number("the number of rollouts", games, 1, MAX_GAMES)
-        self._entrant = agent if isinstance(agent, Entrant) else Entrant(agent)
+        self._entrant = entrant_of(agent, apart=workers != 1)
         self._key = key_from_seed(seed)
         self._workers = workers
 
@@ -89,14 +89,15 @@ class Rollouts:
         size = max(self._entrant.chunk // len(states), 1)
         chunks = (range(self.games)[first : first + size] for first in range(0, self.games, size))
         work = functools.partial(self._play_out, rules, states)
-        with running(work, chunks, self._workers, isolated=not self._entrant.shared) as results:
+        with running(work, chunks, self._workers, place=self._entrant.place) as results:
             for _, winners in results:
                 check_stop()
                 yield winners
 
     def _play_out(self, rules: Rules, states: np.ndarray, games: range) -> np.ndarray:
         keys = np.array([derive_key(self._key, game) for game in games])
-        tables = np.zeros(len(states) * len(games), dtype=LIVE_GAME)
-        deal_all(tables, np.repeat(states, len(games)), np.tile(keys, len(states)))
-        play_on(rules, tables, [self._entrant.agent(derive_key(int(keys[0]), NOISE))])
-        return tables["state"]["winner"].reshape(len(states), len(games))
+        live = np.zeros(len(states) * len(games), dtype=LIVE_GAME)
+        deal_all(live, np.repeat(states, len(games)), np.tile(keys, len(states)))
+        with self._entrant.playing(derive_key(int(keys[0]), NOISE)) as agent:
+            play_on(rules, live, [agent])
+        return live["state"]["winner"].reshape(len(states), len(games))

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ludo_env.core.dice import FIRST_PLAYER, SEAT, below, derive, derive_key, key_from_seed
+from ludo_env.core.dice import FIRST_PLAYER, LINEUP, SEAT, below, derive, derive_key, key_from_seed
 from ludo_env.core.engine import place_of
 from ludo_env.core.jit import kernel
 from ludo_env.core.loop import LIVE_GAME, captures_of, deal
@@ -22,8 +22,6 @@ from ludo_env.rules import Rules, pack
 
 Purpose = Literal["bench", "pilot", "league", "training", "sweep"]
 """What games are for. Two purposes never share a deal, whatever their seeds."""
-
-AGENT, OPPONENT = 0, 1  # In a table's lineup.
 
 # The low bits of a match's key name its purpose, and each of its deals' keys inherits them.
 _PURPOSE_BITS = 7
@@ -47,22 +45,26 @@ def match_key(seed: int, purpose: Purpose, number: int = 0) -> int:
 def _deal(
     flags: int,
     key: int,
-    games: np.ndarray,
+    numbers: np.ndarray,
     starts: np.ndarray,
-    tables: np.ndarray,
+    orders: np.ndarray,
+    deal_size: int,
+    games: np.ndarray,
     seats: np.ndarray,
 ) -> None:
     players = player_count(flags)
     first_seat = below(derive(key, SEAT), players)
     first_mover = below(derive(key, FIRST_PLAYER), len(starts))
-    for index in range(len(games)):
-        number, table = games[index] // players, tables[index]
+    first_order = below(derive(key, LINEUP), len(orders))
+    for index in range(len(numbers)):
+        number, game = numbers[index] // deal_size, games[index]
         deal_key = derive(derive(key, _DEALS), number) & ~_PURPOSE_BITS | key & _PURPOSE_BITS
-        deal(table, load(starts[(first_mover + number) % len(starts)]), deal_key)
-        seats[index] = (first_seat + games[index]) % players
-        table.noise_key = derive(table.noise_key, seats[index])
-        for player in range(players):
-            table.lineup[player] = AGENT if player == seats[index] else OPPONENT
+        deal(game, load(starts[(first_mover + number) % len(starts)]), deal_key)
+        seats[index] = (first_seat + numbers[index]) % players
+        game.noise_key = derive(game.noise_key, seats[index])
+        order = orders[(first_order + number // len(starts)) % len(orders)]
+        for place in range(players):
+            game.lineup[(seats[index] + place) % players] = order[place]
 
 
 @functools.cache
@@ -70,36 +72,57 @@ def _starts(rules: Rules) -> np.ndarray:
     return to_states([Position.start(rules, colour) for colour in rules.colours])
 
 
-def deal_games(rules: Rules, key: int, games: range) -> tuple[np.ndarray, np.ndarray]:
-    """The tables for these games of a match, and the agent's seat at each."""
-    tables, seats = np.zeros(len(games), dtype=LIVE_GAME), np.empty(len(games), dtype=np.int64)
-    numbers = np.arange(games.start, games.stop, games.step)
-    _deal(pack(rules), key, numbers, _starts(rules), tables, seats)
-    return tables, seats
+Orders = tuple[tuple[int, ...], ...]
+"""The agents' indices clockwise from the first agent, in each order that the deals go through."""
+
+
+def head_to_head(rules: Rules) -> Orders:
+    """Agent 0 against agent 1 in every other seat. Under teams, each is both partners."""
+    return ((0, 1, 0, 1),) if rules.teams else ((0, *[1] * (rules.players - 1)),)
+
+
+def deal_size(rules: Rules, orders: Orders) -> int:
+    """Games to a deal. Where partners are alike, half a turn would only repeat the game."""
+    return 2 if rules.teams and orders == head_to_head(rules) else rules.players
+
+
+def deal_games(
+    rules: Rules, key: int, numbers: range, orders: Orders | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """These games of a match, and the first agent's seat in each."""
+    games, seats = np.zeros(len(numbers), dtype=LIVE_GAME), np.empty(len(numbers), dtype=np.int64)
+    orders, chosen = (
+        orders or head_to_head(rules),
+        np.arange(numbers.start, numbers.stop, numbers.step),
+    )
+    size = deal_size(rules, orders)
+    _deal(pack(rules), key, chosen, _starts(rules), np.array(orders), size, games, seats)
+    return games, seats
 
 
 @kernel
-def _read_outcomes(flags: int, tables: np.ndarray, seats: np.ndarray, found: np.ndarray) -> None:
-    for index in range(len(tables)):
-        table, seat, outcome = tables[index], seats[index], found[index]
+def _read_outcomes(flags: int, games: np.ndarray, seats: np.ndarray, found: np.ndarray) -> None:
+    for index in range(len(games)):
+        game, seat, outcome = games[index], seats[index], found[index]
         outcome.seat = seat
-        outcome.won = has_won(flags, load(table.state), seat)
-        outcome.place = place_of(flags, load(table.state), seat)
-        outcome.captures_made, outcome.captures_suffered = captures_of(table, seat)
-        outcome.rolls = table.rolls
+        outcome.won = has_won(flags, load(game.state), seat)
+        outcome.place = place_of(flags, load(game.state), seat)
+        outcome.captures_made, outcome.captures_suffered = captures_of(game, seat)
+        outcome.rolls, outcome.winner = game.rolls, game.lineup[game.state.winner]
 
 
 OUTCOME = np.dtype(
     [
         *((name, np.int64) for name in ("seat", "won", "place", "rolls")),
         *((name, np.int64) for name in ("captures_made", "captures_suffered")),
+        ("winner", np.int64),  # The agent that won, by its index.
         ("luck", np.float64),
     ]
 )
-"""How one game went for the agent."""
+"""How one game went for the first agent."""
 
 
-def outcomes_of(rules: Rules, tables: np.ndarray, seats: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(tables), dtype=OUTCOME)
-    _read_outcomes(pack(rules), tables, seats, found)
+def outcomes_of(rules: Rules, games: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(games), dtype=OUTCOME)
+    _read_outcomes(pack(rules), games, seats, found)
     return found

@@ -19,7 +19,7 @@ from ludo_env.rules import Rules, pack
 
 
 class LuckMeter:
-    """An observer for `play_on` that adds up the luck of one seat at each table."""
+    """An observer for `play_on` that adds up the luck of one seat in each game."""
 
     def __init__(
         self, evaluator: Evaluator, rules: Rules, agents: Sequence[Agent], seats: np.ndarray
@@ -37,9 +37,9 @@ class LuckMeter:
         by_face = chances[each, :, self._seats[rows]].astype(np.float64)
         self.totals[rows] += by_face[each, before["die"][rows] - 1] - by_face.mean(axis=1)
 
-    def _chances_by_face(self, tables: np.ndarray) -> np.ndarray:
+    def _chances_by_face(self, games: np.ndarray) -> np.ndarray:
         """A scripted bot makes its own move for each face, and the evaluator moves for the rest."""
-        what_if, faces = every_roll(tables)
+        what_if, faces = every_roll(games)
         what_if["die"], what_if["legal"] = faces, 0
         self._play_one_roll(what_if, NO_PIECE)
         rows = np.flatnonzero(what_if["legal"])
@@ -50,7 +50,7 @@ class LuckMeter:
         self._play_one_roll(undecided, pieces)
         what_if.put(rows, undecided)
         chances = self._evaluator.chances(self._rules, what_if["state"])
-        return chances.reshape(len(tables), FACES, self._rules.players)
+        return chances.reshape(len(games), FACES, self._rules.players)
 
     def _play_one_roll(self, games: np.ndarray, answers: np.ndarray | int) -> None:
         games["answer"] = answers

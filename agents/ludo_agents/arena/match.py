@@ -1,17 +1,29 @@
-"""One agent against copies of another, over shared dice."""
+"""Agents against each other, over shared dice."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.arena.deals import OUTCOME, Purpose, deal_games, match_key, outcomes_of
-from ludo_agents.arena.entrants import Entrant, StoppableEvaluator
+from ludo_agents.arena import deals
+from ludo_agents.arena.deals import OUTCOME, Orders, Purpose, match_key
+from ludo_agents.arena.entrants import (
+    AgentLike,
+    Entrant,
+    HostedEntrant,
+    StoppableEvaluator,
+    Watched,
+    entrant_of,
+    place_for,
+)
+from ludo_agents.arena.faults import Conduct, Limits
 from ludo_agents.arena.luck import LuckMeter
+from ludo_agents.arena.referee import GaveUpError, Referee
 from ludo_agents.arena.results import MatchResult
 from ludo_agents.parallel.jobs import running
 from ludo_agents.search.evaluator import Evaluator
-from ludo_env.agent import Agent
 from ludo_env.core.dice import NOISE, derive_key
 from ludo_env.envs.driver import play_on
 from ludo_env.files.validation import whole_number
@@ -25,56 +37,89 @@ Report = Callable[[float], None]
 """Told the fraction of the work that is done."""
 
 
+class Played(NamedTuple):
+    outcomes: np.ndarray | None  # None if an entrant faulted so often that the chunk was dropped.
+    conduct: list[Conduct]  # By entrant.
+
+
 @dataclass(frozen=True)
 class Match:
     """Everything that decides a match's games. They are played in chunks, each on its own."""
 
-    agent: Entrant
-    opponent: Entrant
+    entrants: Sequence[Entrant]
+    orders: Orders
     rules: Rules
     key: int
     luck: Evaluator | None = None
+    limits: Limits = field(default_factory=Limits)
 
     @property
-    def isolated(self) -> bool:
-        """Whether it runs a user's code, and so needs processes."""
-        return not (self.agent.shared and self.opponent.shared)
+    def deal_size(self) -> int:
+        return deals.deal_size(self.rules, self.orders)
 
     def chunks(self, games: int, start: int = 0) -> Iterator[range]:
         """The agents alone decide a chunk's size, so that the workers never affect a result."""
-        size = min(self.agent.chunk, self.opponent.chunk, _LUCK_CHUNK if self.luck else games)
+        size = min(*(each.chunk for each in self.entrants), _LUCK_CHUNK if self.luck else games)
         return (range(first, min(first + size, games)) for first in range(start, games, size))
 
-    def play(self, chunk: range) -> MatchResult:
-        seats = self.rules.players
-        if self.isolated:
-            # A copy that met a deal twice could remember the dice to come.
-            outcomes = np.empty(len(chunk), dtype=OUTCOME)
-            for turn in range(min(seats, len(chunk))):
-                outcomes[turn::seats] = self._outcomes(chunk[turn::seats])
-        else:
-            outcomes = self._outcomes(chunk)
-        return MatchResult.of(outcomes, seats, with_luck=self.luck is not None)
+    def play(self, chunk: range) -> Played:
+        outcomes, conduct = np.empty(len(chunk), dtype=OUTCOME), [Conduct() for _ in self.entrants]
+        # A copy that met a deal twice could remember the dice to come.
+        is_copied = any(isinstance(each, HostedEntrant) for each in self.entrants)
+        parts = self.deal_size if is_copied else 1
+        try:
+            for part in range(min(parts, len(chunk))):
+                outcomes[part::parts] = self._outcomes(chunk[part::parts], conduct)
+        except GaveUpError:
+            return Played(None, conduct)
+        return Played(outcomes, conduct)
 
-    def _outcomes(self, games: range) -> np.ndarray:
-        tables, seats = deal_games(self.rules, self.key, games)
-        seeds = derive_key(derive_key(self.key, NOISE), games.start)
-        agents = [self.agent.agent(derive_key(seeds, 0)), self.opponent.agent(derive_key(seeds, 1))]
-        meter = (
-            LuckMeter(StoppableEvaluator(self.luck), self.rules, agents, seats)
-            if self.luck
-            else None
-        )
-        play_on(self.rules, tables, agents, observer=meter)
-        outcomes = outcomes_of(self.rules, tables, seats)
+    def _outcomes(self, numbers: range, conduct: list[Conduct]) -> np.ndarray:
+        rules, seeds = self.rules, derive_key(derive_key(self.key, NOISE), numbers.start)
+        games, seats = deals.deal_games(rules, self.key, numbers, self.orders)
+        with ExitStack() as stack:
+            agents = [
+                stack.enter_context(entrant.playing(derive_key(seeds, index), self.limits))
+                for index, entrant in enumerate(self.entrants)
+            ]
+            for index, agent in enumerate(agents):
+                if isinstance(agent, Watched):
+                    agent.conduct = conduct[index]
+            meter = self.luck and LuckMeter(StoppableEvaluator(self.luck), rules, agents, seats)
+            referee = Referee(rules, agents, len(games)) if self.limits.forfeits else None
+            play_on(rules, games, agents, observer=meter or None, asker=referee)
+        outcomes = deals.outcomes_of(rules, games, seats)
         if meter:
             outcomes["luck"] = meter.totals
+        if referee:
+            referee.settle(games, outcomes)
         return outcomes
+
+    def summary(self, outcomes: np.ndarray) -> MatchResult:
+        return MatchResult.of(outcomes, self.rules.players, self.deal_size, bool(self.luck))
+
+    def result(self, chunk: range) -> MatchResult:
+        outcomes = self.play(chunk).outcomes
+        assert outcomes is not None
+        return self.summary(outcomes)
+
+    def run(
+        self, games: int, workers: int | None, ray: str | None, report: Report | None
+    ) -> MatchResult:
+        """The same on any number of `workers` (None for all cores) and on a Ray cluster."""
+        chunks = self.chunks(games := whole_number("games", games, 1, MAX_GAMES))
+        total = MatchResult.empty(self.rules.players)
+        with running(self.result, chunks, workers, ray, place=place_for(self.entrants)) as results:
+            for _, result in results:
+                total += result
+                if report:
+                    report(total.games / games)
+        return total
 
 
 def play_match(
-    agent: Agent | Entrant,
-    opponent: Agent | Entrant,
+    agent: AgentLike | Entrant,
+    opponent: AgentLike | Entrant,
     rules: Rules,
     games: int,
     seed: int,
@@ -85,21 +130,8 @@ def play_match(
     ray: str | None = None,
     report: Report | None = None,
 ) -> MatchResult:
-    """Play exactly `games` games of `agent` against `opponent` in every other seat.
-
-    The result is the same on any number of `workers` (None for all cores) and on the Ray cluster
-    at the address `ray`. With an evaluator as `luck`, it has a luck-adjusted win rate too.
-    """
+    """Play exactly `games` games of `agent` against `opponent` in every other seat."""
     rules = checked_rules(rules)
-    games = whole_number("games", games, 1, MAX_GAMES)
-    first, second = (
-        side if isinstance(side, Entrant) else Entrant(side) for side in (agent, opponent)
-    )
-    match = Match(first, second, rules, match_key(seed, purpose), luck)
-    total = MatchResult.empty(rules.players)
-    with running(match.play, match.chunks(games), workers, ray, isolated=match.isolated) as results:
-        for _, result in results:
-            total += result
-            if report:
-                report(total.games / games)
-    return total
+    entrants = [entrant_of(side, apart=workers != 1 or bool(ray)) for side in (agent, opponent)]
+    match = Match(entrants, deals.head_to_head(rules), rules, match_key(seed, purpose), luck)
+    return match.run(games, workers, ray, report)

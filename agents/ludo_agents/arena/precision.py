@@ -19,7 +19,7 @@ _SAFETY = 2  # Standard errors of the measured variance.
 
 
 def pilot_games(precision: float, rules: Rules) -> int:
-    if not FINEST <= precision <= COARSEST:
+    if not isinstance(precision, int | float) or not FINEST <= precision <= COARSEST:
         raise LudoError(
             f"precision is a share from {FINEST:.5f} to {COARSEST}, where 0.01 or 1% means one "
             f"point each way, not {brief(precision)}"
@@ -32,11 +32,19 @@ def games_needed(precision: float, pilot: MatchResult, rules: Rules) -> int:
     """For the luck-adjusted interval if the pilot has one, else for the raw interval."""
     estimate = pilot.luck_adjusted or pilot
     low, high = estimate.ci95
-    reach = max(estimate.win_rate - low, high - estimate.win_rate)
-    deals = pilot.won.deals * (reach / precision) ** 2
+    half_width = max(estimate.win_rate - low, high - estimate.win_rate)
+    deals = pilot.won.deals * (half_width / precision) ** 2
     # The pilot may have been quieter than usual, and the match may be noisier.
-    margin = 1 + _SAFETY * math.sqrt(2 / pilot.won.deals + 2 / max(deals, 1))
-    return _whole_rounds(deals * margin, rules)
+    tails = _heavy_tails(pilot)
+    margin = 1 + _SAFETY * math.sqrt(tails / pilot.won.deals + tails / max(deals, 1))
+    return _whole_rounds(deals * margin * pilot.games / pilot.won.deals / rules.players, rules)
+
+
+def _heavy_tails(pilot: MatchResult) -> float:
+    """A deal's kurtosis less one: 2 for normal data, and far more when wins or losses are rare."""
+    rate = (pilot.wins + 0.5) / (pilot.games + 1)
+    of_a_game = (1 - 2 * rate) ** 2 / (rate * (1 - rate))
+    return max(2.0, of_a_game * pilot.won.deals / pilot.games)
 
 
 def _whole_rounds(deals: float, rules: Rules) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ludo_agents.arena.intervals import DealSums, Interval, adjusted_interval, win_interval
 
-_WIN = 2**20  # A win, in the whole numbers that luck-adjusted scores are kept in.
+WIN = 2**20  # A win, in the whole numbers that luck-adjusted scores are kept in.
 
 Sum = TypeVar("Sum")
 
@@ -39,15 +39,13 @@ class MatchResult:
         return cls(DealSums(), DealSums(), (0,) * seats, (0,) * seats, 0, 0, 0, 0)
 
     @classmethod
-    def of(cls, outcomes: np.ndarray, seats: int, *, with_luck: bool) -> "MatchResult":
+    def of(cls, outcomes: np.ndarray, seats: int, deal_size: int, with_luck: bool) -> "MatchResult":
         """From the OUTCOME of consecutive games, the first of which begins a deal."""
         won, seat = outcomes["won"], outcomes["seat"]
-        adjusted = DealSums()
-        if with_luck:
-            adjusted = DealSums.of(np.rint((won - outcomes["luck"]) * _WIN).astype(np.int64), seats)
+        adjusted = DealSums.of(scores_of(outcomes), deal_size) if with_luck else DealSums()
         totals = ("place", "rolls", "captures_made", "captures_suffered")
         return cls(
-            DealSums.of(won, seats),
+            DealSums.of(won, deal_size),
             adjusted,
             tuple(np.bincount(seat, minlength=seats).tolist()),
             tuple(np.bincount(seat[won == 1], minlength=seats).tolist()),
@@ -55,7 +53,7 @@ class MatchResult:
         )
 
     def __add__(self, other: "MatchResult") -> "MatchResult":
-        return _added(self, other)
+        return added(self, other)
 
     @property
     def games(self) -> int:
@@ -81,11 +79,15 @@ class MatchResult:
     def luck_adjusted(self) -> LuckAdjusted | None:
         if not self.adjusted.games:
             return None
-        spread = self.adjusted.spread / _WIN**2
-        ratio = self.won.spread / spread if spread and self.won.spread else None
+        deviations = self.adjusted.squared_deviations / WIN**2
+        ratio = (
+            self.won.squared_deviations / deviations
+            if deviations and self.won.squared_deviations
+            else None
+        )
         # The estimate is not clipped to the range from 0 to 1, as that would bias it.
-        rate = self.adjusted.mean / _WIN
-        return LuckAdjusted(rate, adjusted_interval(self.adjusted, _WIN), ratio)
+        rate = self.adjusted.mean / WIN
+        return LuckAdjusted(rate, adjusted_interval(self.adjusted, WIN), ratio)
 
     def to_dict(self) -> dict[str, Any]:
         """As `ludo bench --json` prints it."""
@@ -109,13 +111,19 @@ class MatchResult:
         return summary
 
 
+def scores_of(outcomes: np.ndarray) -> np.ndarray:
+    """Each game's win less its luck, if that was measured, in units of which a win has `WIN`."""
+    return np.rint((outcomes["won"] - outcomes["luck"]) * WIN).astype(np.int64)
+
+
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _added(first: Any, second: Sum) -> Sum:
+def added(first: Any, second: Sum) -> Sum:
+    """Field by field."""
     if dataclasses.is_dataclass(second):
-        return type(first)(*map(_added, vars(first).values(), vars(second).values()))
+        return type(first)(*map(added, vars(first).values(), vars(second).values()))
     if isinstance(second, tuple):
         return type(first)(map(operator.add, first, second))
     return first + second

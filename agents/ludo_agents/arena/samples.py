@@ -19,5 +19,7 @@ def with_games(sums: DealSums, scores: np.ndarray, tries: np.ndarray | None = No
 
 def mean_score_interval(sums: DealSums, lowest: float, highest: float) -> Interval:
     """Student's interval for the mean score of at least two games, kept within its bounds."""
-    reach = student_t(sums.deals - 1) * math.sqrt(sums.spread / (sums.deals - 1) / sums.deals)
-    return max(sums.mean - reach, lowest), min(sums.mean + reach, highest)
+    half_width = student_t(sums.deals - 1) * math.sqrt(
+        sums.squared_deviations / (sums.deals - 1) / sums.deals
+    )
+    return max(sums.mean - half_width, lowest), min(sums.mean + half_width, highest)

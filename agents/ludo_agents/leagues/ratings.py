@@ -1,24 +1,39 @@
 """Ratings from the matches of a league, on the Elo scale.
 
-Each agent has a strength, and wins a game with its share of the strengths at the table (Luce's
-model, which is Bradley and Terry's at two seats). The fit maximises the likelihood. Its covariance
-comes from each match's own paired variance, so it holds even where the model fits badly.
+Each agent has a strength, and wins a game with its share of the strengths in it (Luce's model,
+which is Bradley and Terry's at two seats). The fit maximises the likelihood. Its covariance comes
+from how the deals' results really varied, so it holds even where the model fits badly.
 """
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ludo_agents.arena.intervals import Z95, DealSums, Interval, effective_games
 
-Pairing = tuple[int, int]
-"""An agent, and the agent in all the other seats."""
+Lineup = tuple[int, ...]
+"""The agents of a match. Of two, the second fills all the seats but one."""
 
 _ELO = 400 / math.log(10)
 _TOLERANCE = 1e-10
+_IMAGINARY_DEALS = 2  # For each agent, so that a few deals that agree cannot claim certainty.
+
+
+@dataclass(frozen=True)
+class SharedWins:
+    """Sums over deals of each agent's wins, and of the products of every two."""
+
+    wins: tuple[int, ...]
+    products: tuple[int, ...]
+
+    @classmethod
+    def of(cls, winners: np.ndarray, agents: int) -> "SharedWins":
+        """From whole deals, in each of which there is a game for each agent."""
+        by_deal = (winners.reshape(-1, agents, 1) == np.arange(agents)).sum(axis=1)
+        return cls(tuple(by_deal.sum(0).tolist()), tuple((by_deal.T @ by_deal).ravel().tolist()))
 
 
 @dataclass(frozen=True)
@@ -27,15 +42,27 @@ class Ratings:
     covariance: np.ndarray
 
     def ci95(self, agent: int) -> Interval:
-        reach = Z95 * math.sqrt(self.covariance[agent, agent])
-        return float(self.values[agent] - reach), float(self.values[agent] + reach)
+        half_width = Z95 * math.sqrt(self.covariance[agent, agent])
+        return float(self.values[agent] - half_width), float(self.values[agent] + half_width)
 
     def ranking(self) -> list[int]:
         return np.argsort(-self.values, kind="stable").tolist()
 
-    def too_close(self) -> list[Pairing]:
+    def too_close(self) -> list[tuple[int, int]]:
         """The pairs for which the 95% interval of the difference holds zero."""
         return [pair for pair in itertools.combinations(self.ranking(), 2) if self._tied(*pair)]
+
+    def groups(self) -> list[list[int]]:
+        """The longest runs of the ranking in which no two agents can be told apart."""
+        ranking, groups, last_end = self.ranking(), [], 0
+        for first in range(len(ranking)):
+            end = first + 1
+            while ranking[end:] and all(self._tied(a, ranking[end]) for a in ranking[first:end]):
+                end += 1
+            if end > max(last_end, first + 1):
+                groups.append(ranking[first:end])
+            last_end = max(last_end, end)
+        return groups
 
     def _tied(self, a: int, b: int) -> bool:
         variance = self.covariance[a, a] + self.covariance[b, b] - 2 * self.covariance[a, b]
@@ -43,29 +70,66 @@ class Ratings:
 
 
 def fit_ratings(
-    matches: Mapping[Pairing, DealSums], agents: int, seats: int, reference: int
+    matches: Mapping[Lineup, DealSums], agents: int, seats: int, reference: int
 ) -> Ratings:
-    design = np.zeros((len(matches), agents))
-    for row, (agent, opponent) in enumerate(matches):
-        design[row, agent], design[row, opponent] = 1, -1
-    free = np.arange(agents) != reference
-    design = design[:, free]
+    """From the first agent's wins in each match of two."""
     # One more game at par in each match keeps the rating of an unbeaten agent finite.
     games = np.array([wins.games + 1 for wins in matches.values()], dtype=np.float64)
-    rates = np.array([wins.score + 1 / seats for wins in matches.values()]) / games
+    won = np.array([wins.score + 1 / seats for wins in matches.values()])
+    variance = won * (games - won) / [effective_games(wins) for wins in matches.values()]
+    noise = variance[:, None, None] * np.array([[1, -1], [-1, 1]])
+    wins, copies = np.stack([won, games - won], axis=1), np.array([1, seats - 1])
+    return _fit(np.array(list(matches)), wins, copies, lambda _: noise, agents, reference)
 
-    strengths = np.zeros(agents - 1)  # As logarithms.
+
+def fit_mixed_ratings(matches: Mapping[Lineup, SharedWins], agents: int, reference: int) -> Ratings:
+    """From matches that have another agent in each seat."""
+    lineups = np.array(list(matches))
+    count, seats = lineups.shape
+    wins = np.array([match.wins for match in matches.values()], dtype=np.float64)
+    products = np.reshape([match.products for match in matches.values()], (count, seats, seats))
+    deals = wins.sum(axis=1)[:, None, None] / seats
+    each_agents_share = agents / (count * seats)
+
+    def noise(chances: np.ndarray) -> np.ndarray:
+        """Around the model's own means, since a match may have too few deals to have its own."""
+        mean = seats * chances
+        cross = wins[:, :, None] * mean[:, None]
+        seen = products - cross - cross.swapaxes(1, 2) + deals * mean[:, :, None] * mean[:, None]
+        return seen + _IMAGINARY_DEALS * each_agents_share * seats * _spread_of_a_game(chances)
+
+    return _fit(lineups, wins + each_agents_share / 2, np.ones(seats), noise, agents, reference)
+
+
+def _spread_of_a_game(chances: np.ndarray) -> np.ndarray:
+    return chances[:, :, None] * (np.eye(chances.shape[1]) - chances[:, None])
+
+
+def _fit(
+    lineups: np.ndarray,
+    wins: np.ndarray,
+    copies: np.ndarray,
+    noise: Callable[[np.ndarray], np.ndarray],
+    agents: int,
+    reference: int,
+) -> Ratings:
+    free, games = np.arange(agents) != reference, wins.sum(axis=1, keepdims=True)
+
+    def summed(blocks: np.ndarray) -> np.ndarray:
+        total = np.zeros((agents, agents))
+        np.add.at(total, (lineups[:, :, None], lineups[:, None]), blocks)
+        return total[np.ix_(free, free)]
+
+    strengths = np.zeros(agents)  # As logarithms.
     for _ in range(1000):
-        expected = 1 / (1 + (seats - 1) * np.exp(-design @ strengths))
-        curvature = design.T * (games * expected * (1 - expected)) @ design
-        step = np.linalg.solve(curvature, design.T @ (games * (rates - expected)))
-        strengths += step / max(np.abs(step).max(), 1)  # Newton's method, in short steps.
+        weights = copies * np.exp(strengths[lineups])
+        chances = weights / weights.sum(axis=1, keepdims=True)
+        curvature = summed(games[:, None] * _spread_of_a_game(chances))
+        surplus = np.bincount(lineups.ravel(), (wins - games * chances).ravel(), agents)
+        step = np.linalg.solve(curvature, surplus[free])
+        strengths[free] += step / max(np.abs(step).max(), 1)  # Newton's method, in short steps.
         if np.abs(step).max() < _TOLERANCE:
             break
-
-    noise = games**2 * rates * (1 - rates) / [effective_games(wins) for wins in matches.values()]
-    influence = np.linalg.solve(curvature, design.T)
-    values, covariance = np.zeros(agents), np.zeros((agents, agents))
-    values[free] = _ELO * strengths
-    covariance[np.ix_(free, free)] = _ELO**2 * (influence * noise) @ influence.T
-    return Ratings(values, covariance)
+    inverse, covariance = np.linalg.inv(curvature), np.zeros((agents, agents))
+    covariance[np.ix_(free, free)] = _ELO**2 * inverse @ summed(noise(chances)) @ inverse
+    return Ratings(_ELO * strengths, covariance)

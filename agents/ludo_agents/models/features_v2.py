@@ -71,8 +71,21 @@ _SPARE_LEVELS = 8
     _WALL_AHEAD,
     _BAND,
 ) = accumulate(
-    (2 * (PIECES + 1), PIECES + 1, 1, 1, 1, 1, COLOUR_COUNT, COLOUR_COUNT, _SPARE_LEVELS)
-    + (_NEAR, _NEAR, 2 * (HOME - _TRACK_ROWS), *[_TRACK_ROWS] * 13),
+    (
+        2 * (PIECES + 1),
+        PIECES + 1,
+        1,
+        1,
+        1,
+        1,
+        COLOUR_COUNT,
+        COLOUR_COUNT,
+        _SPARE_LEVELS,
+        _NEAR,
+        _NEAR,
+        2 * (HOME - _TRACK_ROWS),
+        *([_TRACK_ROWS] * 13),
+    ),
     initial=0,
 )
 

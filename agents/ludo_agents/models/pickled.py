@@ -20,9 +20,9 @@ class PickledAgent(ObservingAgent):
     """Plays the policy's best legal piece, whether or not it was trained with masks."""
 
     def __init__(self, name: str, policy: Any, encoder: Encoder) -> None:
-        super().__init__(name, encoder)
+        # The file tells only whether it saw two colours or more, and teams.
+        super().__init__(name, encoder.name, encoder.rules)
         self._policy = policy
-        self.rules = encoder.rules  # The file tells only whether it saw two colours or more.
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         with require("torch", "train").no_grad():
@@ -60,11 +60,25 @@ def load_pickled(path: Path, name: str) -> PickledAgent:
                 "or wrap it in an agent with choose(position, die)"
             )
         policy.set_training_mode(False)
-        return PickledAgent(name, policy, _encoder_for(policy.observation_space))
+        encoder = encoder_for_space(policy.observation_space)
+        if _was_normalised(data, encoder):
+            raise LudoError(
+                "it was trained on normalised observations, as VecNormalize makes them, and would "
+                "play badly on raw ones. Wrap it with its statistics: ludo_agents.from_policy("
+                "lambda seen: model.policy.get_distribution(model.policy.obs_to_tensor("
+                "normaliser.normalize_obs(seen))[0]).distribution.logits)"
+            )
+        return PickledAgent(name, policy, encoder)
 
 
-def _encoder_for(space: Any) -> Encoder:
-    for rules in (Rules(players=4), Rules(players=2)):
+def _was_normalised(data: dict[str, Any], encoder: Encoder) -> bool:
+    """The file keeps the last observations that the model saw, and ours are never below zero."""
+    seen, space = data.get("_last_obs"), encoder.space()
+    return seen is not None and bool(((seen < space.low) | (seen > space.high)).any())
+
+
+def encoder_for_space(space: Any) -> Encoder:
+    for rules in (Rules(players=4), Rules(players=2), Rules(teams=True)):
         for observation in OBSERVATIONS:
             encoder = Encoder(observation, rules)
             if encoder.shape == space.shape:

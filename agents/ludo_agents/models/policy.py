@@ -2,20 +2,27 @@
 
 import abc
 import itertools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ludo_agents.models.model_file import Model
+from ludo_agents.models.move_inputs import MoveInputs
 from ludo_env.agent import BatchAgent
 from ludo_env.core.board import PIECES
 from ludo_env.core.engine import movable, pieces_on, survey
 from ludo_env.core.jit import kernel
 from ludo_env.core.state import load
-from ludo_env.errors import LudoError
+from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder, encoder_of
+from ludo_env.errors import LudoError, require
+from ludo_env.files.imports import import_named, is_import_path
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules, pack
 
 _STATES_PER_BATCH = 1024  # Bounds memory, and keeps the activations in the cache.
+_SERIAL_PRODUCT = 2**18  # Multiplications.
 
 # Matrix products round differently in batches of different sizes. Scores this close count as
 # equal, so that twin pieces, whose scores differ by rounding alone, always go to the lower one.
@@ -24,7 +31,12 @@ _TIE = 1e-4
 
 @kernel
 def _best_legal(
-    flags: int, states: np.ndarray, dice: np.ndarray, scores: np.ndarray, pieces: np.ndarray
+    flags: int,
+    states: np.ndarray,
+    dice: np.ndarray,
+    scores: np.ndarray,
+    tie: float,
+    pieces: np.ndarray,
 ) -> None:
     for index in range(len(states)):
         state = load(states[index])
@@ -33,7 +45,7 @@ def _best_legal(
         best = -1
         for piece in range(PIECES):
             if legal >> piece & 1 and (
-                best < 0 or scores[index, piece] > scores[index, best] + _TIE
+                best < 0 or scores[index, piece] > scores[index, best] + tie
             ):
                 best = piece
         pieces[index] = best
@@ -42,10 +54,16 @@ def _best_legal(
 class ObservingAgent(BatchAgent):
     """It plays under any rules that give its observation the shape that it was trained on."""
 
-    def __init__(self, name: str, trained_on: Encoder) -> None:
-        self.name = name
-        self._trained_on = trained_on
-        self._encoders = {trained_on.rules: trained_on}
+    rules: Rules | None
+    _tie = _TIE
+    _batch_size = _STATES_PER_BATCH
+
+    def __init__(
+        self, name: str, observation: str | ObservationFunction, trained_on: Rules | None
+    ) -> None:
+        self.name, self.rules = name, trained_on
+        self._observation = observation
+        self._encoders = {trained_on: encoder_of(observation, trained_on)} if trained_on else {}
 
     @abc.abstractmethod
     def scores(self, observations: np.ndarray) -> np.ndarray:
@@ -55,32 +73,77 @@ class ObservingAgent(BatchAgent):
         encoder = self._encoder(rules)
         states, dice = np.ascontiguousarray(states), np.ascontiguousarray(dice, dtype=np.int8)
         pieces = np.empty(len(states), dtype=np.int8)
-        for first in range(0, len(states), _STATES_PER_BATCH):
-            part = slice(first, first + _STATES_PER_BATCH)
+        for first in range(0, len(states), self._batch_size):
+            part = slice(first, first + self._batch_size)
             scores = self.scores(encoder.for_movers(states[part], dice[part]))
-            _best_legal(pack(rules), states[part], dice[part], scores, pieces[part])
+            _best_legal(pack(rules), states[part], dice[part], scores, self._tie, pieces[part])
         return pieces
 
-    def _encoder(self, rules: Rules) -> Encoder:
+    def _encoder(self, rules: Rules) -> Encoder | OwnEncoder:
         if rules not in self._encoders:
-            encoder, trained_on = Encoder(self._trained_on.name, rules), self._trained_on
-            if encoder.shape != trained_on.shape:
+            encoder = encoder_of(self._observation, rules)
+            if self.rules and not self._fits(encoder, self._encoders[self.rules]):
                 raise LudoError(
-                    f"{self.name} learned a game of {len(trained_on.rules.colours)} colours and "
-                    f"cannot play one of {len(rules.colours)}: its observation has another size"
+                    f"{self.name} learned a game of {_size(self.rules)} and "
+                    f"cannot play one of {_size(rules)}: its observation has another size"
                 )
             self._encoders[rules] = encoder
         return self._encoders[rules]
+
+    def _fits(self, encoder: Any, trained_on: Any) -> bool:
+        return bool(encoder.shape == trained_on.shape)
+
+
+def _size(rules: Rules) -> str:
+    return f"{len(rules.colours)} colours" + (" in teams" if rules.teams else "")
+
+
+class ScoringAgent(ObservingAgent):
+    """A user's function of observations, whose answers are checked."""
+
+    is_thread_safe = False
+    _tie = 0.0
+    _batch_size = 2**16
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[[np.ndarray], ArrayLike],
+        observation: str | ObservationFunction,
+        trained_on: Rules | None = None,
+    ) -> None:
+        super().__init__(name, observation, trained_on)
+        self._function = function
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        scores = checked_answer("scores", self._function(observations), (len(observations), PIECES))
+        return scores.astype(np.float64, order="C")
+
+
+def checked_answer(what: str, given: Any, shape: tuple[int, int]) -> np.ndarray:
+    """What a user's network returned, which may be a torch tensor, as an array."""
+    answer = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    if answer.shape != shape or answer.dtype.kind not in "biuf":
+        raise LudoError(
+            f"{what} must be numbers in the shape {shape}, "
+            f"not {answer.dtype} in the shape {answer.shape}"
+        )
+    if np.isnan(answer).any():
+        raise LudoError(f"row {np.isnan(answer).any(axis=1).argmax()}: the {what} hold NaN")
+    return answer
 
 
 class PolicyAgent(ObservingAgent):
     """A model from PPO training: one small network scores each move, given the context."""
 
     def __init__(self, model: Model, name: str) -> None:
-        super().__init__(name, Encoder(model.details.get("observation", ""), model.rules))
-        model.require_features(self._trained_on.version)
-        self.rules = model.rules
-        context_size, width = self._trained_on.part_sizes()
+        super().__init__(name, model.details.get("observation", ""), model.rules)
+        encoder = self._encoder(model.rules)
+        model.require_features(encoder.version)
+        self.is_thread_safe = isinstance(encoder, Encoder)
+        self._network = model.details.get("network", "moves")
+        self._inputs = MoveInputs(self._network, encoder)
+        context_size, width = self._inputs.sizes
         self._layers: list[tuple[np.ndarray, np.ndarray]] = []
         for index in itertools.count():
             if index > 1 and f"weight.{index}" not in model.tensors:
@@ -91,15 +154,66 @@ class PolicyAgent(ObservingAgent):
             self._layers.append((weight, model.tensor(f"bias.{index}", width)))
         self._context = model.tensor("context", context_size, self._layers[0][0].shape[1])
 
+    def _fits(self, encoder: Any, trained_on: Any) -> bool:
+        same_inputs = MoveInputs(self._network, encoder).sizes == self._inputs.sizes
+        return super()._fits(encoder, trained_on) and same_inputs
+
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        count, layout = len(observations), self._trained_on.layout
-        flat = observations.reshape(count, -1).astype(np.float32, copy=False)
+        count = len(observations)
+        context, moves = (
+            part.astype(np.float32, copy=False) for part in self._inputs(observations)
+        )
         (weight, bias), *later = self._layers
-        moves = flat[:, layout.moves].reshape(count * PIECES, -1)
-        hidden = (moves @ weight).reshape(count, PIECES, -1)
-        hidden += (flat[:, layout.context] @ self._context + bias)[:, None]
+        hidden = _product(moves.reshape(count * PIECES, -1), weight).reshape(count, PIECES, -1)
+        hidden += (_product(context, self._context) + bias)[:, None]
         hidden = hidden.reshape(count * PIECES, -1)
         for weight, bias in later:
-            hidden = np.maximum(hidden, 0, out=hidden) @ weight
+            hidden = _product(np.maximum(hidden, 0, out=hidden), weight)
             hidden += bias
         return hidden.reshape(count, PIECES)
+
+
+def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """In pieces too small for BLAS to start threads of its own, which would fight with ours."""
+    size = max(_SERIAL_PRODUCT // matrix.size, 8)
+    whole, product = len(rows) // size * size, np.empty((len(rows), matrix.shape[1]), np.float32)
+    pieces = rows[:whole].reshape(-1, size, len(matrix))
+    np.matmul(pieces, matrix, out=product[:whole].reshape(-1, size, matrix.shape[1]))
+    np.matmul(rows[whole:], matrix, out=product[whole:])
+    return product
+
+
+def policy_agent(model: Model, name: str, trust_code: bool) -> ObservingAgent:
+    """A model names the user's own observation and network, if it had any, and holds no code."""
+    observation, network = (model.details.get(key, "") for key in ("observation", "network"))
+    if (
+        own := [part for part in (observation, network) if is_import_path(part)]
+    ) and not trust_code:
+        raise LudoError(
+            f"loading it would import {' and '.join(own)}, which can run any code. If you trust "
+            "it, pass trust_code=True"
+        )
+    if not is_import_path(network):
+        return PolicyAgent(model, name)
+    torch, encoder = require("torch", "train"), encoder_of(observation, model.rules)
+    model.require_features(encoder.version)
+    with torch.random.fork_rng(devices=[]):
+        module = own_network(network, encoder).eval().requires_grad_(False)
+    try:
+        module.load_state_dict({key: torch.tensor(array) for key, array in model.tensors.items()})
+    except RuntimeError as error:
+        raise LudoError(f"{network} has changed since the model was trained: {error}") from error
+    return ScoringAgent(
+        name, lambda seen: module(torch.from_numpy(seen).float())[0], observation, model.rules
+    )
+
+
+def own_network(path: str, encoder: Encoder | OwnEncoder) -> Any:
+    make = import_named(path)
+    try:
+        module = make(encoder.space())
+    except Exception as error:
+        raise LudoError(f"{path}(observation_space) raised {error!r}") from error
+    if not isinstance(module, require("torch", "train").nn.Module):
+        raise LudoError(f"{path} must make a torch.nn.Module, not a {type(module).__name__}")
+    return module

@@ -14,10 +14,11 @@ from urllib.parse import urlsplit
 import ludo_agents
 import ludo_env
 from ludo_agents.parallel.copies import pickled_with_code
-from ludo_agents.parallel.pool import JOBS_PER_WORKER, WORKER_ENVIRONMENT
+from ludo_agents.parallel.pool import JOBS_PER_WORKER
+from ludo_agents.parallel.worker import WORKER_ENVIRONMENT
 from ludo_env.errors import LudoError, brief, require
 
-MAX_RETRIES = 10  # Of a job whose worker dies, so that an agent that always crashes is reported.
+MAX_RETRIES = 10  # Of a job whose worker dies, so that one that always crashes is reported.
 
 _CONNECT_SECONDS = 5
 

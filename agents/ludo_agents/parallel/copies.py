@@ -7,14 +7,16 @@ depends neither on the games that came before it nor on where it runs.
 
 import functools
 import io
+import marshal
 import pickle
 import random
-import site
+import re
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import ModuleType
+from importlib import metadata
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -22,14 +24,8 @@ import numpy as np
 
 from ludo_agents.scripted import ScriptedBot
 from ludo_env.agent import Agent, name_of
-from ludo_env.errors import AgentError
+from ludo_env.errors import OUR_PACKAGES, AgentError
 
-_OURS = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
-_LIBRARY_FOLDERS = (
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-)
 _GENERATORS: dict[type, Callable[[int], object]] = {
     random.Random: random.Random,
     random.SystemRandom: random.Random,
@@ -57,6 +53,11 @@ class Copies:
                 raise AgentError(f"agent {self.name} cannot be copied: {error}") from error
             self._remake = remake
         self._pickled = b"" if self._remake else file.getvalue()
+        if remake and self._pickled:
+            try:
+                self(0)
+            except AgentError:
+                self._remake, self._pickled = remake, b""
 
     def __call__(self, seed: int) -> Agent:
         seeds = random.Random(seed)
@@ -89,16 +90,41 @@ def pickled_with_code(value: object) -> bytes:
 
 
 def own_modules() -> list[ModuleType]:
-    """The Python modules in use that are not installed, and so may be missing on a worker."""
+    """The modules in use that may be missing on a worker: plain Python that no installer wrote."""
+    packages: dict[str, list[ModuleType]] = {}
+    for name, module in list(sys.modules.items()):
+        if getattr(module, "__dict__", {}).get("__name__") == name and _file_of(module):
+            packages.setdefault(name.partition(".")[0], []).append(module)
     return [
         module
-        for name, module in list(sys.modules.items())
-        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
-        and file.endswith(".py")
-        and not file.startswith(_LIBRARY_FOLDERS)
-        and name == module.__name__
-        and name.partition(".")[0] not in (*_OURS, "__main__")
+        for top, modules in packages.items()
+        if top not in (*OUR_PACKAGES, "__main__") and top not in sys.stdlib_module_names
+        if all(_file_of(each).endswith(".py") for each in modules)
+        if not _is_installed(top, modules[0])
+        for module in modules
     ]
+
+
+def _file_of(module: ModuleType) -> str:
+    file = vars(module).get("__file__")
+    return file if isinstance(file, str) else ""
+
+
+def _is_installed(top: str, module: ModuleType) -> bool:
+    folders = Path(_file_of(module)).parents
+    depth = module.__name__.count(".") + ("__path__" in vars(module))
+    return depth < len(folders) and top in _installed_in(folders[depth])
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    """The top-level names in the file lists that installers have left in this folder."""
+    names = set()
+    for package in metadata.distributions(path=[str(folder)]):
+        if not package.read_text("SOURCES.txt"):  # That marks a project's own checkout.
+            listed = package.read_text("RECORD") or package.read_text("top_level.txt") or ""
+            names |= {re.split(r"[/.,]", line, maxsplit=1)[0] for line in listed.splitlines()}
+    return names
 
 
 @contextmanager
@@ -125,6 +151,8 @@ def _reseeded(kind: type | str) -> object:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is CodeType:  # cloudpickle may drop its file's name, which messages need.
+            return marshal.loads, (marshal.dumps(obj),)
         if type(obj) in _GENERATORS:
             return _reseeded, (type(obj),)
         if type(obj) is ScriptedBot:

@@ -4,21 +4,25 @@ A job's result must depend on the job alone. Then it does not matter where one r
 was lost can be run again.
 """
 
+import functools
 import itertools
+import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ludo_agents.parallel.cluster import Cluster
+from ludo_agents.parallel.copies import pickled_with_code
 from ludo_agents.parallel.pool import JOBS_PER_WORKER, Pool
-from ludo_agents.parallel.processes import Processes
-from ludo_env.core.threads import available_cores
+from ludo_agents.parallel.worker import Worker
+from ludo_env.core.threads import MAX_WORKERS, available_cores
 from ludo_env.files.validation import whole_number
 
-MAX_WORKERS = 256
+Place = Literal["threads", "processes", "caller"]
+"""Where jobs run, unless on Ray. "caller" is the calling thread, one job after another."""
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -50,6 +54,32 @@ class _Threads:
         self._executor.shutdown(cancel_futures=True)
 
 
+class _Processes(_Threads):
+    """Each thread hands its jobs to a process of its own."""
+
+    def __init__(self, work: Callable[[Any], Any], size: int) -> None:
+        super().__init__(self._run, size)
+        self._pickled = pickled_with_code(work)
+        self._workers: dict[int, Worker] = {}
+
+    def _run(self, job: Any) -> Any:
+        if (thread := threading.get_ident()) not in self._workers:
+            self._workers[thread] = Worker()
+        return self._workers[thread].call(check_stop, _run_pickled, self._pickled, job)
+
+    def close(self) -> None:
+        super().close()
+        for worker in self._workers.values():
+            worker.close()
+
+
+_unpickled = functools.lru_cache(maxsize=1)(pickle.loads)
+
+
+def _run_pickled(work: bytes, job: Any) -> Any:
+    return _unpickled(work)(job)
+
+
 @contextmanager
 def running(
     work: Callable[[Job], Result],
@@ -57,23 +87,26 @@ def running(
     workers: int | None = None,
     ray: str | None = None,
     *,
-    isolated: bool = False,
+    place: Place = "threads",
     in_order: bool = True,
 ) -> Iterator[Iterator[tuple[Job, Result]]]:
     """Yield an iterator over each job with its result. Leaving the block stops the rest.
 
     `workers` counts local cores, all of them by default; on the cluster at the address `ray` it
-    caps the jobs that run at once. Work that is `isolated` gets processes in place of threads.
+    caps the jobs that run at once.
     """
     if workers is not None:
         whole_number("workers", workers, 1, MAX_WORKERS)
     pool: Pool
     if ray is not None:
         pool = Cluster(work, ray, workers)
-    elif isolated:
-        pool = Processes(work, workers or available_cores())
+    elif place == "caller":
+        yield ((job, work(job)) for job in jobs)
+        return
     else:
-        pool = _Threads(work, workers or available_cores())
+        pool = (_Processes if place == "processes" else _Threads)(
+            work, workers or available_cores()
+        )
     with closing(pool):
         yield _results(pool, iter(jobs), in_order)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves, move_chances
 from ludo_env.agent import BatchAgent
+from ludo_env.batch import PositionBatch, states_of
 from ludo_env.core.jit import kernel
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, to_states
@@ -129,6 +130,11 @@ class SearchAgent(BatchAgent):
     def win_chances(self, position: Position) -> tuple[float, ...]:
         """Each player's chance to win, before the roll."""
         return tuple(self.search.chances(position.rules, to_states([position]))[0].tolist())
+
+    def win_chances_many(self, positions: PositionBatch) -> np.ndarray:
+        """The same for a batch, as (N, players)."""
+        positions = PositionBatch.of(positions)
+        return self.search.chances(positions.rules, states_of(positions)).astype(np.float64)
 
     def move_values(self, position: Position, die: int) -> dict[int, float]:
         """The mover's chance to win after each legal move, all searched to the full depth."""

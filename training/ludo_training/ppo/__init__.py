@@ -1,1 +1,1 @@
-"""Masked PPO against fixed opponents or the learner's own snapshots."""
+"""Masked PPO against named agents, itself and its snapshots."""

@@ -1,112 +1,182 @@
-"""PPO as a `Learner`.
+"""PPO as a `Learner`: the next rollout is played while the last one is learned from."""
 
-The learner holds one seat of each game, and its rivals only play. So each trajectory, with its
-final reward, belongs to one seat, in self-play too.
-"""
-
-import itertools
+import copy
 from collections.abc import Callable, Mapping
-from typing import cast
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 
 from ludo_agents.models.model_file import Model
-from ludo_env.core.board import PIECES
+from ludo_agents.models.move_inputs import MoveInputs
 from ludo_env.core.dice import derive_key, key_from_seed
-from ludo_env.envs.stepper import GAMES_PER_THREAD
+from ludo_env.envs.self_play import SelfPlayEnv
+from ludo_env.errors import LudoError, located
+from ludo_env.files.imports import is_import_path
 from ludo_training.config import Config
-from ludo_training.ppo.algorithm import Buffer, RoundPPO, TrainingEnv
-from ludo_training.ppo.network import SharedMovePolicy
+from ludo_training.learner import DivergedError
+from ludo_training.ppo.network import MoveScorer, OwnNetwork, sample_of_random_play
 from ludo_training.ppo.rivals import Rivals
-from ludo_training.torch_state import from_arrays, to_arrays
-from ludo_training.vec_env import LudoVecEnv
+from ludo_training.ppo.rollouts import MASKED, Collector, Rollout
+from ludo_training.torch_state import checked_device, from_arrays, to_arrays
 
-_SAMPLE_GAMES, _SAMPLE_STEPS, _SAMPLE_EVERY = 256, 160, 10
+_VALUE_WEIGHT, _MAX_GRADIENT_NORM = 0.5, 0.5
+_FIGURES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
 
 class PpoLearner:
-    def __init__(self, config: Config, workers: int) -> None:
-        self._settings = settings = config.ppo
-        self._rules, self._key = config.rules, key_from_seed(config.seed)
-        torch.set_num_threads(min(settings.torch_threads, workers))
-        torch.manual_seed(self._key)
-        self._env = TrainingEnv(
-            settings.envs,
-            rules=config.rules,
-            opponents="random",  # Until `Rivals` takes over, which needs the network first.
-            observation=settings.observation,
-            reward=settings.reward,
-            gamma=settings.gamma,
-            workers=max(1, min(workers, settings.envs // GAMES_PER_THREAD)),
-        )
-        self._ppo = RoundPPO(
-            SharedMovePolicy,
-            self._env,
-            learning_rate=lambda remaining: settings.learning_rate * remaining,
-            n_steps=settings.rollout_steps,
-            batch_size=settings.batch_size,
-            n_epochs=settings.epochs,
-            gamma=settings.gamma,
-            gae_lambda=settings.gae_lambda,
-            clip_range=settings.clip_range,
-            rollout_buffer_class=Buffer,
-            policy_kwargs={
-                "encoder": self._env._stepper.encoder,
-                "policy_layers": settings.policy_layers,
-                "value_layers": settings.value_layers,
-            },
-            device="cpu",
-        )
-        self.network = cast(SharedMovePolicy, self._ppo.policy)
-        self.network.calibrate(self._sample_of_random_play())
-        self._rivals = Rivals(settings, self._key, self.export())
-        self._dealt = False
+    """A step is one decision of the learner. The result does not depend on the workers."""
 
-    @property
-    def steps(self) -> int:
-        return self._ppo.num_timesteps
+    def __init__(self, config: Config, workers: int) -> None:
+        self._config, self._settings = config, (settings := config.ppo)
+        self._key, self._device = key_from_seed(config.seed), checked_device(settings.device)
+        self.steps, self._threads = 0, torch.get_num_threads()
+        with located("ppo"):
+            games = SelfPlayEnv(
+                settings.envs,
+                config.rules,
+                settings.observation,
+                settings.reward,
+                gamma=settings.gamma,
+                workers=1,
+            )
+            self._stepper = games._stepper
+            self.network = self._new_network().to(self._device)
+        self._optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
+        self._collector = Collector(games, copy.deepcopy(self.network), settings)
+        self._rivals = Rivals(config, self._key, self.export())
+        self._unlearned: Rollout | None = None
+        self._is_dealt = False
+        torch.set_num_threads(min(settings.torch_threads, workers))
+        self._overlaps = workers > 1
+        self._pool = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
+
+    def _new_network(self) -> MoveScorer | OwnNetwork:
+        settings, encoder, name = (
+            self._settings,
+            self._stepper.encoder,
+            self._settings.chosen_network,
+        )
+        with torch.random.fork_rng(devices=[]):  # The global generator is the caller's.
+            torch.manual_seed(self._key)
+            network = (
+                OwnNetwork(name, encoder)
+                if is_import_path(name)
+                else MoveScorer(
+                    MoveInputs(name, encoder), settings.policy_layers, settings.value_layers
+                )
+            )
+            network.calibrate(sample_of_random_play(encoder.rules, settings.observation, self._key))
+        return network
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
         if self._rivals.wants_snapshot(self.steps):
             self._rivals.add_snapshot(self.export())
-        weights = np.tile(self._rivals.weights(progress), (self._rules.players - 1, 1))
-        self._env._stepper.set_opponents(self._rivals.agents, weights)
-        if not self._dealt:  # By the step count, so that a resumed run plays new games.
-            self._ppo.deal(derive_key(self._key, self.steps))
-            self._dealt = True
-        remaining = max(1 - progress, 0.0)
-        self._ppo.ent_coef = self._settings.entropy_bonus * remaining
-        return self._ppo.learn_round(remaining, interrupted)
+        self._stepper.set_opponents(self._rivals.agents, self._rivals.weights(progress))
+        self._collector.network.load_state_dict(self.network.state_dict())
+        if not self._is_dealt:  # By the step count, so that a resumed run plays new games.
+            self._collector.deal(derive_key(self._key, self.steps))
+            self._is_dealt = True
+        rollout = self._unlearned or self._collector.collect(interrupted)
+        if rollout is None:
+            return {}
+        playing = self._pool.submit(self._collector.collect, interrupted)
+        if not self._overlaps:
+            playing.result()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_key(self._key, self.steps))
+            figures = self._update(rollout, max(1 - progress, 0.0), interrupted)
+        self._unlearned = playing.result()
+        self.steps += len(rollout.actions)
+        if self._rivals.include_self:  # Then the learner both wins and loses most games.
+            rollout.figures.pop("rollout/win_rate", None)
+        return rollout.figures | figures
+
+    def _update(
+        self, rollout: Rollout, remaining: float, interrupted: Callable[[], bool]
+    ) -> dict[str, float]:
+        settings, seen = self._settings, []
+        self._optimiser.param_groups[0]["lr"] = rate = settings.learning_rate * remaining
+        arrays = (*rollout[1:-1], *rollout.inputs)
+        columns = [torch.from_numpy(array).to(self._device) for array in arrays]
+        orders = (torch.randperm(len(rollout.actions)) for _ in range(settings.epochs))
+        for rows in (rows for order in orders for rows in order.split(settings.batch_size)):
+            batch = [column.index_select(0, rows.to(self._device)) for column in columns]
+            seen.append(self._descend(settings.entropy_bonus * remaining, *batch))
+            if interrupted():
+                break
+        figures = dict(zip(_FIGURES, torch.stack(seen).mean(0).tolist(), strict=True))
+        returns = rollout.values + rollout.advantages
+        figures["explained_variance"] = 1 - float(
+            rollout.advantages.var() / (returns.var() + 1e-12)
+        )
+        figures["learning_rate"] = rate
+        return {f"train/{name}": value for name, value in figures.items()}
+
+    def _descend(self, entropy_bonus: float, *batch: torch.Tensor) -> torch.Tensor:
+        """One step of the optimiser. Returns `_FIGURES`."""
+        masks, actions, old_log_chances, old_values, advantages, *inputs = batch
+        scores, values = self.network(*(each.float() for each in inputs))
+        # torch is far quicker along a long last axis than along one of four.
+        log_chances = torch.where(masks, scores, MASKED).T.contiguous().log_softmax(0)
+        log_ratio = log_chances.gather(0, actions[None])[0] - old_log_chances
+        ratio, clip = log_ratio.exp(), self._settings.clip_range
+        gain = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        policy_loss = -torch.min(gain * ratio, gain * ratio.clamp(1 - clip, 1 + clip)).mean()
+        value_loss = torch.nn.functional.mse_loss(values, old_values + advantages)
+        entropy_loss = (log_chances.exp() * log_chances).sum() / len(actions)
+
+        self._optimiser.zero_grad()
+        (policy_loss + _VALUE_WEIGHT * value_loss + entropy_bonus * entropy_loss).backward()
+        parameters = self._optimiser.param_groups[0]["params"]
+        if not torch.nn.utils.clip_grad_norm_(
+            parameters, _MAX_GRADIENT_NORM, foreach=True
+        ).isfinite():
+            raise DivergedError("the gradient is no longer finite")
+        self._optimiser.step()
+        with torch.no_grad():
+            drift = (ratio - 1 - log_ratio).mean(), ((ratio - 1).abs() > clip).float().mean()
+            return torch.stack([policy_loss, value_loss, entropy_loss, *drift])
 
     def export(self) -> Model:
         details = {"observation": self._settings.observation}
-        return Model("policy", self._rules, 1, self.network.actor_tensors(), details)
+        if self._settings.chosen_network != "moves":
+            details["network"] = self._settings.chosen_network
+        tensors = self.network.model_tensors()
+        return Model("policy", self._config.rules, self._stepper.encoder.version, tensors, details)
 
     def checkpoint(self) -> dict[str, np.ndarray]:
-        network = to_arrays(self.network, self.network.optimizer)
+        network = to_arrays(self.network, self._optimiser)
         return network | self._rivals.checkpoint() | {"steps": np.array(self.steps)}
 
-    def restore(self, tensors: Mapping[str, np.ndarray]) -> None:
-        from_arrays(self.network, self.network.optimizer, tensors)
-        self._rivals.restore(tensors)
-        self._ppo.num_timesteps, self._dealt = int(tensors["steps"]), False
+    def restore(self, checkpoint: Model) -> None:
+        checkpoint.require_features(self._stepper.encoder.version)
+        from_arrays(self.network, self._optimiser, checkpoint.tensors)
+        self._rivals.restore(checkpoint.tensors)
+        self.steps, self._is_dealt, self._unlearned = int(checkpoint.tensors["steps"]), False, None
+
+    def start_from(self, model: Model, checkpoint: Model | None) -> None:
+        own = self.export()
+        for key, default in (("observation", ""), ("network", "moves")):
+            if (needed := model.details.get(key, default)) != own.details.get(key, default):
+                raise LudoError(f'it needs ppo.{key} = "{needed}"')
+        model.require_features(own.feature_version)
+        if _shapes(model.tensors) != _shapes(own.tensors):
+            raise LudoError(
+                "its network has other sizes: give that run's policy_layers, and rules with as "
+                "many colours"
+            )
+        weights = to_arrays(self.network, self._optimiser)
+        if checkpoint and _shapes(weights).items() <= _shapes(checkpoint.tensors).items():
+            critic_too = {name: checkpoint.tensors[name] for name in weights}
+            from_arrays(self.network, self._optimiser, critic_too)
+        self.network.load_model_tensors(model.tensors)
+        self._rivals = Rivals(self._config, self._key, self.export())
 
     def close(self) -> None:
-        self._env.close()
+        self._pool.shutdown()
+        torch.set_num_threads(self._threads)
 
-    def _sample_of_random_play(self) -> np.ndarray:
-        games = LudoVecEnv(
-            _SAMPLE_GAMES,
-            rules=self._rules,
-            opponents="easy",
-            observation=self._settings.observation,
-            illegal="random",
-            seed=self._key,
-        )
-        games.reset()
-        guesses = np.random.default_rng(self._key).integers(
-            PIECES, size=(_SAMPLE_STEPS, _SAMPLE_GAMES)
-        )
-        seen = (games.step(actions)[0] for actions in guesses)
-        return np.concatenate(list(itertools.islice(seen, 0, None, _SAMPLE_EVERY)))
+
+def _shapes(tensors: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

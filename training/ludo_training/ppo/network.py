@@ -1,30 +1,32 @@
-"""The actor and the critic, in the form that MaskablePPO trains."""
+"""The actor and the critic: ours, and a user's own behind the same interface."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 import torch
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from ludo_agents.models.move_inputs import MoveInputs
+from ludo_agents.models.policy import own_network
 from ludo_env.core.board import PIECES
-from ludo_env.observations.encoder import Encoder
+from ludo_env.envs.self_play import SelfPlayEnv
+from ludo_env.errors import LudoError
+from ludo_env.rules import Rules
 
-_MASKED = -1e9
-_LEAST_SPREAD = 0.1  # So that a rare feature is not blown up without bound.
+_LEAST_STD = 0.1  # So that a rare feature is not blown up without bound.
+_SAMPLE_GAMES, _SAMPLE_STEPS, _SAMPLE_EVERY = 256, 320, 20
 
 
 class Standardised(nn.Linear):
-    """A layer that learns as if its inputs had mean 0 and spread 1.
+    """A layer that learns as if its inputs had mean 0 and standard deviation 1.
 
     The scaling is folded into the weights, which are far fewer than a batch's inputs.
     """
 
     mean: Tensor
-    spread: Tensor
+    spread: Tensor  # The standard deviation, under the name that checkpoints give it.
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
@@ -32,7 +34,7 @@ class Standardised(nn.Linear):
         self.register_buffer("spread", torch.ones(inputs))
 
     def calibrate(self, sample: Tensor) -> None:
-        self.mean, self.spread = sample.mean(0), sample.std(0).clamp(min=_LEAST_SPREAD)
+        self.mean, self.spread = sample.mean(0), sample.std(0).clamp(min=_LEAST_STD)
 
     def folded(self) -> tuple[Tensor, Tensor]:
         weight = self.weight / self.spread
@@ -48,25 +50,13 @@ def _tail(widths: Sequence[int]) -> nn.Sequential:
     return nn.Sequential(*(part for pair in pairs for part in (nn.ReLU(True), nn.Linear(*pair))))
 
 
-class SharedMovePolicy(MaskableActorCriticPolicy):
-    """One network scores each of the four moves, so that what one piece learns, all know.
+class MoveScorer(nn.Module):
+    """One network scores each of the four moves, so that what one piece learns, all know."""
 
-    It does its own sampling, as torch's distribution objects cost more than networks this small.
-    """
-
-    def __init__(
-        self,
-        *args: Any,
-        encoder: Encoder,
-        policy_layers: Sequence[int],
-        value_layers: Sequence[int],
-        **kwargs: Any,
-    ) -> None:
-        self._encoder, self._widths = encoder, (policy_layers, value_layers)
-        super().__init__(*args, **kwargs)
-
-    def _build(self, lr_schedule: Schedule) -> None:
-        (context_size, move_size), (actor, critic) = self._encoder.part_sizes(), self._widths
+    def __init__(self, inputs: MoveInputs, actor: Sequence[int], critic: Sequence[int]) -> None:
+        super().__init__()
+        self.prepare = inputs
+        context_size, move_size = inputs.sizes
         self.move_input = Standardised(move_size, actor[0])
         self.context_input = Standardised(context_size, actor[0])
         self.actor = _tail(actor)
@@ -76,55 +66,27 @@ class SharedMovePolicy(MaskableActorCriticPolicy):
         with torch.no_grad():  # Begin with every move alike, and the moves' own features foremost.
             cast(nn.Linear, self.actor[-1]).weight.mul_(0.1)
             self.context_input.weight.mul_(0.1)
-        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
-
-    def _split(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        flat, layout = observations.flatten(1).float(), self._encoder.layout
-        return flat[:, layout.context], flat[:, layout.moves].reshape(len(flat) * PIECES, -1)
 
     def calibrate(self, observations: np.ndarray) -> None:
-        """Take the inputs' means and spreads from a sample of play."""
-        context, moves = self._split(torch.from_numpy(observations))
-        self.move_input.calibrate(moves)
+        """Take the inputs' means and standard deviations from a sample of play."""
+        context, moves = (torch.from_numpy(part).float() for part in self.prepare(observations))
+        self.move_input.calibrate(moves.flatten(0, 1))
         self.context_input.calibrate(context)
         self.critic_input.calibrate(context)
 
-    def _judge(self, observations: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
-        """Each move's log probability, and the position's value."""
-        context, moves = self._split(observations)
+    def forward(self, context: Tensor, moves: Tensor) -> tuple[Tensor, Tensor]:
+        """Each move's score, and the position's value."""
         count = len(context)
-        hidden = self.move_input(moves).view(count, PIECES, -1)
+        hidden = self.move_input(moves.flatten(0, 1)).view(count, PIECES, -1)
         hidden = (hidden + self.context_input(context)[:, None]).relu_()
-        scores = self.actor[1:](hidden.view(count * PIECES, -1)).view(count, PIECES)
-        if masks is not None:
-            legal = torch.as_tensor(masks, dtype=torch.bool).view(count, PIECES)
-            scores = torch.where(legal, scores, _MASKED)
+        scores = hidden.view(count * PIECES, -1)
+        for layer in itertools.islice(self.actor, 1, None):
+            scores = layer(scores)
         values = self.critic(self.critic_input(context) + self.critic_moves(hidden.mean(1)))
-        return scores.log_softmax(1), values
+        return scores.view(count, PIECES), values[:, 0]
 
-    def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_chances, values = self._judge(obs, action_masks)
-        if deterministic:
-            actions = log_chances.argmax(1)
-        else:  # The Gumbel-max trick.
-            uniform = torch.rand_like(log_chances).clamp_(min=1e-20)
-            actions = (log_chances - uniform.log_().neg_().log_()).argmax(1)
-        return actions, values, log_chances.gather(1, actions[:, None])[:, 0]
-
-    def evaluate_actions(
-        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        log_chances, values = self._judge(obs, action_masks)
-        entropy = -(log_chances.exp() * log_chances).sum(1)
-        return values, log_chances.gather(1, actions[:, None])[:, 0], entropy
-
-    def predict_values(self, obs: Any) -> Tensor:
-        return self._judge(obs, None)[1]
-
-    def actor_tensors(self) -> dict[str, np.ndarray]:
-        """The weights as `PolicyAgent` reads them."""
+    def model_tensors(self) -> dict[str, np.ndarray]:
+        """The actor as `PolicyAgent` reads it."""
         move_weight, move_bias = self.move_input.folded()
         context_weight, context_bias = self.context_input.folded()
         layers = [(move_weight, move_bias + context_bias)]
@@ -132,4 +94,62 @@ class SharedMovePolicy(MaskableActorCriticPolicy):
         tensors = {"context": context_weight.T}
         for index, (weight, bias) in enumerate(layers):
             tensors |= {f"weight.{index}": weight.T, f"bias.{index}": bias}
-        return {name: tensor.detach().numpy().copy() for name, tensor in tensors.items()}
+        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+
+    @torch.no_grad()
+    def load_model_tensors(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """The inverse of `model_tensors`, under this network's own scaling."""
+        given = {name: torch.tensor(a).to(self.move_input.weight) for name, a in arrays.items()}
+        firsts = (
+            (self.move_input, given["weight.0"].T, given["bias.0"]),
+            (self.context_input, given["context"].T, torch.zeros_like(given["bias.0"])),
+        )
+        for layer, weight, bias in firsts:
+            layer.weight.copy_(weight * layer.spread)
+            layer.bias.copy_(bias + weight @ layer.mean)
+        for index, part in enumerate(cast(Sequence[nn.Linear], self.actor[1::2]), start=1):
+            part.weight.copy_(given[f"weight.{index}"].T)
+            part.bias.copy_(given[f"bias.{index}"])
+
+
+class OwnNetwork(nn.Module):
+    """A user's module, from float observations to scores, (N, 4), and values, (N,)."""
+
+    def __init__(self, path: str, encoder: Any) -> None:
+        super().__init__()
+        self._path, self.module = path, own_network(path, encoder)
+
+    def prepare(self, observations: np.ndarray) -> tuple[np.ndarray]:
+        return (observations,)
+
+    def calibrate(self, observations: np.ndarray) -> None:
+        """Try it once now, so that a mistake shows before the run starts, and lazy layers exist."""
+        seen = torch.from_numpy(observations[:8]).float()
+        try:
+            scores, values = self.module(seen)
+            fits = scores.shape == (len(seen), PIECES) and values.numel() == len(seen)
+        except Exception as error:
+            raise LudoError(f"{self._path} must return (scores, values): {error!r}") from error
+        if not fits:
+            raise LudoError(
+                f"{self._path} must return scores (N, 4) and values (N,), but for N = {len(seen)} "
+                f"they are {tuple(scores.shape)} and {tuple(values.shape)}"
+            )
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        scores, values = self.module(observations)
+        return scores, values.reshape(-1)
+
+    def model_tensors(self) -> dict[str, np.ndarray]:
+        return {name: each.cpu().numpy().copy() for name, each in self.module.state_dict().items()}
+
+    def load_model_tensors(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.module.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+
+
+def sample_of_random_play(rules: Rules, observation: str, seed: int) -> np.ndarray:
+    games = SelfPlayEnv(_SAMPLE_GAMES, rules, observation, illegal="random")
+    games.reset(seed)
+    guesses = np.random.default_rng(seed).integers(PIECES, size=(_SAMPLE_STEPS, _SAMPLE_GAMES))
+    seen = (games.step(actions).observation for actions in guesses)
+    return np.concatenate(list(itertools.islice(seen, 0, None, _SAMPLE_EVERY)))

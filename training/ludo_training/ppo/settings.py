@@ -1,26 +1,35 @@
-"""The `[ppo]` table of a training config."""
+"""The `[ppo]` section of a training config."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from annotated_types import Interval, Len
 
-from ludo_env.errors import LudoError
+from ludo_env.errors import LudoError, located
+from ludo_env.files.imports import is_import_path
+from ludo_env.files.validation import choose_name
 
 SELF = "self"
-"""The opponent that stands for the learner's own snapshots."""
+"""The opponent that stands for the learner itself, now and in the past."""
 
 Fraction = Annotated[float, Interval(ge=0, le=1)]
 Weight = Annotated[float, Interval(gt=0, le=1e6)]
 Layers = Annotated[tuple[Annotated[int, Interval(ge=1, le=2048)], ...], Len(1, 8)]
+
+_BUILT_IN = {
+    "observation": ("tactical", "onehot", "board"),
+    "reward": ("win", "place", "shaped"),
+    "network": ("moves", "track"),
+}
 
 MAX_ROLLOUT, MAX_BOARD_ROLLOUT = 2**21, 2**18  # Either keeps a rollout within 2 GiB.
 
 
 @dataclass(frozen=True)
 class PpoSettings:
-    observation: Literal["tactical", "onehot", "board"] = "tactical"
-    reward: Literal["win", "place", "shaped"] = "win"
+    # These, and `network` below, may also name the user's own, as "module:attribute".
+    observation: str = "tactical"
+    reward: str = "win"
 
     # Each rival seat of each game is drawn from these: any agents that `load` takes, and "self".
     opponents: Annotated[tuple[str, ...], Len(1, 64)] = ("hard",)
@@ -43,7 +52,18 @@ class PpoSettings:
     value_layers: Layers = (64, 32)
     torch_threads: Annotated[int, Interval(ge=1, le=256)] = 1  # More pay off for wide layers.
 
+    network: str | None = None  # None is the one that suits the observation.
+    partner: str = SELF  # Under teams.
+    past_selves: Fraction = (
+        0.2  # The share of "self" that snapshots play; the learner has the rest.
+    )
+    device: str = "cpu"
+
     def __post_init__(self) -> None:
+        for name, choices in _BUILT_IN.items():
+            if (value := getattr(self, name)) is not None and not is_import_path(value):
+                with located(name):
+                    object.__setattr__(self, name, choose_name("value", value, choices))
         if self.opponent_weights and len(self.opponent_weights) != len(self.opponents):
             raise LudoError(
                 f"opponent_weights needs one weight for each of the {len(self.opponents)} "
@@ -58,3 +78,7 @@ class PpoSettings:
                 f"batch_size must divide envs times rollout_steps, which is {rollout:,}, "
                 f"but it is {self.batch_size:,}"
             )
+
+    @property
+    def chosen_network(self) -> str:
+        return self.network or ("track" if self.observation in ("onehot", "board") else "moves")

@@ -1,16 +1,20 @@
-"""The learning curve: win rate against Hard through a run."""
+"""The learning curve: the win rate through a run."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from ludo_agents.showing import new_figure
 from ludo_env.errors import require
-from ludo_env.files.storage import replacing, write_atomically
+from ludo_env.files.storage import write_atomically
 
 
 @dataclass(frozen=True)
 class Point:
+    """One evaluation during a run, on games that are used to pick its best model."""
+
     steps: int
     seconds: float
     games: int
@@ -25,8 +29,8 @@ def write_table(curve: Sequence[Point], path: Path) -> None:
     write_atomically(path, "".join(",".join(row) + "\n" for row in rows))
 
 
-def draw(curve: Sequence[Point], players: int, title: str, path: Path) -> None:
-    figure = require("matplotlib.figure", "train").Figure(figsize=(7, 4), layout="constrained")
+def draw(curve: Sequence[Point], par: float, title: str, opponent: str) -> Any:
+    figure = new_figure(figsize=(7, 4), layout="constrained")
     ticker = require("matplotlib.ticker", "train")
     axes = figure.subplots()
     steps = [point.steps for point in curve]
@@ -34,12 +38,12 @@ def draw(curve: Sequence[Point], players: int, title: str, path: Path) -> None:
     axes.plot(steps, [point.win_rate for point in curve], "o-", markersize=4, label="Win rate")
     band = f"95% interval, {curve[-1].games:,} games"
     axes.fill_between(steps, low, high, alpha=0.2, linewidth=0, label=band)
-    axes.axhline(1 / players, color="grey", linestyle="--", linewidth=1, label="Par")
-    axes.set(title=title, xlabel="Training steps", ylabel="Win rate against Hard")
+    axes.axhline(par, color="grey", linestyle="--", linewidth=1, label="Par")
+    axes.set(title=title, xlabel="Training steps")
+    axes.set_ylabel(f"Win rate against {opponent}", parse_math=False)
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(loc="lower right", frameon=False)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=120)
+    return figure

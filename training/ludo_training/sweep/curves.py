@@ -9,7 +9,7 @@ import numpy as np
 
 from ludo_agents.arena.intervals import mean_interval
 from ludo_env.errors import require
-from ludo_env.files.storage import replacing
+from ludo_env.files.storage import derived_file, replacing
 from ludo_training.sweep.summary import Row, Summary
 
 MAX_PANELS = 36
@@ -33,8 +33,8 @@ def draw_curves(summary: Summary, path: Path) -> None:
     for axes, values in zip(grid, shown, strict=False):
         for row in panels[values]:
             _draw_row(axes, row, "seconds" if timed else "steps")
-        for players in {row.setting.config.rules.players for row in panels[values]}:
-            axes.axhline(1 / players, color="grey", linestyle="--", linewidth=1)
+        for par in {row.setting.config.rules.par for row in panels[values]}:
+            axes.axhline(par, color="grey", linestyle="--", linewidth=1)
         title = "\n".join(f"{name}: {value}" for name, value in zip(names, values, strict=False))
         axes.set_title(title, size=10, parse_math=False)
         axes.set_xlabel("Seconds of training" if timed else "Training steps")
@@ -44,7 +44,7 @@ def draw_curves(summary: Summary, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     for axes in grid[::columns]:
-        axes.set_ylabel("Win rate against Hard")
+        axes.set_ylabel(f"Win rate against {summary.opponent}", parse_math=False)
     for axes in grid[len(shown) :]:
         axes.remove()
     if names:
@@ -54,7 +54,7 @@ def draw_curves(summary: Summary, path: Path) -> None:
     seeds = len(summary.plan.seeds)
     what = f"Mean of {seeds} seeds, with 95% intervals across them" if seeds > 1 else "One seed"
     figure.suptitle(f"{what}; the dashed line is par", size=10)
-    with replacing(path) as scratch:
+    with derived_file(), replacing(path) as scratch:
         figure.savefig(scratch, dpi=120)
 
 

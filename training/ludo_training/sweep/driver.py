@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ludo_agents.parallel.jobs import running
+from ludo_env.files.storage import only_writer
 from ludo_training.loop import Report
-from ludo_training.runs.locking import only_writer
-from ludo_training.sweep.parcels import Parcel
 from ludo_training.sweep.plan import Plan, Setting
+from ludo_training.sweep.remote import RemoteTrial
 from ludo_training.sweep.summary import Row, Summary
 from ludo_training.sweep.trial import Trial
 
@@ -24,9 +24,10 @@ def run_sweep(
     """Each run has a process and a core of its own. Finished runs are kept, and others resume."""
 
     def trial(setting: Setting, seed: int) -> Trial:
-        config = dataclasses.replace(setting.config, seed=seed)
+        config = dataclasses.replace(setting.pinned, seed=seed)
         return Trial(config, folder / setting.folder_name / f"seed-{seed}")
 
+    plan = dataclasses.replace(plan, settings=tuple(s.as_found_in(folder) for s in plan.settings))
     trials = [trial(setting, seed) for seed in plan.seeds for setting in plan.settings]
     with only_writer(folder):
         left = [each for each in trials if not each.finished]
@@ -53,12 +54,12 @@ def _run(
     trials: Sequence[Trial], workers: int | None, ray: str | None, count_one: Callable[[], None]
 ) -> None:
     if ray is None:
-        with running(Trial.run, trials, workers, isolated=True, in_order=False) as results:
+        with running(Trial.run, trials, workers, place="processes", in_order=False) as results:
             for _ in results:
                 count_one()
     else:
-        parcels = map(Parcel.of, trials)
-        with running(Parcel.run_elsewhere, parcels, workers, ray, in_order=False) as returned:
-            for parcel, files in returned:
-                parcel.bring_back(files)
+        remote = map(RemoteTrial.of, trials)
+        with running(RemoteTrial.run, remote, workers, ray, in_order=False) as returned:
+            for trial, files in returned:
+                trial.bring_back(files)
                 count_one()

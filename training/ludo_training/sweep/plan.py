@@ -1,5 +1,6 @@
 """A sweep's file: base settings, a grid of changes to them, and seeds."""
 
+import dataclasses
 import hashlib
 import itertools
 import json
@@ -7,6 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from annotated_types import Interval
@@ -31,13 +33,24 @@ class Setting:
 
     values: tuple[str, ...]  # One for each axis, as text.
     config: Config
+    _as_first_released: bool = False
+
+    @property
+    def pinned(self) -> Config:
+        return self.config.pinned(self._as_first_released)
 
     @property
     def folder_name(self) -> str:
         """Any change to the config changes this, so unlike runs are never mixed."""
-        digest = hashlib.sha256(json.dumps(self.config.to_dict()).encode()).hexdigest()[:8]
+        config = self.config if self._as_first_released else self.pinned
+        digest = hashlib.sha256(json.dumps(config.to_dict()).encode()).hexdigest()[:8]
         words = re.findall(r"[a-z0-9]+(?:\.[0-9]+)?", " ".join(self.values).lower())
         return "-".join([*words, ""])[:60] + digest
+
+    def as_found_in(self, folder: Path) -> "Setting":
+        """Runs that the first release began go on with its champion and its networks."""
+        earlier = dataclasses.replace(self, _as_first_released=True)
+        return earlier if (folder / earlier.folder_name).is_dir() else self
 
 
 @dataclass(frozen=True)
@@ -64,7 +77,7 @@ class Plan:
         for values in itertools.product(*choices):
             config = _config(base | dict(zip(grid, values, strict=True)))
             setting = Setting(tuple(map(_text, values)), config)
-            twin = settings.setdefault(json.dumps(config.to_dict()), setting)
+            twin = settings.setdefault(json.dumps(config.pinned().to_dict()), setting)
             if twin is not setting:
                 first, second = (", ".join(each.values) for each in (twin, setting))
                 raise LudoError(f"grid: ({first}) and ({second}) would train the same thing")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ludo_agents.arena.intervals import Interval, mean_interval
 from ludo_env.files.spreadsheet import Cell, write_csv
-from ludo_env.files.storage import write_atomically
+from ludo_env.files.storage import derived_file, write_atomically
 from ludo_training.sweep.plan import Plan, Setting
 from ludo_training.sweep.trial import TrialResult
 
@@ -44,6 +44,14 @@ class Summary:
     rows: tuple[Row, ...]  # In the order of the grid.
 
     @property
+    def opponent(self) -> str:
+        """Whom the win rates are against."""
+        names = {row.setting.pinned.measured_against for row in self.rows}
+        return (
+            "each run's opponent" if len(names) > 1 else "Hard" if "hard" in names else names.pop()
+        )
+
+    @property
     def ranking(self) -> list[Row]:
         return sorted(self.rows, key=lambda row: -row.win_rate)
 
@@ -64,9 +72,11 @@ class Summary:
         return {"version": FORMAT_VERSION, "seeds": self.plan.seeds, "settings": settings}
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / "sweep.json", json.dumps(self.to_dict(), indent=2) + "\n")
+        with derived_file():
+            write_atomically(folder / "sweep.json", json.dumps(self.to_dict(), indent=2) + "\n")
         headings = [*self.plan.axes, "win_rate", "ci95_low", "ci95_high", "mean_steps", "folder"]
-        write_csv(folder / "sweep.csv", [headings, *map(_cells, self.ranking)])
+        with derived_file():
+            write_csv(folder / "sweep.csv", [headings, *map(_cells, self.ranking)])
 
 
 def _cells(row: Row) -> list[Cell]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ludo_agents
+from ludo_agents.arena.entrants import entrant_of
 from ludo_agents.arena.match import play_match
 from ludo_env.errors import LudoError, located
 from ludo_env.files.reading import parse_json, read_text
 from ludo_env.files.storage import write_atomically
 from ludo_env.files.validation import check_version
 from ludo_training.config import Config
-from ludo_training.loop import train
+from ludo_training.loop import run_to_budget
 from ludo_training.runs.curve import Point
 from ludo_training.runs.folder import RunFolder
 
@@ -45,10 +46,11 @@ class Trial:
         """Start or carry on. The result is written last, and marks the trial as finished."""
         config, run = self.config, RunFolder(self.folder)
         assert config.seed is not None
-        history = train(config, self.folder, resume=run.holds_run())
-        agent, hard = ludo_agents.load(run.best_model), ludo_agents.load("hard")
+        history = run_to_budget(config, self.folder, resume=run.holds_run())
+        agent = ludo_agents.load(run.best_model, trust_code=True)
+        rival = entrant_of(config.measured_against, trust_code=config.trust_code)
         match = play_match(
-            agent, hard, config.rules, config.final_games, config.seed, purpose="sweep"
+            agent, rival, config.rules, config.final_games, config.seed, purpose="sweep"
         )
         result = TrialResult(config.seed, match.games, match.wins, tuple(history.curve))
         data = {"version": FORMAT_VERSION} | dataclasses.asdict(result)

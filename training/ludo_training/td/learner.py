@@ -9,7 +9,7 @@ import numpy as np
 from ludo_agents.models.features import NEWEST_FEATURES, feature_count
 from ludo_agents.models.features_v1 import COLOUR_COUNT
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Weights, Workspace, game_size
+from ludo_agents.models.network import Weights, Workspace
 from ludo_env.core.dice import key_from_seed
 from ludo_env.errors import LudoError
 from ludo_training.td.actor import Samples, play_round
@@ -105,9 +105,8 @@ class TdLearner:
         self.steps = int(checkpoint.tensors["steps"][0])
 
     def start_from(self, model: Model, checkpoint: Model | None) -> None:
+        """The inputs and outputs are the same for any number of players, so any model will do."""
         weights = Weights.of(model)
-        if game_size(model.rules) != game_size(self._rules):
-            raise LudoError(f"it is for {game_size(model.rules)}, not {game_size(self._rules)}")
         wide, narrow = weights.second.shape
         if (wide, narrow) != (self._settings.first_layer, self._settings.second_layer):
             raise LudoError(f"it needs first_layer = {wide} and second_layer = {narrow}")

@@ -1,0 +1,153 @@
+"""Worker processes, for jobs that hold the GIL or run other people's code.
+
+Unlike those of `multiprocessing`, they never run the caller's main script again. Unlike loky's, one
+can be killed while the others work on. They take no Ctrl-C, and end with their parent.
+"""
+
+import functools
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from ludo_env.errors import LudoError
+
+# A worker has one core, and iterates over a set of strings in the same order as any other.
+WORKER_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+
+_WATCH_SECONDS = 0.02
+_APART: dict[str, Any] = {  # From the terminal's Ctrl-C. Each platform ignores the other's option.
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
+
+# A worker that is stuck in compiled code cannot notice that its parent has gone, so this does.
+_REAPER = """
+import contextlib, os, sys
+workers = set()
+for line in sys.stdin:
+    workers ^= {int(line)}
+for worker in workers:
+    with contextlib.suppress(OSError):
+        getattr(os, "killpg", os.kill)(worker, 9)
+"""
+_telling_reaper = threading.Lock()
+
+
+class WorkerDiedError(LudoError):
+    """The process ended in the middle of a call."""
+
+
+@functools.cache
+def _reaper(parent: int) -> Any:
+    command = [sys.executable, "-I", "-S", "-c", _REAPER]
+    quiet: Any = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    return subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, **quiet, **_APART)
+
+
+def _tell_reaper(worker: int) -> None:
+    """Once when a worker starts, and again when it has ended."""
+    with _telling_reaper, suppress(OSError):
+        _reaper(os.getpid()).stdin.write(b"%d\n" % worker)
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            **_APART,
+        )
+        _tell_reaper(self._process.pid)
+        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self.is_open = True
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        with self._process.stdout, suppress(OSError, EOFError, pickle.UnpicklingError):
+            while True:
+                self._replies.put(pickle.load(self._process.stdout))
+        self._replies.put(None)
+
+    def call(self, watch: Callable[[], None], function: Callable[..., Any], *args: Any) -> Any:
+        """`function(*args)` in the worker. `watch` runs here meanwhile, and may raise to end it."""
+        try:
+            with suppress(OSError):  # Its reply will say that it has gone.
+                _send(self._process.stdin, (function, args))
+            reply = self._reply(watch)
+        except BaseException:
+            self.close()
+            raise
+        result, error = pickle.loads(reply)
+        if error is not None:
+            raise error
+        return result
+
+    def _reply(self, watch: Callable[[], None]) -> bytes:
+        while True:
+            try:
+                if reply := self._replies.get(timeout=_WATCH_SECONDS):
+                    return reply
+            except queue.Empty:
+                watch()
+                if self._process.poll() is None:
+                    continue
+            self.close()
+            raise WorkerDiedError(
+                f"a worker process ended with status {self._process.returncode}: "
+                "the code that it ran crashed or exited, or memory ran out"
+            )
+
+    def ask_to_end(self) -> None:
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(0.2)
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            with suppress(OSError):
+                getattr(os, "killpg", os.kill)(self._process.pid, 9)  # With all that it started.
+            self._process.wait()
+            _tell_reaper(self._process.pid)
+            with suppress(OSError):
+                self._process.stdin.close()
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    """Pickled twice, so that a message that cannot be rebuilt leaves the pipe in order."""
+    pipe.write(pickle.dumps(pickle.dumps(message)))
+    pipe.flush()
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Keep the pipes to ourselves: whatever a job prints goes to standard error.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    with suppress(EOFError, OSError):
+        while request := pickle.load(requests):
+            try:
+                function, args = pickle.loads(request)
+                reply = function(*args), None
+            except LudoError as error:
+                reply = None, error
+            except Exception:
+                reply = None, RuntimeError(f"a job failed:\n{traceback.format_exc()}")
+            _send(replies, reply)
+    os._exit(0)  # An ordinary exit would wait for any threads that a job has left.

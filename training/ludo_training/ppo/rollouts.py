@@ -1,0 +1,111 @@
+"""Games played by the learner in one seat or in many, as samples with their advantages."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ludo_env.core.jit import kernel
+from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
+from ludo_training.ppo.network import MoveScorer, OwnNetwork
+from ludo_training.ppo.settings import PpoSettings
+
+MASKED = -1e9
+
+
+class Rollout(NamedTuple):
+    """Each array has a row for each decision."""
+
+    inputs: list[np.ndarray]  # What the network takes.
+    masks: np.ndarray
+    actions: np.ndarray
+    log_chances: np.ndarray  # Of those actions, when they were taken.
+    values: np.ndarray
+    advantages: np.ndarray
+    figures: dict[str, float]
+
+
+@kernel
+def _add_advantages(
+    players: np.ndarray,
+    values: np.ndarray,
+    rewards: np.ndarray,
+    ended: np.ndarray,
+    gamma: float,
+    gae_lambda: float,
+    advantages: np.ndarray,
+) -> None:
+    """Generalised advantage estimation along each seat's own decisions.
+
+    `players` and `values` have one more step than the rest. A seat's last decision stays at 0 if
+    the rollout ends before that seat decides again.
+    """
+    for game in range(rewards.shape[1]):
+        for player in range(rewards.shape[2]):
+            is_known, target = players[-1, game] == player, np.float64(values[-1, game])
+            for step in range(len(rewards) - 1, -1, -1):
+                if ended[step, game]:
+                    is_known, target = True, 0.0
+                target = rewards[step, game, player] + gamma * target
+                if players[step, game] == player:
+                    advantage = target - values[step, game] if is_known else 0.0
+                    advantages[step, game] = advantage
+                    is_known, target = True, values[step, game] + gae_lambda * advantage
+
+
+class Collector:
+    """Plays with a copy of the network, so that the original can learn meanwhile."""
+
+    def __init__(
+        self, games: SelfPlayEnv, network: MoveScorer | OwnNetwork, settings: PpoSettings
+    ) -> None:
+        self.games, self.network, self._settings = games, network.eval(), settings
+        self._step: SelfPlayStep
+
+    def deal(self, seed: int) -> None:
+        self._step, self._rng = self.games.reset(seed), np.random.default_rng(seed)
+
+    def _judge(self) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+        inputs = list(self.network.prepare(self._step.observation))
+        device = self._settings.device
+        with torch.inference_mode():
+            scores, values = self.network(*(torch.from_numpy(x).to(device).float() for x in inputs))
+        return inputs, scores.cpu().numpy(), values.cpu().numpy()
+
+    def collect(self, interrupted: Callable[[], bool]) -> Rollout | None:
+        settings, taken, after = self._settings, [], []
+        players, values = [self._step.player], []
+        for _ in range(settings.rollout_steps):
+            if interrupted():
+                return None
+            (inputs, scores, value), mask = self._judge(), self._step.action_mask
+            scores = np.where(mask, scores, np.float32(MASKED))
+            noisy = np.where(mask, scores + self._rng.gumbel(size=scores.shape), -np.inf)
+            actions = noisy.argmax(axis=1)  # The Gumbel-max trick samples from the softmax.
+            self._step = step = self.games.step(actions)
+            taken.append((mask, actions, scores, *inputs))
+            after.append((step.rewards, step.terminated, step.transition.win))
+            players.append(step.player)
+            values.append(value)
+        values.append(self._judge()[2])
+
+        masks, actions, scores, *inputs = (
+            np.concatenate(each) for each in zip(*taken, strict=True)
+        )
+        rewards, ended, wins = (np.stack(each) for each in zip(*after, strict=True))
+        seats, expected = np.stack(players), np.stack(values).astype(np.float32)
+        advantages = np.zeros(ended.shape, np.float32)
+        discounts = float(settings.gamma), float(settings.gae_lambda)
+        _add_advantages(seats, expected, rewards, ended, *discounts, advantages)
+        log_chances = (
+            torch.from_numpy(scores).log_softmax(1).numpy()[np.arange(len(scores)), actions]
+        )
+        figures = {}
+        if ended.any():
+            last_to_decide = np.take_along_axis(wins[ended], seats[:-1][ended][:, None], axis=1)
+            figures["rollout/win_rate"] = float((last_to_decide > 0).mean())
+            figures["rollout/episode_steps"] = ended.size / int(ended.sum())
+        return Rollout(
+            inputs, masks, actions, log_chances, expected[:-1].ravel(), advantages.ravel(), figures
+        )
