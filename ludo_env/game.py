@@ -82,7 +82,7 @@ class Game:
         if self.position.winner is not None:
             raise LudoError("the game is over")
         colour = COLOURS.index(self.position.to_move)
-        self._die = roll_die(self._key, colour, self._rolls_by_colour[colour])
+        self._die = self._die or roll_die(self._key, colour, self._rolls_by_colour[colour])
         return self._die
 
     def play(self, piece: int | None) -> Turn:
@@ -153,3 +153,10 @@ def replayed(start: Position, turns: Sequence[Turn], players: Sequence[str] | No
     for turn in turns:
         game._add(turn)
     return game
+
+
+def restore_roll(game: Game, die: int) -> None:
+    """Put back the roll that was waiting, which a saved game does not hold."""
+    if not game.position.legal_moves(die):
+        raise LudoError(f"a {die} cannot be waiting for a move in '{game.position}'")
+    game._die = int(die)

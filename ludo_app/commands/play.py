@@ -37,16 +37,19 @@ def play(
 
     require("starlette", "play")
     require("uvicorn", "play")
-    from ludo_app.web.hall import Hall
     from ludo_app.web.listening import is_loopback, listen, serving
     from ludo_app.web.routes import create_app
+    from ludo_app.web.store import SessionStore
 
     with listen(host, port) as listener:
-        guests = {spec: load(spec, seed, allow_pickle=allow_pickle) for spec in agent or []}
-        hall = Hall(options.resolve_rules(rules, players, guests.values()), guests, seed)
-        with serving(create_app(hall, host), listener) as url, suppress(KeyboardInterrupt):
+        guests = {
+            spec: load(spec, seed, allow_pickle=allow_pickle, trust_code=trust_code)
+            for spec in agent or []
+        }
+        store = SessionStore(options.resolve_rules(rules, players, guests.values()), guests, seed)
+        with serving(create_app(store, host), listener) as url, suppress(KeyboardInterrupt):
             if not is_loopback(listener):
-                notice(f"Anyone who can reach this machine at {host} can use the table.")
+                notice(f"Anyone who can reach this machine at {host} can play.")
             print(f"The table is at {url} (Ctrl-C stops it)", flush=True)
             if not no_browser:
                 # Some browsers do not return until they are closed.

@@ -1,4 +1,4 @@
-"""A replay as one HTML file that needs no server: the table's own page, with a game inside."""
+"""A replay as one HTML file that needs no server: the served page, with a game inside."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""Keeps other web sites away from the table."""
+"""Keeps other web sites away from the server."""
 
 import ipaddress
 import re

@@ -27,7 +27,7 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, TypeError, ValueError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise LudoError(
-                f"port {port} is in use, perhaps by another table: choose one with --port, "
+                f"port {port} is in use, perhaps by another ludo play: choose one with --port, "
                 "or let --port 0 find a free one"
             ) from error
         raise LudoError(f"cannot listen on {host}, port {port}: {error}") from error

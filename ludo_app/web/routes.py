@@ -1,10 +1,11 @@
 """The HTTP interface. Work runs in threads, so a slow agent holds up only its own games."""
 
 import mimetypes
+from collections.abc import Callable
 from typing import Any
 
+import anyio.to_thread
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -13,8 +14,8 @@ from starlette.staticfiles import StaticFiles
 
 from ludo_app.web import STATIC, views
 from ludo_app.web.guard import Guard
-from ludo_app.web.hall import Hall
 from ludo_app.web.session import Refusal, Session
+from ludo_app.web.store import SessionStore
 from ludo_env import Game, LudoError, Rules
 from ludo_env.files.reading import decode, parse_json
 from ludo_env.files.validation import convert, named_fields
@@ -23,7 +24,7 @@ MAX_REQUEST_BYTES = 16 * 2**10
 MAX_REPLAY_BYTES = 2**20
 
 
-def create_app(hall: Hall, host: str = "127.0.0.1") -> Starlette:
+def create_app(store: SessionStore, host: str = "127.0.0.1") -> Starlette:
     # Some Windows registries call scripts plain text, and browsers then refuse to run them.
     mimetypes.add_type("text/javascript", ".js")
     app = Starlette(
@@ -34,24 +35,37 @@ def create_app(hall: Hall, host: str = "127.0.0.1") -> Starlette:
             Route("/api/games/{id}/actions", _act, methods=["POST"]),
             Route("/api/games/{id}/hint", _hint),
             Route("/api/games/{id}/record", _record),
+            Route("/api/continuations", _carry_on, methods=["POST"]),
             Route("/api/replays", _replay, methods=["POST"]),
             Mount("/", StaticFiles(directory=STATIC, html=True)),
         ],
         middleware=[Middleware(Guard, host=host)],
         exception_handlers={LudoError: _explain},
     )
-    app.state.hall = hall
+    app.state.store = store
     return app
 
 
+async def _in_own_thread(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Outside the small pool that serves files, which slow agents could otherwise fill."""
+    return await anyio.to_thread.run_sync(work, *arguments, limiter=anyio.CapacityLimiter(1))
+
+
 def _setup(request: Request) -> Response:
-    return JSONResponse(request.app.state.hall.setup() | {"art": views.art()})
+    return JSONResponse(request.app.state.store.setup() | {"art": views.art()})
 
 
 async def _open(request: Request) -> Response:
     fields = await _fields(request, "rules", "seats")
     rules = convert("rules", fields.get("rules", {}), Rules)
-    key = await run_in_threadpool(request.app.state.hall.open, rules, fields.get("seats"))
+    key = await _in_own_thread(request.app.state.store.open, rules, fields.get("seats"))
+    return JSONResponse({"id": key}, 201)
+
+
+async def _carry_on(request: Request) -> Response:
+    fields = await _fields(request, "record", "seats", "die", limit=MAX_REPLAY_BYTES)
+    record, die = convert("record", fields.get("record"), str), fields.get("die")
+    key = await _in_own_thread(request.app.state.store.carry_on, record, fields.get("seats"), die)
     return JSONResponse({"id": key}, 201)
 
 
@@ -62,7 +76,7 @@ def _view(request: Request) -> Response:
 async def _act(request: Request) -> Response:
     fields = await _fields(request, "step", "piece")
     act = _session(request).act
-    return JSONResponse(await run_in_threadpool(act, fields.get("step"), fields.get("piece")))
+    return JSONResponse(await _in_own_thread(act, fields.get("step"), fields.get("piece")))
 
 
 def _hint(request: Request) -> Response:
@@ -75,15 +89,15 @@ def _record(request: Request) -> Response:
 
 async def _replay(request: Request) -> Response:
     saved = await _body(request, MAX_REPLAY_BYTES)
-    return JSONResponse(await run_in_threadpool(lambda: views.replay(Game.from_json(saved))))
+    return JSONResponse(await _in_own_thread(lambda: views.replay(Game.from_json(saved))))
 
 
 def _session(request: Request) -> Session:
-    return request.app.state.hall.find(request.path_params["id"])
+    return request.app.state.store.find(request.path_params["id"])
 
 
-async def _fields(request: Request, *known: str) -> dict[str, Any]:
-    return named_fields(parse_json(decode(await _body(request, MAX_REQUEST_BYTES))), known)
+async def _fields(request: Request, *known: str, limit: int = MAX_REQUEST_BYTES) -> dict[str, Any]:
+    return named_fields(parse_json(decode(await _body(request, limit))), known)
 
 
 async def _body(request: Request, limit: int) -> bytes:

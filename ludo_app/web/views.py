@@ -4,21 +4,22 @@ import functools
 from typing import Any
 
 import ludo_agents
-from ludo_agents.analysis.games import analyse_game
 from ludo_agents.search.expectimax import SearchAgent
-from ludo_agents.solver.endgame import judge_for
 from ludo_app.web.house_rules import summary
 from ludo_env import Game, LudoError, Position
 from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
 from ludo_env.core.grid import yard_centre
 from ludo_env.render import artwork, layout
-from ludo_env.render.commentary import ORDINALS, colours_of, deed, describe, headline
+from ludo_env.render.commentary import ORDINALS, colours_of, deed, describe, headline, why_stuck
+from ludo_env.render.names import short_names
 from ludo_env.render.svg import markup
+from ludo_env.rules import teams_of
 from ludo_env.turn import Turn
 
 MAX_REPLAY_ROLLS = 5000
+LONGEST_NAME = 18
 
-View = dict[str, Any]
+Json = dict[str, Any]
 
 
 @functools.cache
@@ -28,7 +29,7 @@ def champion() -> SearchAgent:
     return agent
 
 
-def art() -> View:
+def art() -> Json:
     """The drawings and landmarks that are the same in every game."""
     colours = {
         colour: {
@@ -52,27 +53,32 @@ def art() -> View:
     }
 
 
-def table(game: Game) -> View:
+def seating(game: Game) -> Json:
     """What stays the same through one game."""
-    rules = game.rules
+    rules, labels = game.rules, short_names(game.players, LONGEST_NAME)
     return {
-        "board": markup(artwork.board(rules.colours, rules.pieces)),
+        "board": markup(artwork.board_for(rules)),
         "rules": rules.to_dict(),
         "rulesSummary": summary(rules),
         "players": [
-            {"name": name, "colours": colours_of(game.start, player)}
+            {
+                "name": name,
+                "label": labels[player],
+                "colours": colours_of(game.start, player),
+                "team": teams_of(rules)[player],
+            }
             for player, name in enumerate(game.players)
         ],
     }
 
 
-def frames(game: Game, first: int = 0) -> list[View]:
+def frames(game: Game, first: int = 0) -> list[Json]:
     """Frame 0 is the start, and frame n follows roll n."""
     later = [_frame(turn.after, _turn(turn)) for turn in game.turns[max(first - 1, 0) :]]
     return later if first else [_frame(game.start, None), *later]
 
 
-def _frame(position: Position, turn: View | None) -> View:
+def _frame(position: Position, turn: Json | None) -> Json:
     spots = layout.spots(position.pieces)
     return {
         "pieces": {
@@ -86,6 +92,7 @@ def _frame(position: Position, turn: View | None) -> View:
         "toMove": position.to_move,
         "player": position.player,
         "winner": position.winner,
+        "winners": position.winners,
         "headline": headline(position),
         "turn": turn,
     }
@@ -95,7 +102,7 @@ def _where(progress: int) -> str:
     return {YARD: "in the yard", HOME: "home"}.get(progress, f"{HOME - progress} from home")
 
 
-def _standing(position: Position, player: int) -> View:
+def _standing(position: Position, player: int) -> Json:
     own = [at for colour in colours_of(position, player) for at in position.pieces[colour]]
     return {
         "place": ORDINALS[position.places[player]],
@@ -104,7 +111,7 @@ def _standing(position: Position, player: int) -> View:
     }
 
 
-def _turn(turn: Turn) -> View:
+def _turn(turn: Turn) -> Json:
     return {
         "colour": turn.colour,
         "die": turn.die,
@@ -115,7 +122,7 @@ def _turn(turn: Turn) -> View:
     }
 
 
-def moves(position: Position, die: int) -> list[View]:
+def moves(position: Position, die: int) -> list[Json]:
     """Each legal move. Those with the same `outcome` differ only in which piece is which."""
     turns = (Turn(position, die, n, position.play(die, n)) for n in position.legal_moves(die))
     return [
@@ -129,11 +136,17 @@ def moves(position: Position, die: int) -> list[View]:
     ]
 
 
-def replay(game: Game) -> View:
+def stuck(position: Position, die: int) -> dict[int, str]:
+    """Why each of the mover's other pieces cannot use the roll."""
+    others = set(range(position.rules.pieces)) - set(position.legal_moves(die))
+    return {piece: why_stuck(position, die, piece) for piece in sorted(others)}
+
+
+def replay(game: Game) -> Json:
     """A whole game, with the champion's opinion of it."""
     if len(game.turns) > MAX_REPLAY_ROLLS:
         raise LudoError(f"the page shows at most {MAX_REPLAY_ROLLS:,} rolls of a game")
-    analysis = analyse_game(game, judge_for(champion().search, game.rules).search)
+    analysis = ludo_agents.analyse(game, champion())
     blunders = [
         {
             "roll": decision.turn + 1,
@@ -150,9 +163,10 @@ def replay(game: Game) -> View:
         if decision.blunder
     ]
     return {
-        "table": table(game),
+        "table": seating(game),
         "frames": frames(game),
         "chances": [[round(chance, 4) for chance in row] for row in analysis.chances],
         "blunders": blunders,
+        "exactFrom": analysis.exact_from,
         "record": game.to_json(),
     }

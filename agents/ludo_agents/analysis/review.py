@@ -41,16 +41,17 @@ class GameAnalysis(Shown, Analysis):
         figures = Analysis(self.chances, self.luck, self.decisions, self.players).to_dict()
         setup = {"agent": self.agent, "rules": self.game.rules.to_dict()}
         return (
-            figures | setup | {"exact_from": self._exact_from, "exact_endgame": self.exact_endgame}
+            figures | setup | {"exact_from": self.exact_from, "exact_endgame": self.exact_endgame}
         )
 
     @property
-    def _exact_from(self) -> int | None:
+    def exact_from(self) -> int | None:
+        """How many rolls were played before the exact table became the judge, if it did."""
         return self._endgame if self.exact_endgame else None
 
     def plot(self, path: PathLike | None = None) -> Any:
         """The chances through the game as a matplotlib figure, saved too if a path is given."""
-        return save_figure(plot_chances(self.game, self, self._exact_from), path)
+        return save_figure(plot_chances(self.game, self, self.exact_from), path)
 
     def _title(self) -> str:
         end = self.game.position

@@ -1,4 +1,7 @@
 // Every request that the page makes.
+import { withdrawComplaint } from "./dom.js";
+
+export const [SILENT, GONE, STALE] = [0, 404, 409];
 
 export class ApiError extends Error {
   constructor(message, status) {
@@ -13,25 +16,39 @@ let pending = 0;
 const countRequests = (change) =>
   document.body.classList.toggle("waiting", (pending += change) > 0);
 
-async function request(path, body) {
+async function request(path, body, seconds) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), 1000 * seconds);
+  let response, answer;
   countRequests(1);
-  const response = await fetch(`api/${path}`, body === undefined ? {} : post).catch(() => null);
-  countRequests(-1);
-  if (!response) throw new ApiError("the server does not answer. Is `ludo play` still running?", 0);
-  if (response.ok) return response;
-  const answer = await response.json().catch(() => ({}));
-  throw new ApiError(answer.error ?? `the server answered ${response.status}`, response.status);
+  try {
+    const options = { ...(body === undefined ? {} : post), signal: patience.signal };
+    response = await fetch(`api/${path}`, options);
+    answer = await response.json();
+  } catch {
+    if (response?.ok) throw new ApiError("the server's answer was cut off", SILENT);
+    if (!response)
+      throw new ApiError("the server does not answer. Is `ludo play` still running?", SILENT);
+  } finally {
+    clearTimeout(timer);
+    countRequests(-1);
+  }
+  if (!response.ok)
+    throw new ApiError(answer?.error ?? `the server answered ${response.status}`, response.status);
+  withdrawComplaint(SILENT);
+  return answer;
 }
 
-const json = async (path, body) => (await request(path, body)).json();
+const [QUICK, SLOW] = [8, 120];
 
 export const api = {
-  setup: () => json("setup"),
-  open: (rules, seats) => json("games", JSON.stringify({ rules, seats })),
-  view: (id) => json(`games/${id}`),
-  act: (id, step, piece) => json(`games/${id}/actions`, JSON.stringify({ step, piece })),
-  hint: (id) => json(`games/${id}/hint`),
-  record: async (id) => (await request(`games/${id}/record`)).text(),
-  replay: (saved) => json("replays", saved),
+  setup: () => request("setup", undefined, SLOW),
+  open: (rules, seats) => request("games", JSON.stringify({ rules, seats }), SLOW),
+  carryOn: ({ record, seats, die }) =>
+    request("continuations", JSON.stringify({ record, seats, die }), SLOW),
+  view: (id) => request(`games/${id}`, undefined, QUICK),
+  act: (id, step, piece) => request(`games/${id}/actions`, JSON.stringify({ step, piece }), QUICK),
+  hint: (id) => request(`games/${id}/hint`, undefined, SLOW),
+  replay: (saved) => request("replays", saved, SLOW),
 };

@@ -5,7 +5,6 @@ import { animate, rest } from "./pace.js";
 
 const STEP_MS = 150;
 const NAME_ROOM = 4.8;
-const NAME_LENGTH = 28;
 
 const at = ([x, y, scale = 1], degrees = 0) =>
   `translate(${x}px, ${y}px) rotate(${degrees}deg) scale(${scale})`;
@@ -35,7 +34,7 @@ export class Board {
       svg("g"),
     );
     const ground = drawing(table.board, { "aria-hidden": true });
-    const layers = [ground, this.glow, this.trail, this.rings, this.men, this.medals, this.die];
+    const layers = [ground, this.glow, this.trail, this.men, this.rings, this.medals, this.die];
     $("board").replaceChildren(...layers, this.overlay);
     this.pieces = {};
     table.players.forEach(({ colours }, player) => {
@@ -50,8 +49,7 @@ export class Board {
   }
 
   #writeName(ground, colour, name) {
-    const shown = name.length > NAME_LENGTH ? `…${name.slice(1 - NAME_LENGTH)}` : name;
-    const text = ground.appendChild(label(shown, art.colours[colour].name, 0.52));
+    const text = ground.appendChild(label(name, art.colours[colour].name, 0.52));
     text.setAttribute("fill", art.colours[colour].ink);
     const size = Math.min(0.52, (20 * NAME_ROOM) / text.getComputedTextLength());
     placed(text, [...art.colours[colour].name, size / 20]);

@@ -34,31 +34,61 @@ export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1
 
 export const percent = (chance, digits = 0) => `${(100 * chance).toFixed(digits)}%`;
 
-let toastTimer;
+let toastTimer, complaintStatus;
 
 /** Show a problem where it can be seen: in the open dialog, or else above the board. */
-export function complain(message) {
+export function complain(message, status) {
+  withdrawComplaint();
   const place = document.querySelector("dialog[open] .problem") ?? $("toast");
   place.textContent = capitalised(message);
-  clearTimeout(toastTimer);
+  complaintStatus = status;
   toastTimer = setTimeout(() => $("toast").replaceChildren(), 8000);
+}
+
+/** Take the problem away: any, or only one with this HTTP status. */
+export function withdrawComplaint(status = complaintStatus) {
+  if (status !== complaintStatus) return;
+  clearTimeout(toastTimer);
+  for (const place of document.querySelectorAll(".problem")) place.replaceChildren();
+}
+
+/** Say something that is no problem, until the function that this returns is called. */
+export function inform(message) {
+  const place = document.querySelector("dialog[open] .notice") ?? $("notice");
+  const text = place.appendChild(html("span", {}, message));
+  place.replaceChildren(text);
+  return () => text.remove();
+}
+
+export const isDialogOpen = () => Boolean(document.querySelector("dialog[open]"));
+
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
 }
 
 export function openDialog(dialog) {
   dialog.querySelector(".problem")?.replaceChildren();
-  if (!dialog.open) dialog.showModal();
+  if (dialog.open) return;
+  closeDialogs();
+  dialog.showModal();
 }
+
+/** A pointer's place in an SVG element's own units. */
+export const pointIn = (element, { clientX, clientY }) =>
+  new DOMPoint(clientX, clientY).matrixTransform(element.getScreenCTM().inverse());
 
 /** Call `handlers[event.key]`, unless the key is meant for a dialog or the focused control. */
 export function onKeys(handlers, signal) {
   const listener = (event) => {
-    const { key, target } = event;
+    const { target } = event;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const activates = key === " " || key === "Enter";
     if (!Object.hasOwn(handlers, key) || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (document.querySelector("dialog[open]") || target.matches("select")) return;
-    if (target.matches(activates ? "button" : "input")) return;
+    if (isDialogOpen()) return;
+    if (activates ? target.matches("button") : key.length > 1 && target.matches("input, select"))
+      return;
     event.preventDefault();
-    if (!(activates && event.repeat)) handlers[key]();
+    if (!event.repeat || key.startsWith("Arrow")) handlers[key](event);
   };
   document.addEventListener("keydown", listener, { signal });
 }

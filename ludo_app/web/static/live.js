@@ -1,62 +1,126 @@
 // A game in progress. It asks the server for each roll and move, and shows the answer.
-import { api, ApiError } from "./api.js";
+import { api, ApiError, GONE, SILENT, STALE } from "./api.js";
 import { colourNames } from "./art.js";
 import { Board } from "./board.js";
-import { $, capitalised, complain, html, onKeys } from "./dom.js";
-import { describe, Offer } from "./offer.js";
-import { rest, until } from "./pace.js";
-import { logTurn, setLayout, setStatus, showPaused, Standings } from "./panel.js";
+import { $, capitalised, complain, html, inform, isDialogOpen, onKeys } from "./dom.js";
+import { keep, keptGame, recordOf } from "./kept.js";
+import { chooseMove } from "./moving.js";
+import { ignoreAbort, rest, until } from "./pace.js";
+import { logTurn, setLayout, setStatus, Standings } from "./panel.js";
 import { showResults } from "./results.js";
+import { Transport } from "./transport.js";
 import { countGame, seatLabel } from "./wins.js";
 
-const STALE = 409;
-
-const isOn = (id) => $(id).getAttribute("aria-pressed") === "true";
+const FOLLOWING_MS = 4000; // How long another tab has to play the computer's roll.
 
 function offerButton(text, onclick, signal) {
   $("actions").replaceChildren(html("button", { class: "primary", onclick }, text));
   signal.addEventListener("abort", () => $("actions").replaceChildren());
 }
 
-export class LiveGame {
-  #paused = false;
-  #steps = 0; // Rolls that were asked for while paused.
-  #proceed = () => {};
+const wait = (ms, signal) => until(signal, (done) => setTimeout(done, ms));
 
-  constructor(id, view, signal) {
+/** The server's view of a game, which is opened again from this browser's copy if it has gone. */
+export async function findGame(id, copy = keptGame(id)) {
+  const latest = keptGame(id)?.id ?? id;
+  try {
+    return { ...(await api.view(latest)), id: latest };
+  } catch (error) {
+    if (error.status !== GONE || !copy) throw error;
+    const opened = await api.carryOn(copy);
+    keep({ ...copy, id: opened.id, formerIds: [latest, ...copy.formerIds].slice(0, 20) });
+    return { ...(await api.view(opened.id)), id: opened.id };
+  }
+}
+
+export class LiveGame {
+  #turn = new AbortController(); // Of the roll or move in hand, which another tab can overtake.
+  #isFollowing = false;
+  #rollTap = null;
+
+  /** `onChange(game)` hears of each new state. `isNew` if this browser has just started it. */
+  constructor(view, signal, isNew, onChange) {
     const { seats, table } = view;
-    Object.assign(this, { id, signal, seats, table });
+    Object.assign(this, { signal, seats, table, onChange, isMine: isNew });
     this.people = seats.filter((seat) => seat === "human").length;
-    this.names = seats.map((seat, player) => {
-      if (seat !== "human") return seatLabel(seat);
-      return this.people === 1 ? "You" : colourNames(table.players[player].colours);
+    this.names = table.players.map(({ colours, label }, player) => {
+      if (seats[player] !== "human") return seatLabel(seats[player], label);
+      return this.people === 1 ? "You" : colourNames(colours);
     });
     setLayout(this.people ? "playing" : "watching");
     this.board = new Board(table, this.names);
     this.standings = new Standings(table, this.names);
     this.#catchUp(view);
-    if (!this.people) this.#wireTransport();
+    this.transport = this.people ? null : new Transport(view.id, signal);
+    this.#listenToOtherTabs();
+  }
+
+  get record() {
+    return recordOf(this.firstRecord, this.turns);
+  }
+
+  get #copy() {
+    const formerIds = keptGame(this.id)?.formerIds ?? [];
+    return { id: this.id, record: this.record, seats: this.seats, die: this.state.die, formerIds };
   }
 
   async run() {
+    this.signal.addEventListener("abort", () => this.#turn.abort());
     while (this.frame.winner === null) {
+      const { signal } = (this.#turn = new AbortController());
       try {
-        await (this.state.die === null ? this.#roll() : this.#move());
+        if (this.state.thinking) await this.#awaitAgent(signal);
+        else await (this.state.die === null ? this.#roll(signal) : this.#move(signal));
       } catch (error) {
-        if (!(error instanceof ApiError)) throw error;
+        if (!(error instanceof ApiError)) ignoreAbort(error);
+        this.signal.throwIfAborted();
         await this.#recover(error);
       }
     }
     await this.#finish();
   }
 
+  #listenToOtherTabs() {
+    const overtaken = ({ id, step }) => {
+      if (id !== this.id || step <= this.state.step) return;
+      this.#isFollowing = true;
+      setTimeout(inform("This game has moved on in another tab or window"), 5000);
+      this.#turn.abort();
+    };
+    this.channel = new BroadcastChannel("ludo");
+    this.channel.onmessage = ({ data }) => overtaken(data);
+    this.signal.addEventListener("abort", () => this.channel.close());
+    // Another browser cannot tell this one, so ask whenever this one is come back to.
+    const check = () => api.view(this.id).then(({ step }) => overtaken({ id: this.id, step }), () => {});
+    const whenAsked = () => document.querySelector(".die.ready, .piece.movable") && check();
+    window.addEventListener("focus", whenAsked, { signal: this.signal });
+  }
+
   #catchUp(view) {
-    this.state = view;
+    Object.assign(this, { id: view.id, firstRecord: view.record, turns: [] });
+    this.#take(view);
     this.frame = view.frames.at(-1);
     $("log").replaceChildren();
-    for (const { turn } of view.frames.slice(1)) logTurn(turn);
+    for (const turn of this.turns) logTurn(turn);
     this.board.show(this.frame);
     this.standings.show(this.frame);
+  }
+
+  /** Keep and count at once: the page may be left before the move has been shown. */
+  #take(answer) {
+    this.state = answer;
+    this.turns.push(...answer.frames.map(({ turn }) => turn).filter(Boolean));
+    this.isMine ||= Boolean(keptGame(this.id));
+    if (this.isMine) keep(this.#copy);
+    const { winners = [] } = answer.frames.at(-1) ?? {};
+    this.isOver = winners.length > 0;
+    if (this.isOver && this.isMine && this.people === 1) {
+      const you = this.seats.indexOf("human");
+      const { players } = this.table;
+      const rivals = this.seats.filter((_, seat) => players[seat].team !== players[you].team);
+      countGame(this.#copy.formerIds.at(-1) ?? this.id, rivals, winners.includes(you));
+    }
+    if (!this.signal.aborted) this.onChange(this);
   }
 
   #announce(detail) {
@@ -68,28 +132,31 @@ export class LiveGame {
     setStatus(toMove, title, detail);
   }
 
-  async #act(piece) {
+  async #act(piece, signal) {
     const answer = await api.act(this.id, this.state.step, piece);
-    this.signal.throwIfAborted();
-    this.state = answer;
+    [this.isMine, this.#isFollowing] = [true, false];
+    this.#take(answer);
+    signal.throwIfAborted();
+    this.channel.postMessage({ id: this.id, step: answer.step });
     return answer.frames[0];
   }
 
-  async #roll() {
+  async #roll(signal) {
     const { toMove, player, turn } = this.frame;
     const human = this.seats[player] === "human";
     this.#announce(turn?.text ?? (human ? "Tap the die in your yard, or press Space" : ""));
-    await rest(turn ? 250 : 0, this.signal);
+    if (!human) await rest(turn ? 250 : 0, signal);
     this.board.showWaitingDie(toMove);
-    await (human ? this.#tapOnDie() : this.#computersCue());
-    const next = await this.#act(null);
-    await this.board.roll(toMove, next?.turn.die ?? this.state.die, this.signal);
-    if (next && next.turn.piece !== null) await rest(200, this.signal);
-    if (next) await this.#advance(next);
+    if (human) this.#rollTap = await this.#tapOnDie(signal);
+    else await this.#computersCue(signal);
+    const next = await this.#act(null, signal);
+    await this.board.roll(toMove, next?.turn.die ?? this.state.die, signal);
+    if (next && next.turn.piece !== null) await rest(200, signal);
+    if (next) await this.#advance(next, signal);
   }
 
-  #tapOnDie() {
-    return until(this.signal, (roll, signal) => {
+  #tapOnDie(turnSignal) {
+    return until(turnSignal, (roll, signal) => {
       const { die, glow } = this.board;
       for (const target of [die, glow.lastChild]) {
         target.classList.add("ready");
@@ -99,105 +166,70 @@ export class LiveGame {
       die.setAttribute("role", "button");
       die.setAttribute("aria-label", "Roll the die");
       offerButton("Roll", roll, signal);
-      onKeys({ " ": roll, Enter: roll }, signal);
+      onKeys({ " ": () => roll(null), Enter: () => roll(null) }, signal);
     });
   }
 
-  async #computersCue() {
-    if (!this.#paused) await rest(250, this.signal);
-    while (this.#paused && !this.#steps) await until(this.signal, (done) => (this.#proceed = done));
-    if (this.#steps) this.#steps -= 1;
+  async #computersCue(signal) {
+    if (this.#isFollowing) await wait(FOLLOWING_MS, signal);
+    await (this.transport ? this.transport.cue(signal) : rest(250, signal));
   }
 
-  #wireTransport() {
-    const { signal } = this;
-    const set = (paused, steps) => {
-      [this.#paused, this.#steps] = [paused, steps];
-      showPaused(paused);
-      this.#proceed();
-    };
-    const toggle = () => set(!this.#paused, 0);
-    const step = () => set(true, this.#paused ? this.#steps + 1 : 0);
-    set(false, 0);
-    $("pause").addEventListener("click", toggle, { signal });
-    $("step").addEventListener("click", step, { signal });
-    onKeys({ " ": toggle, ArrowRight: step }, signal);
+  async #awaitAgent(signal) {
+    this.#announce("Still thinking…");
+    await wait(500, signal);
+    this.#catchUp(await findGame(this.id, this.#copy));
   }
 
-  async #move() {
+  async #move(signal) {
     this.board.showRoll(this.frame.toMove, this.state.die);
-    const { piece } = await until(this.signal, (choose, signal) =>
-      this.#offerMoves(choose, signal),
-    );
-    await this.#advance(await this.#act(piece));
+    const turn = { ...this.state, id: this.id, rollTap: this.#rollTap };
+    const piece = await chooseMove(this.board, turn, (text) => this.#announce(text), signal);
+    await this.#advance(await this.#act(piece, signal), signal);
   }
 
-  #offerMoves(choose, signal) {
-    const { die, moves, step } = this.state;
-    const onPick = (move) => this.#announce(`Play the ${die}: ${describe(move).toLowerCase()}`);
-    const offer = new Offer(this.board, moves, signal, { onPick, onMove: choose });
-    offer.pick(moves[0].piece);
-
-    const [previous, next] = [() => offer.pickNext(-1), () => offer.pickNext(1)];
-    const keys = { ArrowLeft: previous, ArrowUp: previous, ArrowRight: next, ArrowDown: next };
-    for (const { piece } of moves) keys[piece + 1] = () => offer.pick(piece);
-    onKeys({ ...keys, Enter: () => choose(offer.picked) }, signal);
-
-    const lone = moves.every(({ outcome }) => outcome === moves[0].outcome);
-    const playLoneMove = async () => {
-      if (!lone || !isOn("auto")) return;
-      await rest(350, signal).catch(() => {});
-      if (isOn("auto")) choose(offer.picked);
-    };
-    const showHint = async () => {
-      const hint =
-        isOn("hint") &&
-        (await api.hint(this.id).catch((error) => signal.aborted || complain(error.message)));
-      if (!signal.aborted)
-        offer.showChances(isOn("hint") && hint?.step === step ? hint.chances : null);
-    };
-    $("auto").addEventListener("click", playLoneMove, { signal });
-    $("hint").addEventListener("click", showHint, { signal });
-    playLoneMove();
-    if (!(lone && isOn("auto"))) showHint();
-  }
-
-  async #advance(frame) {
+  async #advance(frame, signal) {
     this.#announce(frame.turn.text);
     logTurn(frame.turn);
-    await this.board.advance(frame, this.signal);
+    await this.board.advance(frame, signal);
     this.standings.show((this.frame = frame));
   }
 
-  /** After a refusal, take the server's word for how the game stands. */
+  /** Take the server's word for how the game stands. What it cannot mend waits for the player. */
   async #recover(error) {
-    if (error.status !== STALE) {
-      complain(error.message);
-      setStatus(null, "The game has stopped", capitalised(error.message));
+    const stepBefore = this.state.step;
+    const look = () => findGame(this.id, this.#copy).catch((failure) => failure);
+    const mayPass = !(error instanceof ApiError) || [SILENT, GONE, STALE].includes(error.status);
+    if (error.status === SILENT) setStatus(null, "Waiting for the server", capitalised(error.message));
+    let view = mayPass ? await look() : error;
+    // A request that never arrived would only be lost again.
+    if (error.status === SILENT && view.id === this.id && view.step === stepBefore && !view.thinking)
+      view = error;
+    while (view instanceof Error) {
+      this.signal.throwIfAborted();
+      complain(view.message, SILENT);
+      setStatus(null, "The game has stopped, and can be saved", capitalised(view.message));
       await until(this.signal, (retry, signal) => offerButton("Try again", retry, signal));
+      view = await look();
     }
-    const view = await api.view(this.id).catch((failure) => failure);
     this.signal.throwIfAborted();
-    if (view instanceof Error) await this.#recover(view);
-    else this.#catchUp(view);
+    if (error.status === STALE && view.step > stepBefore)
+      setTimeout(inform("This game had moved on in another tab or window"), 5000);
+    this.#catchUp(view);
   }
 
   async #finish() {
-    const { winner, headline, toMove, turn } = this.frame;
+    const { winners, headline, toMove, turn } = this.frame;
     const alone = this.people === 1;
-    const won = alone && this.seats[winner] === "human";
-    const title = won ? "You win!" : headline;
-    if (alone)
-      countGame(
-        this.id,
-        this.seats.filter((seat) => seat !== "human"),
-        won,
-      );
+    const won = alone && winners.includes(this.seats.indexOf("human"));
+    const partner = winners.find((player) => this.seats[player] !== "human");
+    const you = partner === undefined ? "You" : `You and ${this.names[partner]}`;
+    const title = won ? `${you} win!` : headline;
     const results = () => showResults(title, this.table, this.names, this.frame, alone);
-    setStatus(toMove, title, turn.text);
+    setStatus(toMove, title, turn?.text);
     $("transport").hidden = true;
     offerButton("Results", results, this.signal);
     await rest(700, this.signal);
-    results();
+    if (!isDialogOpen()) results();
   }
 }

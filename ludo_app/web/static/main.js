@@ -1,8 +1,11 @@
 // Start-up, and the choice of what the tab shows. Its address says which: #game=ID or #replay.
+// A replay lives in its own entry of the tab's history, so Back and a reload both find it.
 import { api, ApiError } from "./api.js";
 import { art } from "./art.js";
-import { $, complain, drawing, html } from "./dom.js";
-import { LiveGame } from "./live.js";
+import { $, closeDialogs, complain, drawing, html, inform, onKeys } from "./dom.js";
+import { openDialog, withdrawComplaint } from "./dom.js";
+import { keptGame } from "./kept.js";
+import { findGame, LiveGame } from "./live.js";
 import { recall, remember } from "./memory.js";
 import { ignoreAbort } from "./pace.js";
 import { setLayout, setStatus } from "./panel.js";
@@ -10,76 +13,98 @@ import { Replay } from "./replay.js";
 import { Setup } from "./setup.js";
 
 let scene = new AbortController();
-let record; // Gives the saved form of the game on show.
+let shown; // The game or the replay on show, which has its saved form as `record`.
 let setup;
+let wishes = 0;
 
 /** An event handler that shows the server's refusals. */
 const attempt = (action) => (event) =>
   action(event).catch((error) =>
-    error instanceof ApiError ? complain(error.message) : ignoreAbort(error),
+    error instanceof ApiError ? complain(error.message, error.status) : ignoreAbort(error),
   );
+
+/** Wait for what a new scene needs, unless the player asks for another scene meanwhile. */
+async function unlessOvertaken(needed) {
+  const wish = ++wishes;
+  const [outcome] = await Promise.allSettled([needed]);
+  if (wish !== wishes) throw new DOMException("overtaken", "AbortError");
+  if (outcome.status === "rejected") throw outcome.reason;
+  return outcome.value;
+}
 
 function nextScene() {
   scene.abort();
   scene = new AbortController();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeDialogs();
+  withdrawComplaint();
   document.activeElement.blur();
+  $("resume").hidden = !recall("unfinished", "", "sessionStorage");
   return scene.signal;
 }
 
-function showEmptyTable() {
+function showEmptyBoard(kept) {
   nextScene();
   setLayout("empty");
+  [shown, $("save").disabled] = [kept, !kept];
   $("board").replaceChildren(drawing(art.board));
+  const [text, onclick] = kept ? ["Try again", attempt(followAddress)] : ["Set up a game", () => setup.open()];
+  $("actions").append(html("button", { class: "primary", onclick }, text));
+  if (kept) return setStatus(null, "The game cannot go on here", "It can still be saved");
   setStatus(null, "Ready when you are", "Start a game, or open a saved one");
-  $("actions").append(
-    html("button", { class: "primary", onclick: () => setup.open() }, "Set up a game"),
-  );
   setup.open();
 }
 
-async function showGame(id) {
-  const view = await api.view(id);
-  record = () => api.record(id);
+function showGame(view, isNew = false) {
+  const onChange = ({ id, isOver }) => {
+    if (location.hash !== `#game=${id}`) history.replaceState(null, "", `#game=${id}`);
+    remember("unfinished", isOver ? "" : id, "sessionStorage");
+  };
   setup.adopt(view.table.rules, view.seats);
-  new LiveGame(id, view, nextScene()).run().catch(ignoreAbort);
+  shown = new LiveGame(view, nextScene(), isNew, onChange);
+  $("resume").hidden = true;
+  shown.run().catch(ignoreAbort);
 }
 
-function showReplay(replay) {
-  record = async () => replay.record;
-  new Replay(replay, nextScene());
+function showReplay(replay, { key, name } = {}) {
+  shown = replay;
+  new Replay(replay, nextScene(), key, name);
+}
+
+async function analysed(saved, name) {
+  const done = inform(`Analysing ${name ?? "the game"}…`);
+  return unlessOvertaken(api.replay(saved)).finally(done);
 }
 
 async function followAddress() {
   const id = location.hash.match(/^#game=([\w-]+)$/)?.[1];
-  const saved = location.hash === "#replay" && recall("replay", "", "sessionStorage");
+  const entry = location.hash === "#replay" && history.state;
+  scene.abort();
   try {
-    if (id) await showGame(id);
-    else if (saved) showReplay(await api.replay(saved));
-    else showEmptyTable();
+    if (id) showGame(await unlessOvertaken(findGame(id)));
+    else if (entry?.record) showReplay(await analysed(entry.record, entry.name), entry);
+    else showEmptyBoard(await unlessOvertaken(null));
   } catch (error) {
-    showEmptyTable();
+    if (error instanceof ApiError) showEmptyBoard(id ? keptGame(id) : entry);
     throw error;
   }
 }
 
 async function startGame(rules, seats) {
-  const { id } = await api.open(rules, seats);
-  history.pushState(null, "", `#game=${id}`);
-  await showGame(id);
+  const view = await unlessOvertaken(api.open(rules, seats).then(({ id }) => findGame(id)));
+  history.pushState(null, "", `#game=${view.id}`);
+  showGame(view, true);
 }
 
-async function review(saved) {
-  const replay = await api.replay(saved);
-  remember("replay", replay.record, "sessionStorage");
-  if (location.hash !== "#replay") history.pushState(null, "", "#replay");
-  showReplay(replay);
+async function review(saved, name) {
+  const replay = await analysed(saved, name);
+  history.pushState({ record: replay.record, name, key: String(Date.now()) }, "", "#replay");
+  showReplay(replay, history.state);
 }
 
 async function openFile() {
   const [file] = $("file").files;
   try {
-    if (file) await review(file);
+    if (file) await review(file, file.name);
   } catch (error) {
     throw error instanceof ApiError
       ? new ApiError(`cannot open ${file.name}: ${error.message}`)
@@ -89,37 +114,35 @@ async function openFile() {
   }
 }
 
-async function save() {
-  const href = URL.createObjectURL(new Blob([await record()], { type: "application/json" }));
+function save() {
+  const href = URL.createObjectURL(new Blob([shown.record], { type: "application/json" }));
   html("a", { href, download: "ludo-game.json" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 function wirePage() {
-  $("save").onclick = attempt(save);
-  $("show-help").onclick = () => $("help").showModal();
+  $("save").onclick = save;
+  $("show-help").onclick = () => openDialog($("help"));
   for (const button of document.querySelectorAll(".closes"))
     button.onclick = () => button.closest("dialog").close();
   $("speed").value = recall("speed", "1");
   $("speed").value ||= "1";
-  // After a tap, focus goes back to the page, so that Space rolls and does not tap again.
-  let tapped = false;
-  document.addEventListener("pointerdown", () => (tapped = true));
-  document.addEventListener("keydown", () => (tapped = false));
-  const release = ({ target }) =>
-    tapped && !target.closest("dialog") && target.closest("button, #speed")?.blur();
-  document.addEventListener(
-    "click",
-    (event) => event.target.closest("button") && release(event),
-    true,
-  );
-  $("speed").onchange = (event) => {
-    remember("speed", $("speed").value);
-    release(event);
+  $("speed").onchange = () => remember("speed", $("speed").value);
+  // A control that has been used gives the keys back to the game. A key on the playback
+  // buttons is left alone, as those are pressed again and again.
+  const release = ({ target, detail }) => {
+    const button = target.closest("button");
+    if (button && !button.closest("dialog") && (detail || !button.closest("#transport")))
+      button.blur();
   };
+  document.addEventListener("click", release, true);
+  let isTapped = false;
+  $("speed").onpointerdown = () => (isTapped = true);
+  $("speed").onkeydown = () => (isTapped = false);
+  $("speed").addEventListener("change", () => isTapped && $("speed").blur());
 }
 
-function wireTable() {
+function wireServedPage() {
   for (const id of ["auto", "hint"]) {
     $(id).setAttribute("aria-pressed", recall(id, false));
     $(id).onclick = () => {
@@ -127,16 +150,20 @@ function wireTable() {
       $(id).setAttribute("aria-pressed", on);
       remember(id, on);
     };
+    onKeys({ [id[0]]: () => $("aids").hidden || $(id).click() });
   }
   let starting; // A second tap must not open a second game.
-  const start = attempt(async (event) => {
-    event.preventDefault();
-    starting ??= startGame(setup.choice.rules, setup.choice.seats).finally(() => (starting = null));
-    await starting;
-  });
+  const start = (choose) =>
+    attempt(async (event) => {
+      event.preventDefault();
+      starting ??= startGame(...choose()).finally(() => (starting = null));
+      await starting;
+    });
   $("new").onclick = () => setup.open();
-  $("setup-form").onsubmit = $("again").onclick = start;
-  $("review").onclick = attempt(async () => review(await record()));
+  $("setup-form").onsubmit = start(() => [setup.choice.rules, setup.choice.seats]);
+  $("again").onclick = start(() => [shown.table.rules, shown.seats]);
+  $("review").onclick = attempt(() => review(shown.record));
+  $("resume").onclick = () => (location.hash = `game=${recall("unfinished", "", "sessionStorage")}`);
   for (const button of document.querySelectorAll(".opens-file"))
     button.onclick = () => $("file").click();
   $("file").onchange = attempt(openFile);
@@ -149,13 +176,13 @@ async function main() {
     const embedded = JSON.parse($("embedded").textContent);
     document.body.classList.add("standalone");
     Object.assign(art, embedded.art);
-    showReplay(embedded.replay);
+    showReplay(embedded.replay, { key: location.pathname });
     return;
   }
   const options = await api.setup();
   Object.assign(art, options.art);
   setup = new Setup(options);
-  wireTable();
+  wireServedPage();
   await followAddress();
 }
 

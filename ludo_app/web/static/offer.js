@@ -1,39 +1,62 @@
 // A roll's legal moves on show: glowing pieces, their rings, and a button for each in the bar.
 import { art } from "./art.js";
 import { label, placed } from "./board.js";
-import { $, html, icon, percent, svg } from "./dom.js";
+import { $, html, icon, percent, pointIn, svg } from "./dom.js";
+import { meaningOf, TAG } from "./taps.js";
 
-const REACH = 1.1; // Squares. A finger is wider than a piece, so a near miss counts.
+export const describe = ({ piece, text }) => `Piece ${piece + 1} ${text}`;
+
+/** Pieces that stand together make the same move, so the first of them stands for all. */
+const distinct = (moves) =>
+  moves.filter((move, index) => index === moves.findIndex((m) => m.outcome === move.outcome));
 
 export class Offer {
-  /** It calls `onPick(move)` and `onMove(move)`, and goes away when `signal` aborts. */
-  constructor(board, moves, signal, { onPick, onMove } = {}) {
-    Object.assign(this, { board, moves, onPick, onMove });
+  tags = [];
+  picked = null;
+
+  /**
+   * It goes away when `signal` aborts. Without `onMove(move)` it is only shown. Otherwise it also
+   * calls `onPick(move)`, and `onDoubt(piece, moves)` for a piece that cannot move, or null, with
+   * the moves that may have been meant. Taps for which `ignores(event)` holds do nothing.
+   */
+  constructor(board, moves, signal, { onPick, onMove, onDoubt, ignores } = {}) {
+    Object.assign(this, { board, moves, onPick, onMove, onDoubt, frame: board.frame });
     this.colour = board.frame.toMove;
     this.pieces = moves.map(({ piece }) => board.pieces[this.colour][piece]);
-    this.targets = [...new Map(moves.map(({ target }) => [String(target), target])).values()];
-    board.rings.replaceChildren(...this.targets.map(ring));
+    const movesTo = (target) => moves.filter((move) => String(move.target) === target);
+    this.ends = [...new Set(moves.map(({ target }) => String(target)))].map(movesTo);
+    board.rings.replaceChildren(...this.ends.map((arriving) => this.#ring(arriving)));
     this.buttons = onMove ? moves.map((move) => this.#button(move)) : [];
     $("actions").replaceChildren(...this.buttons);
     this.#setMovable(true);
     if (onMove) {
-      $("board").addEventListener("click", (event) => this.#tapped(event), { signal });
-      const hover = (event) =>
-        event.pointerType === "mouse" && this.pick(this.#moveAt(event)?.piece);
-      $("board").addEventListener("pointermove", hover, { signal });
+      const tapped = (event) => ignores(event) || this.#tapped(event);
+      $("board").addEventListener("click", tapped, { signal });
+      $("board").addEventListener("pointermove", (event) => this.#hover(event), { signal });
     }
     signal.addEventListener("abort", () => this.#withdraw());
   }
 
-  #button(move) {
+  #button(move, text) {
     const picture = icon(art.colours[this.colour].pieces[move.piece]);
-    const actions = { onclick: () => this.onMove(move), onfocus: () => this.pick(move.piece) };
-    return html(
-      "button",
-      { class: "move", "aria-label": describe(move), ...actions },
-      picture,
-      html("span"),
+    const onfocus = () => text || this.pick(move.piece);
+    const attributes = { class: "move", "aria-label": text ?? describe(move), onfocus };
+    const onclick = () => this.onMove(move);
+    return html("button", { ...attributes, onclick }, picture, html("span", {}, text ?? ""));
+  }
+
+  /** A ring around a piece of the mover's own says which piece would come there. */
+  #ring([{ target, piece }]) {
+    const circles = ["under", "dots"].map((name) =>
+      svg("circle", { class: name, r: 0.5, pathLength: 14 }),
     );
+    const [x, y] = target;
+    const isTaken = this.frame.pieces[this.colour].some(
+      ({ spot }) => Math.hypot(spot[0] - x, spot[1] - y) < 0.5,
+    );
+    const badge = [svg("circle", { r: 0.2 }), label(String(piece + 1), [0, 0], 0.32)];
+    if (isTaken) circles.push(placed(svg("g", { class: "badge" }, ...badge), [0.36, -0.36]));
+    return placed(svg("g", { class: "ring", "aria-hidden": true }, ...circles), target);
   }
 
   #setMovable(movable) {
@@ -47,110 +70,122 @@ export class Offer {
 
   #withdraw() {
     this.#setMovable(false);
-    for (const layer of [this.board.rings, this.board.overlay, $("actions")])
+    $("board").classList.remove("pointing");
+    for (const layer of [this.board.rings, this.board.overlay, $("actions"), $("choice")])
       layer.replaceChildren();
   }
 
-  /** Pick a piece by its number. One that cannot move is ignored. */
+  /** Pick a piece by its number. If it cannot move, nothing is picked. */
   pick(piece) {
     const move = this.moves.find((each) => each.piece === piece);
-    if (!move || move === this.picked) return;
-    this.picked = move;
+    if (!move) return this.#doubt(piece, []);
+    if (move === this.picked) return;
+    this.#highlight(move);
     this.board.men.append(this.board.pieces[this.colour][piece]);
-    this.moves.forEach((each, index) => {
-      this.pieces[index].classList.toggle("picked", each === move);
-      this.buttons[index]?.classList.toggle("picked", each === move);
-    });
-    this.targets.forEach((target, index) =>
-      this.board.rings.children[index].classList.toggle(
-        "picked",
-        String(target) === String(move.target),
-      ),
-    );
     if (this.buttons.includes(document.activeElement))
       this.buttons[this.moves.indexOf(move)].focus();
     this.onPick?.(move);
   }
 
+  #highlight(move) {
+    this.picked = move;
+    $("choice").replaceChildren();
+    this.moves.forEach((each, index) => {
+      this.pieces[index].classList.toggle("picked", each === move);
+      this.buttons[index]?.classList.toggle("picked", each === move);
+    });
+    this.ends.forEach((arriving, index) =>
+      this.board.rings.children[index].classList.toggle("picked", arriving.includes(move)),
+    );
+  }
+
   pickNext(direction) {
-    const index = this.moves.indexOf(this.picked) + direction;
+    const index = this.picked ? this.moves.indexOf(this.picked) + direction : 0;
     this.pick(this.moves.at(index % this.moves.length).piece);
   }
 
   /** Show the mover's win chance for each piece, or with null take them away. */
   showChances(chances) {
     const best = chances && Math.max(...Object.values(chances));
-    const tags = new Map();
-    this.moves.forEach((move, index) => {
-      const chance = chances?.[move.piece];
-      const text = chances ? percent(chance, 1) : "";
-      if (chances)
-        tags.set(String(move.target), { text, target: move.target, best: chance === best });
-      const button = this.buttons[index];
-      if (!button) return;
+    this.buttons.forEach((button, index) => {
+      const move = this.moves[index];
+      const text = chances ? percent(chances[move.piece], 1) : "";
       button.lastChild.textContent = text;
-      button.classList.toggle("best", chance === best);
+      button.classList.toggle("best", chances?.[move.piece] === best);
       button.setAttribute("aria-label", describe(move) + (chances ? `, ${text} to win` : ""));
     });
-    const pieces = Object.values(this.board.frame.pieces).flat();
-    const taken = [...this.targets, ...pieces.map(({ spot }) => spot)];
-    this.board.overlay.replaceChildren(...[...tags.values()].map((each) => tag(each, taken)));
+    const pieces = Object.values(this.frame.pieces).flat();
+    const taken = [...this.moves.map(({ target }) => target), ...pieces.map(({ spot }) => spot)];
+    this.tags = (chances ? distinct(this.moves) : []).map((move) => ({
+      moves: [move],
+      at: placeForTag(move.target, taken),
+      text: `${move.piece + 1}: ${percent(chances[move.piece], 1)}`,
+      isBest: chances[move.piece] === best,
+    }));
+    this.board.overlay.replaceChildren(...this.tags.map(leader), ...this.tags.map(plate));
+  }
+
+  #meaning(event) {
+    const { moves, stuck } = meaningOf(pointIn($("board"), event), this);
+    // A ring stands for any of the pieces that are alike, and then the picked one is meant.
+    const isRing = this.ends.some((arriving) => arriving[1] && arriving[1] === moves[1]);
+    const first = isRing && moves.includes(this.picked) ? [this.picked] : [];
+    return { moves: distinct([...first, ...moves]), stuck };
+  }
+
+  #hover(event) {
+    if (event.pointerType !== "mouse" || $("choice").hasChildNodes()) return;
+    const { moves, stuck } = this.#meaning(event);
+    $("board").classList.toggle("pointing", moves.length > 0);
+    if (moves.length === 1 && stuck === null) this.pick(moves[0].piece);
   }
 
   #tapped(event) {
-    const move = this.#moveAt(event);
-    if (move) this.onMove(move);
+    const { moves, stuck } = this.#meaning(event);
+    if (moves.length === 1 && stuck === null) return this.onMove(moves[0]);
+    if (!moves.length && stuck === null) return $("choice").replaceChildren();
+    // Away from the finger, so that a double tap cannot answer the question.
+    $("choice").classList.toggle("low", pointIn($("board"), event).y < 7.5);
+    this.#doubt(stuck, moves);
   }
 
-  #moveAt(event) {
-    const hit = this.pieces.indexOf(event.target.closest(".piece"));
-    if (hit >= 0) return this.moves[hit];
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(
-      $("board").getScreenCTM().inverse(),
-    );
-    let [nearest, least] = [undefined, REACH];
-    for (const move of [this.picked, ...this.moves]) {
-      for (const point of [this.board.frame.pieces[this.colour][move.piece].spot, move.target]) {
-        const distance = Math.hypot(point[0] - x, point[1] - y);
-        if (distance < least) [nearest, least] = [move, distance];
-      }
-    }
-    return nearest;
+  #doubt(stuck, moves) {
+    this.#highlight(null);
+    if (this.buttons.includes(document.activeElement)) document.activeElement.blur();
+    const question = html("b", {}, moves[1] ? "Which move?" : "Did you mean this?");
+    const answers = moves.map((move) => this.#button(move, describe(move)));
+    if (moves.length) $("choice").replaceChildren(question, ...answers);
+    this.onDoubt?.(stuck, moves);
   }
 }
 
-export const describe = ({ piece, text }) => `Piece ${piece + 1} ${text}`;
-
-function ring(target) {
-  const circles = ["under", "dots", "area"].map((name) =>
-    svg("circle", { class: name, r: 0.5, pathLength: 14 }),
-  );
-  return placed(svg("g", { class: "ring", "aria-hidden": true }, ...circles), target);
-}
-
-/** A win chance beside its ring, on the side that hides least. It adds itself to `taken`. */
-function tag({ text, target: [x, y], best }, taken) {
-  const sides = [
-    [x, y + 0.8],
-    [x, y - 0.8],
-    [x + 1.25, y],
-    [x - 1.25, y],
-  ];
-  const places = sides.map(([a, b]) => [
-    Math.min(Math.max(a, 0.55), 14.45),
-    Math.min(Math.max(b, 0.1), 14.9),
+/** Beside a ring, on the side that hides least. The place is added to `taken`. */
+function placeForTag([x, y], taken) {
+  const steps = [[0, 0.85], [0, -0.85], [1.5, 0], [-1.5, 0]];
+  const further = [[1.3, 0.85], [-1.3, 0.85], [1.3, -0.85], [-1.3, -0.85], [0, 1.8], [0, -1.8]];
+  const places = [...steps, ...further].map(([right, down]) => [
+    Math.min(Math.max(x + right, 0.75), 14.25),
+    Math.min(Math.max(y + down, 0.1), 14.9),
   ]);
   const overlap = ([a, b], [c, d]) =>
-    Math.max(0, 1.15 - Math.abs(a - c)) * Math.max(0, 0.7 - Math.abs(b - d));
+    Math.max(0, TAG.width / 2 + 0.5 - Math.abs(a - c)) * Math.max(0, 0.78 - Math.abs(b - d));
   const hidden = (place) => taken.reduce((sum, other) => sum + overlap(place, other), 0);
   const [left, top] = places.reduce((a, b) => (hidden(b) < hidden(a) ? b : a));
-  taken.push([left - 0.35, top], [left + 0.35, top]);
-  const plate = svg("rect", { x: -0.72, y: -0.27, width: 1.44, height: 0.54, rx: 0.27 });
-  const group = svg(
-    "g",
-    { class: best ? "tag best" : "tag", "aria-hidden": true },
-    plate,
-    label(text, [0, 0], 0.4),
-  );
-  return placed(group, [left, top]);
+  taken.push([left - 0.45, top], [left + 0.45, top]);
+  return [left, top];
+}
+
+/** A line from a win chance to the rim of its ring. */
+function leader({ at: [x, y], moves: [{ target }] }) {
+  const [right, down] = [x - target[0], y - target[1]];
+  const rim = 0.5 / Math.hypot(right, down);
+  const d = `M${x} ${y}L${target[0] + rim * right} ${target[1] + rim * down}`;
+  return svg("path", { class: "leader", d });
+}
+
+function plate({ at, text, isBest }) {
+  const { width, height } = TAG;
+  const box = svg("rect", { x: -width / 2, y: -height / 2, width, height, rx: height / 2 });
+  const attributes = { class: isBest ? "tag best" : "tag", "aria-hidden": true };
+  return placed(svg("g", attributes, box, label(text, [0, 0], 0.38)), at);
 }

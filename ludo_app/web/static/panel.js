@@ -19,6 +19,7 @@ export function setLayout(mode) {
   $("history").hidden = mode === "replay";
   $("chances").hidden = $("back").hidden = $("scrubber").hidden = mode !== "replay";
   $("bubble").hidden = true;
+  $("file-name").replaceChildren();
   $("actions").replaceChildren();
   $("log").replaceChildren();
   $("panel").scrollTop = 0;
@@ -36,19 +37,23 @@ export function logTurn({ colour, text, victim }) {
 
 export class Standings {
   constructor(table, names) {
-    this.rows = table.players.map(({ colours }, player) => {
+    this.rows = table.players.map(({ colours, name }, player) => {
       const [figure, fill] = [html("small"), html("i")];
       const line = html(
         "div",
         { class: "line" },
-        html("b", { title: names[player] }, names[player]),
+        html("b", { title: name }, names[player]),
         figure,
       );
       const who = html("div", { class: "who" }, line, html("div", { class: "meter" }, fill));
       const badge = emblems(colours);
       badge.setAttribute("role", "img");
       badge.setAttribute("aria-label", colourNames(colours));
-      return { item: tinted(html("li", {}, badge, who), colours[0]), figure, fill };
+      const item = tinted(html("li", {}, badge, who), colours[0]);
+      const partner = table.rules.teams && table.players[(player + 2) % 4].colours[0];
+      const note = { class: "partner", role: "img", "aria-label": `partners ${partner}` };
+      if (partner) badge.after(html("span", { ...note, title: `With ${partner}` }, emblem(partner)));
+      return { item, figure, fill };
     });
     $("players").replaceChildren(...this.rows.map(({ item }) => item));
     $("rules-summary").textContent = table.rulesSummary;
@@ -59,7 +64,8 @@ export class Standings {
     this.rows.forEach(({ item, figure, fill }, player) => {
       const { place, home, travelled } = frame.standings[player];
       const state = chances ? `${percent(chances[player])} to win` : `${home} home`;
-      item.setAttribute("aria-current", player === (frame.winner ?? frame.player));
+      const current = frame.winner === null ? [frame.player] : frame.winners;
+      item.setAttribute("aria-current", current.includes(player));
       figure.textContent = frame.winner === null ? state : `${place} · ${home}`;
       fill.style.width = percent(chances?.[player] ?? travelled, 1);
     });

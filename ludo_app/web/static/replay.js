@@ -3,20 +3,29 @@ import { emblem } from "./art.js";
 import { Board } from "./board.js";
 import { $, capitalised, html, onKeys, percent } from "./dom.js";
 import { Graph } from "./graph.js";
+import { recall, remember } from "./memory.js";
 import { Offer } from "./offer.js";
 import { ignoreAbort, rest } from "./pace.js";
 import { setLayout, setStatus, showPaused, Standings } from "./panel.js";
+
+function judge(exactFrom) {
+  if (exactFrom === 0) return "the exact table";
+  return `the champion${exactFrom ? `, and from roll ${exactFrom + 1} by the exact table` : ""}`;
+}
 
 export class Replay {
   #roll = 0;
   #playing = false;
   #activity = new AbortController(); // Of the playback, or the blunder, that is on show.
 
-  constructor(replay, signal) {
+  /** The roll on show is remembered under `key`. `name` is the file's, if it came from one. */
+  constructor(replay, signal, key, name) {
     const { table, frames, chances, blunders } = replay;
-    Object.assign(this, { frames, chances, blunders, last: frames.length - 1 });
-    this.names = table.players.map(({ name }) => name);
+    Object.assign(this, { frames, chances, blunders, key, last: frames.length - 1 });
+    this.names = table.players.map(({ label }) => label);
     setLayout("replay");
+    $("file-name").textContent = name ?? "";
+    $("judge").textContent = `and blunders, by ${judge(replay.exactFrom)}`;
     this.board = new Board(table, this.names);
     this.standings = new Standings(table, this.names);
     const clicks = {
@@ -26,7 +35,7 @@ export class Replay {
     this.graph = new Graph(replay, signal, clicks);
     this.#listBlunders();
     this.#wire(signal);
-    this.#seek(0);
+    this.#seek(recall(`roll.${key}`, 0, "sessionStorage"));
   }
 
   #wire(signal) {
@@ -48,7 +57,7 @@ export class Replay {
   #listBlunders() {
     this.blunderButtons = this.blunders.map((blunder) => {
       const { colour } = this.frames[blunder.roll].turn;
-      const text = `Roll ${blunder.roll}: ${colour} moved ${blunder.played + 1}, not ${blunder.best + 1}`;
+      const text = `Roll ${blunder.roll}: ${colour} moved piece ${blunder.played + 1}, not piece ${blunder.best + 1}`;
       const loss = html("b", {}, `−${percent(blunder.loss, 1)}`);
       return html("button", { onclick: () => this.#explain(blunder) }, emblem(colour), text, loss);
     });
@@ -70,6 +79,7 @@ export class Replay {
 
   #arrive(roll) {
     const frame = this.frames[(this.#roll = roll)];
+    remember(`roll.${this.key}`, roll, "sessionStorage");
     const count = `Roll ${roll} of ${this.last}`;
     this.standings.show(frame, this.chances[roll]);
     this.graph.show(roll);
@@ -106,7 +116,9 @@ export class Replay {
     const offer = new Offer(this.board, moves, this.#activity.signal);
     offer.pick(best);
     offer.showChances(chances);
-    this.blunderButtons[this.blunders.indexOf(blunder)].setAttribute("aria-current", true);
+    const button = this.blunderButtons[this.blunders.indexOf(blunder)];
+    button.setAttribute("aria-current", true);
+    button.scrollIntoView({ block: "nearest" });
     const worth = (piece) => `piece ${piece + 1} (${percent(chances[piece], 1)})`;
     const title = `${capitalised(colour)}'s blunder at roll ${roll}`;
     setStatus(colour, title, `With a ${die} it moved ${worth(played)}; ${worth(best)} was best.`);

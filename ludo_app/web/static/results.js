@@ -14,7 +14,7 @@ export function showResults(title, table, names, frame, withWins) {
     const description = `${place}: ${colourNames(colours)}, ${names[index]}, ${home} home`;
     return html(
       "li",
-      { class: index === frame.winner ? "won" : "", "aria-label": description },
+      { class: frame.winners.includes(index) ? "won" : "", "aria-label": description },
       icon(art.medals[place], { class: "medal", viewBox: "-1.15 -1.15 2.3 2.3" }),
       emblems(colours),
       html("b", {}, names[index]),

@@ -5,6 +5,7 @@ import { showWins } from "./wins.js";
 
 const HUMAN = "human";
 const MOST_SEATS = 4;
+const SIZE = ["players", "pieces", "two_colours", "teams"]; // A preset leaves these alone.
 
 // Which seats are people in each kind of game.
 const MODES = {
@@ -38,22 +39,24 @@ export class Setup {
     this.seats = Array.from({ length: MOST_SEATS }, (_, seat) => (seat ? options.rival : HUMAN));
     this.counts = [...new Set(options.lineups.map(({ seats }) => seats.length))];
     segments("modes", Object.keys(MODES), (index) => this.#setMode(Object.values(MODES)[index]));
-    segments("counts", this.counts.map(String), (index) =>
-      this.#change({ players: this.counts[index] }),
-    );
+    segments("counts", this.counts.map(String), (index) => this.#setPlayers(this.counts[index]));
     segments(
       "presets",
       options.presets.map(({ name }) => capitalised(name)),
-      (index) => this.#change({ ...options.presets[index].rules, players: this.rules.players }),
+      (index) => {
+        const size = Object.fromEntries(SIZE.map((name) => [name, this.rules[name]]));
+        this.#change({ ...options.presets[index].rules, ...size });
+      },
     );
     this.controls = options.fields.map((field) => this.#addField(field));
   }
 
   get choice() {
-    return { rules: this.rules, seats: this.seats.slice(0, this.rules.players) };
+    const fit = (seat) => (this.#whyUnfit(seat) ? "normal" : seat);
+    return { rules: this.rules, seats: this.seats.slice(0, this.rules.players).map(fit) };
   }
 
-  /** Start from a game's own rules and seats, so that playing again takes one tap. */
+  /** Start from a game's own rules and seats. */
   adopt(rules, seats) {
     this.rules = { ...rules };
     this.seats.splice(0, seats.length, ...seats);
@@ -87,30 +90,56 @@ export class Setup {
     this.#change({});
   }
 
-  #lineup(twoColours) {
+  /** A new seat is a person's only if all the others are. */
+  #setPlayers(players) {
+    const allPeople = this.choice.seats.every((seat) => seat === HUMAN);
+    for (let seat = this.rules.players; seat < players; seat++)
+      if (allPeople !== (this.seats[seat] === HUMAN))
+        this.seats[seat] = allPeople ? HUMAN : this.options.rival;
+    this.#change({ players });
+  }
+
+  #lineup(twoColours, teams) {
     const fits = (lineup) =>
-      lineup.seats.length === this.rules.players && lineup.twoColours === twoColours;
+      lineup.seats.length === this.rules.players &&
+      lineup.twoColours === twoColours &&
+      lineup.teams === teams;
     return this.options.lineups.find(fits);
   }
 
+  #whyUnfit(id) {
+    const applies = ({ rules }) => SIZE.every((name) => rules[name] === this.rules[name]);
+    return this.options.agents.find((agent) => agent.id === id)?.unfit?.find(applies)?.reason;
+  }
+
   #change(changes) {
-    const { fields, presets } = this.options;
+    const { fields, presets, agents } = this.options;
     const rules = Object.assign(this.rules, changes);
-    rules.two_colours &&= Boolean(this.#lineup(true));
-    $("rule-two_colours").disabled = !this.#lineup(true);
+    rules.two_colours &&= Boolean(this.#lineup(true, false));
+    rules.teams &&= Boolean(this.#lineup(false, true));
+    $("rule-two_colours").disabled = !this.#lineup(true, false);
+    $("rule-teams").disabled = !this.#lineup(false, true);
+    const unfit = agents.filter(({ id }) => this.#whyUnfit(id));
+    $("unfit").replaceChildren(
+      ...unfit.map(({ id, label }) =>
+        html("p", { class: "help" }, `${label} is not offered: ${this.#whyUnfit(id)}.`),
+      ),
+    );
     fields.forEach(({ name, choices }, index) => {
       const control = this.controls[index];
       if (control.type === "checkbox") control.checked = rules[name];
       else control.selectedIndex = choices.findIndex(({ value }) => same(value, rules[name]));
+      const help = choices[control.selectedIndex]?.help;
+      if (help) $(`help-${name}`).textContent = help;
     });
     const preset = presets.findIndex((each) =>
-      fields.every(({ name }) => same(each.rules[name], rules[name])),
+      fields.every(({ name }) => SIZE.includes(name) || same(each.rules[name], rules[name])),
     );
     check("presets", preset);
     check("counts", this.counts.indexOf(rules.players));
     $("preset-help").textContent = presets[preset]?.help ?? "Your own house rules.";
     $("seats").replaceChildren(
-      ...this.#lineup(rules.two_colours).seats.map((...seat) => this.#seatRow(...seat)),
+      ...this.#lineup(rules.two_colours, rules.teams).seats.map((...seat) => this.#seatRow(...seat)),
     );
     this.#showMode();
   }
@@ -121,11 +150,13 @@ export class Setup {
     check("modes", Object.values(MODES).findIndex(fits));
   }
 
-  #seatRow(colours, seat) {
-    const agents = [{ id: HUMAN, label: "Human" }, ...this.options.agents];
+  #seatRow(colours, seat, allColours) {
+    const offered = this.options.agents.filter(({ id }) => !this.#whyUnfit(id));
+    const agents = [{ id: HUMAN, label: "Human" }, ...offered];
+    const partner = this.rules.teams ? [html("small", {}, ` with ${allColours[(seat + 2) % 4]}`)] : [];
     const options = agents.map(({ id, label }) => html("option", { value: id }, label));
     const select = html("select", { "aria-label": `${colourNames(colours)} seat` }, ...options);
-    select.value = this.seats[seat];
+    select.value = this.choice.seats[seat];
     select.addEventListener("change", () => {
       this.seats[seat] = select.value;
       this.#showMode();
@@ -134,7 +165,7 @@ export class Setup {
       "div",
       { class: "row" },
       emblems(colours),
-      html("b", {}, colourNames(colours)),
+      html("b", {}, colourNames(colours), ...partner),
       select,
     );
   }

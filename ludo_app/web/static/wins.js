@@ -7,7 +7,7 @@ const GAMES_REMEMBERED = 300; // More than the server keeps open, so a reload ne
 
 const stored = () => recall("wins", []).filter((row) => typeof row?.level === "string");
 
-/** Count a game of one person against computers, once for each level at the table. */
+/** Count a game of one person against computers, once for each level among its rivals. */
 export function countGame(id, levels, won) {
   const counted = recall("counted", []);
   if (counted.includes(id)) return;
@@ -22,7 +22,8 @@ export function countGame(id, levels, won) {
   remember("counted", [id, ...counted].slice(0, GAMES_REMEMBERED));
 }
 
-export const seatLabel = (seat) => (LEVELS.includes(seat) ? capitalised(seat) : seat);
+export const seatLabel = (seat, label = seat) =>
+  LEVELS.includes(seat) ? capitalised(seat) : label;
 
 export function showWins(container) {
   const rows = stored();

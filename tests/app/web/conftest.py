@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from ludo_app.web import hall as hall_module
-from ludo_app.web.hall import Hall
+from ludo_app.web import store
 from ludo_app.web.listening import listen, serving
 from ludo_app.web.routes import create_app
+from ludo_app.web.store import SessionStore
 from ludo_env import Game, Position, Rules
 
 CHROMIUM_FLAGS = [
@@ -29,7 +29,7 @@ def stage(monkeypatch):
             seed = next(seed for seed, game in enumerate(games) if game.roll() == die)
             return Game(seed=seed, start=start, players=players)
 
-        monkeypatch.setattr(hall_module, "Game", staged)
+        monkeypatch.setattr(store, "Game", staged)
 
     return arrange
 
@@ -37,7 +37,7 @@ def stage(monkeypatch):
 @pytest.fixture
 def url():
     """A real server, set up for the short game of two players with two pieces."""
-    app = create_app(Hall(Rules(players=2, pieces=2), seed=1))
+    app = create_app(SessionStore(Rules(players=2, pieces=2), seed=1))
     with listen("127.0.0.1", 0) as listener, serving(app, listener) as address:
         yield address
 

@@ -6,12 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from ludo_env import Game
+from browsing import centre, piece, saved_game, start, waiting_for
 
-WANTED = """() => {
-  const signs = { roll: ".die.ready", move: ".piece.movable", results: "#results[open]" };
-  return Object.keys(signs).find((wanted) => document.querySelector(signs[wanted]));
-}"""
 RECORD_ANIMATIONS = """
 window.animated = [];
 const animate = Element.prototype.animate;
@@ -20,33 +16,6 @@ Element.prototype.animate = function (keyframes, options) {
   return animate.call(this, keyframes, options);
 };
 """
-
-
-def start(page, url, mode="Vs computer", speed="25"):
-    page.goto(url)
-    page.get_by_label(mode).check()
-    page.get_by_role("button", name="Start").click()
-    page.get_by_label("Speed").select_option(speed)
-    page.get_by_label("Speed").blur()
-
-
-def waiting_for(page):
-    """What the page wants next: a roll, a move, or nothing but to show its results."""
-    return page.wait_for_function(WANTED).json_value()
-
-
-def saved_game(page):
-    game_id = page.url.partition("#game=")[2]
-    return Game.from_json(page.evaluate(f"fetch('api/games/{game_id}/record').then(r => r.text())"))
-
-
-def piece(page, colour, number):
-    return page.locator(f'.piece[data-colour="{colour}"][data-piece="{number}"]')
-
-
-def centre(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def test_a_whole_game_by_mouse_counts_once_and_only_in_the_browser(page, url):
@@ -124,7 +93,7 @@ def test_the_set_up_decides_seats_and_rules(page, url):
     expect(page.locator("#players b")).to_have_text(["You", "Champion", "Normal"])
     game = saved_game(page)
     assert game.rules == game.rules.preset(
-        "standard", players=3, entry_rolls=(1, 6), forced_capture=True
+        "standard", players=3, pieces=2, entry_rolls=(1, 6), forced_capture=True
     )
 
 
@@ -166,7 +135,7 @@ def test_a_capture_is_animated_unless_motion_is_reduced(new_page, url, stage, mo
     assert bool(page.evaluate("document.getAnimations().length")) == bool(animated)
 
 
-def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage, console):
+def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage):
     stage("red:4,9 yellow:-1,-1 to_move:red", 5)
     start(page, url, "Pass and play")
     page.click(".die.ready")
@@ -177,13 +146,11 @@ def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage,
     expect(page.locator("#die")).to_have_attribute("aria-label", "Red rolled 5")
     assert (waiting_for(page), waiting_for(other)) == ("move", "roll")
 
-    # Two tabs at one game: the one that is late is refused, and catches up.
     other.goto(page.url)
     other.get_by_role("button", name="Piece 2 moves").click()
-    expect(other.locator("#status-title")).to_have_text("Yellow's turn")
-    page.get_by_role("button", name="Piece 1 moves").click()
+    expect(page.locator("#notice")).to_contain_text("another tab")
     expect(page.locator("#log li")).to_have_text(["Red rolls 5: piece 2 moves 5 squares"])
-    assert "409" in console.pop()
+    expect(page.locator("#status-title")).to_have_text("Yellow's turn")
 
 
 def test_a_lost_server_or_game_is_explained(page, url, console):
@@ -222,7 +189,8 @@ def test_a_phone_fits_everything_and_forgives_a_near_miss(new_page, url, stage, 
     stage("red:-1,3,20,30 green:-1,-1,-1,-1 yellow:-1,-1,-1,-1 blue:-1,-1,-1,-1 to_move:red", 6)
     page = new_page(width, height, touch=True)
     page.goto(url)
-    page.get_by_label("Classic").tap()
+    page.get_by_text("House rules", exact=True).tap()
+    page.get_by_label("Pieces").select_option("4")
     page.get_by_role("radio", name="4").tap()
     page.get_by_role("button", name="Start").tap()
     page.get_by_role("button", name="Hint").tap()

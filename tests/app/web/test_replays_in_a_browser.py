@@ -34,7 +34,9 @@ def shows(page, position):
 
 
 def names_are_text(page):
-    expect(page.locator("#players b")).to_have_text(MARKUP_NAMES)
+    for label, name in zip(page.locator("#players b").all(), MARKUP_NAMES, strict=False):
+        expect(label).to_have_attribute("title", name)
+    expect(page.locator("#players b")).to_have_count(2)
     assert page.evaluate("window.ran") is None
     expect(page.locator("img")).to_have_count(0)
 
@@ -65,6 +67,12 @@ def test_a_saved_game_can_be_scrubbed_studied_reloaded_and_saved(page, url, game
 
     page.reload()
     names_are_text(page)
+    shows(page, game.turns[blunders[0].turn].before)
+    expect(page.locator("#file-name")).to_have_text("game.json")
+    for mark, blunder in zip(page.locator("#graph .blunder").all(), blunders, strict=True):
+        mark.click()
+        expect(page.locator("#status-title")).to_contain_text(f"at roll {blunder.turn + 1}")
+        expect(page.locator("#blunders [aria-current]")).to_be_in_viewport()
     with page.expect_download() as download:
         page.get_by_role("button", name="Save this game").click()
     assert Game.load(download.value.path()).to_json() == game.to_json()
@@ -77,7 +85,7 @@ def test_a_file_that_is_no_game_is_named_and_the_game_goes_on(page, url, tmp_pat
     page.get_by_role("button", name="Start").click()
     expect(page.locator(".die.ready")).to_be_visible()
     page.set_input_files("#file", tmp_path / "notes.json")
-    expect(page.locator("#toast")).to_contain_text("Cannot open notes.json: format version 99")
+    expect(page.locator("#toast")).to_contain_text("Cannot open notes.json: not a saved game")
     expect(page.locator(".die.ready")).to_be_visible()
     assert "400" in console.pop()
 

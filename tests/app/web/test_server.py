@@ -2,23 +2,25 @@
 
 import json
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from starlette.testclient import TestClient
 
 import ludo_agents
-from ludo_app.web import hall, views
+from ludo_app.web import store, views
 from ludo_app.web.routes import create_app
 from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.rules import CHOICES
+from support import wait_until
 
 SHORT = {"players": 2, "pieces": 2}
 JSON = {"content-type": "application/json"}
 
 
 def connect(guests=None, seed=1, host="127.0.0.1"):
-    app = create_app(hall.Hall(Rules(), guests, seed), host)
+    app = create_app(store.SessionStore(Rules(), guests, seed), host)
     return TestClient(app, base_url="http://127.0.0.1:8456")
 
 
@@ -54,6 +56,7 @@ def test_the_routes_are_these(client):
         "/api/games/{id}/actions": {"POST"},
         "/api/games/{id}/hint": {"GET", "HEAD"},
         "/api/games/{id}/record": {"GET", "HEAD"},
+        "/api/continuations": {"POST"},
         "/api/replays": {"POST"},
         "": None,
     }
@@ -219,13 +222,13 @@ def test_a_bad_request_gets_a_reason(client, path, content, headers, status):
 
 
 def test_at_the_limit_only_a_finished_or_idle_game_makes_room(client, monkeypatch):
-    monkeypatch.setattr(hall, "MAX_OPEN_GAMES", 2)
+    monkeypatch.setattr(store, "MAX_OPEN_GAMES", 2)
     oldest, finished = new_game(client), new_game(client)
     assert client.post("/api/games", json={"seats": ["human"] * 4}).status_code == 429
     play_out(client, finished)
     newest = new_game(client)
     assert [client.get(game).status_code for game in (finished, newest, oldest)] == [404, 200, 200]
-    monkeypatch.setattr(hall, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(store, "IDLE_SECONDS", 0)
     new_game(client)
     assert [client.get(game).status_code for game in (newest, oldest)] == [404, 200]
 
@@ -243,3 +246,34 @@ def test_a_saved_game_opens_in_any_encoding_and_a_bad_move_is_named(client, monk
     monkeypatch.setattr(views, "MAX_REPLAY_ROLLS", 10)
     with pytest.raises(LudoError, match="at most 10 rolls"):
         views.replay(game)
+
+
+def test_games_that_wait_for_a_slow_agent_hold_up_nothing_else(stage):
+    class Slow:
+        def choose(self, position, die):
+            if max(position.pieces["red"]) >= 0:
+                release.wait(60)
+            return position.legal_moves(die)[0]
+
+    release = threading.Event()
+    stage("red:4,5 yellow:4,5 to_move:yellow", 3)
+    with connect({"slow": Slow()}) as client, ThreadPoolExecutor(50) as pool:
+        games = [new_game(client, ["human", "slow"]) for _ in range(50)]
+        waiting = [pool.submit(act, client, game, 0) for game in games]
+        try:
+            wait_until(lambda: all(client.get(game).json()["thinking"] for game in games))
+            assert client.get("/").status_code == 200
+            assert act(client, new_game(client), 0).status_code == 200
+            assert not any(each.done() for each in waiting)
+        finally:
+            release.set()
+        assert {each.result().status_code for each in waiting} == {200}
+
+
+@pytest.mark.parametrize(("die", "status"), [(None, 201), (6, 201), (3, 400), ("6", 400)])
+def test_a_kept_game_goes_on_only_with_a_roll_that_could_be_waiting(client, die, status):
+    kept = {"record": Game(SHORT, 0).to_json(), "seats": ["human"] * 2, "die": die}
+    response = client.post("/api/continuations", json=kept)
+    assert response.status_code == status
+    if status == 201:
+        assert client.get(f"/api/games/{response.json()['id']}").json()["die"] == die

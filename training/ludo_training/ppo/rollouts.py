@@ -62,45 +62,54 @@ class Collector:
     ) -> None:
         self.games, self.network, self._settings = games, network.eval(), settings
         self._step: SelfPlayStep
+        self._room: list[list[np.ndarray]] = []  # For this rollout's inputs, and for the last's.
 
     def deal(self, seed: int) -> None:
         self._step, self._rng = self.games.reset(seed), np.random.default_rng(seed)
 
-    def _judge(self) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        inputs = list(self.network.prepare(self._step.observation))
+    def _inputs(self, step: int) -> list[np.ndarray]:
+        """Stored in memory that is used again, as fresh pages cost more than the network does."""
+        parts, steps = self.network.prepare(self._step.observation), self._settings.rollout_steps
+        while len(self._room) < 2:
+            self._room.append([np.empty((steps + 1, *part.shape), part.dtype) for part in parts])
+        for room, part in zip(self._room[0], parts, strict=True):
+            room[step] = part
+        return [room[step] for room in self._room[0]]
+
+    def _judge(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        inputs = self._inputs(step)
         device = self._settings.device
         with torch.inference_mode():
             scores, values = self.network(*(torch.from_numpy(x).to(device).float() for x in inputs))
-        return inputs, scores.cpu().numpy(), values.cpu().numpy()
+        return scores.cpu().numpy(), values.cpu().numpy()
 
     def collect(self, interrupted: Callable[[], bool]) -> Rollout | None:
         settings, taken, after = self._settings, [], []
         players, values = [self._step.player], []
-        for _ in range(settings.rollout_steps):
+        for index in range(settings.rollout_steps):
             if interrupted():
                 return None
-            (inputs, scores, value), mask = self._judge(), self._step.action_mask
+            (scores, value), mask = self._judge(index), self._step.action_mask
             scores = np.where(mask, scores, np.float32(MASKED))
             noisy = np.where(mask, scores + self._rng.gumbel(size=scores.shape), -np.inf)
             actions = noisy.argmax(axis=1)  # The Gumbel-max trick samples from the softmax.
             self._step = step = self.games.step(actions)
-            taken.append((mask, actions, scores, *inputs))
+            taken.append((mask, actions, scores))
             after.append((step.rewards, step.terminated, step.transition.win))
             players.append(step.player)
             values.append(value)
-        values.append(self._judge()[2])
+        values.append(self._judge(settings.rollout_steps)[1])
+        inputs = [room[:-1].reshape(-1, *room.shape[2:]) for room in self._room[0]]
+        self._room.reverse()
 
-        masks, actions, scores, *inputs = (
-            np.concatenate(each) for each in zip(*taken, strict=True)
-        )
+        masks, actions, scores = (np.concatenate(each) for each in zip(*taken, strict=True))
         rewards, ended, wins = (np.stack(each) for each in zip(*after, strict=True))
         seats, expected = np.stack(players), np.stack(values).astype(np.float32)
         advantages = np.zeros(ended.shape, np.float32)
         discounts = float(settings.gamma), float(settings.gae_lambda)
         _add_advantages(seats, expected, rewards, ended, *discounts, advantages)
-        log_chances = (
-            torch.from_numpy(scores).log_softmax(1).numpy()[np.arange(len(scores)), actions]
-        )
+        by_piece = torch.from_numpy(scores).T.contiguous().log_softmax(0)
+        log_chances = by_piece.numpy()[actions, np.arange(len(actions))]
         figures = {}
         if ended.any():
             last_to_decide = np.take_along_axis(wins[ended], seats[:-1][ended][:, None], axis=1)

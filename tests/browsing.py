@@ -1,0 +1,35 @@
+"""Steps that the browser tests share."""
+
+from ludo_env import Game
+
+WANTED = """() => {
+  const signs = { roll: ".die.ready", move: ".piece.movable", results: "#results[open]" };
+  return Object.keys(signs).find((wanted) => document.querySelector(signs[wanted]));
+}"""
+
+
+def start(page, url, mode="Vs computer", speed="25"):
+    page.goto(url)
+    page.get_by_label(mode).check()
+    page.get_by_role("button", name="Start").click()
+    page.get_by_label("Speed").select_option(speed)
+    page.get_by_label("Speed").blur()
+
+
+def waiting_for(page):
+    """What the page wants next: a roll, a move, or nothing but to show its results."""
+    return page.wait_for_function(WANTED).json_value()
+
+
+def saved_game(page):
+    game_id = page.url.partition("#game=")[2]
+    return Game.from_json(page.evaluate(f"fetch('api/games/{game_id}/record').then(r => r.text())"))
+
+
+def piece(page, colour, number):
+    return page.locator(f'.piece[data-colour="{colour}"][data-piece="{number}"]')
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
