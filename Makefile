@@ -1,21 +1,14 @@
-PYTHON ?= python3
+# `make PYTHON=python3.13 ...` rebuilds any environment that another Python made.
+# Without PYTHON, an environment is kept as it is, and a missing one comes from python3.
+CHOSEN := $(or $(PYTHON),python3)
+IDENTIFY := -c 'import sys; print(sys.base_prefix, sys.version)'
+CHECK_VERSION := -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: name one, as in make PYTHON=python3.13")'
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+LIBRARIES := rllib tianshou torchrl
 
-.PHONY: demo test lint bench examples soak test-install
-
-.venv/installed-demo: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) ".[train,play]"
-	touch $@
-
-.venv/installed-dev: .venv/installed-demo
-	$(INSTALL) ".[train,play,video,window,ray,dev]"
-	touch $@
-
-.venv/installed-bench: .venv/installed-demo
-	$(INSTALL) ".[bench]"
-	touch $@
+.PHONY: demo test lint docs bench examples soak test-install always $(LIBRARIES)
+.PRECIOUS: %/pyvenv.cfg
 
 demo: RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 demo: .venv/installed-demo
@@ -31,14 +24,52 @@ lint: .venv/installed-dev
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
-bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict
 
-examples: .venv/installed-dev
-	$(MAKE) -C examples
+bench: .venv/installed-bench benchmarks/.venvs/pgx/installed
+	$(BIN)/python -m benchmarks
 
 soak: .venv/installed-demo
 	$(BIN)/ludo soak
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
+
+examples: $(LIBRARIES)
+
+$(LIBRARIES): %: examples/.venvs/%/installed
+	examples/.venvs/$@/bin/python -m pytest -rP examples/tests/test_$@.py
+
+%/pyvenv.cfg: always
+	@if ! found=$$($*/bin/python $(IDENTIFY) 2>/dev/null) \
+	  || { test -n '$(PYTHON)' && test "$$found" != "$$($(CHOSEN) $(IDENTIFY))"; }; then \
+	  $(CHOSEN) $(CHECK_VERSION) && echo "Making $* with $(CHOSEN)" && $(CHOSEN) -m venv --clear $*; \
+	fi
+
+.venv/installed-demo: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) ".[train,play]"
+	touch $@
+
+.venv/installed-dev: .venv/installed-demo
+	$(INSTALL) ".[train,play,video,window,ray,docs,dev]"
+	touch $@
+
+.venv/installed-docs: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) ".[docs]"
+	touch $@
+
+.venv/installed-bench: .venv/installed-demo
+	$(INSTALL) ".[bench]"
+	touch $@
+
+# Each library gets an environment of its own, so that its pins never meet ours.
+examples/.venvs/%/installed: examples/.venvs/%/pyvenv.cfg examples/requirements/%.txt pyproject.toml
+	$(@D)/bin/python -m pip install --quiet torch==2.13.0
+	$(@D)/bin/python -m pip install --quiet --requirement examples/requirements/$*.txt --editable . pytest
+	touch $@
+
+# Pgx brings JAX, whose pins would meet ours too.
+benchmarks/.venvs/pgx/installed: benchmarks/.venvs/pgx/pyvenv.cfg
+	$(@D)/bin/python -m pip install --quiet pgx==2.6.0 jax==0.10.2
+	touch $@

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from ludo_env.core.threads import available_cores
 
-SECTIONS = ("stepping", "champion", "ppo", "processes")
+SECTIONS = ("stepping", "library", "against_release", "champion", "processes")
 PACKAGES = ("numba", "numpy", "pettingzoo", "open_spiel", "ludopy", "torch")
 
 

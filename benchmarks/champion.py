@@ -8,8 +8,8 @@ import numpy as np
 
 import ludo_agents
 from benchmarks.timing import Row, median_rates, per_second
-from ludo_agents import network
 from ludo_agents.champion import ShippedNetworks
+from ludo_agents.models import network
 from ludo_agents.search.expectimax import Search
 from ludo_env import Game, Position, Rules
 from ludo_env.position import to_states
@@ -19,12 +19,12 @@ HEADINGS = ("Players", "Depth", "Evaluations", "Moves in a batch", "One `choose`
 DECISIONS = 512
 
 
-class Counting(ShippedNetworks):
+class Counting:
     evaluations = 0
 
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
         self.evaluations += len(states)
-        return super().chances(rules, states)
+        return ShippedNetworks().chances(rules, states)
 
 
 def real_decisions(rules: Rules) -> list[tuple[Position, int]]:
@@ -64,14 +64,14 @@ def _row(rules: Rules, depth: int, decisions: list[tuple[Position, int]]) -> Row
 def rows() -> Iterator[Row]:
     for rules in (Rules(players=2), Rules(players=4)):
         decisions = real_decisions(rules)
-        for depth in range(4):
+        for depth in range(3):
             yield _row(rules, depth, decisions)
 
 
 def footnote() -> str:
     """Check for vector instructions. Cached code cannot be read, so this compiles afresh."""
     ludo_agents.load("champion:0").win_chances(Position.start(Rules()))
-    cached = network._evaluate
+    cached = network._evaluate_all
     fresh = numba.jit(cached.signatures[0], **cached.targetoptions)(cached.py_func)
     assembly = fresh.inspect_asm(fresh.signatures[0])
     found = re.findall(r"\b(?:vfmadd\d+ps|v?mulps|fmla)\b.*?([xyz]mm|\.4s)", assembly)

@@ -48,3 +48,27 @@ def ludopy_games() -> Work:
         return rolls
 
     return work
+
+
+def pgx_steps(game: str) -> Work:
+    """A step is one action in one of 4,096 games, compiled, with its observation and mask."""
+    import jax
+    import pgx
+    from pgx.experimental import act_randomly, auto_reset
+
+    env, keys = pgx.make(game), jax.random.split(jax.random.PRNGKey(0), 4096)
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def advance(state: object, key: object) -> tuple[object, object]:
+        key, acting, chance = jax.random.split(key, 3)
+        actions = act_randomly(acting, state.legal_action_mask)
+        return step(state, actions, jax.random.split(chance, len(keys))), key
+
+    carried = [jax.jit(jax.vmap(env.init))(keys), keys[0]]
+
+    def work() -> int:
+        carried[:] = jax.block_until_ready(advance(*carried))
+        return len(keys)
+
+    return work

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from benchmarks.timing import Work
@@ -38,7 +38,7 @@ def release_environment() -> Iterator[dict[str, str]]:
 
 @contextlib.contextmanager
 def in_process(
-    environment: dict[str, str], make_work: Callable[..., Work], *arguments: object
+    environment: Mapping[str, str], make_work: Callable[..., Work], *arguments: object
 ) -> Iterator[Work]:
     """`make_work(*arguments)` in a process of its own. It must import all that it uses itself."""
     serve = _SERVE.format(name=make_work.__name__, arguments=arguments, seconds=_SLICE_SECONDS)

@@ -1,6 +1,7 @@
 """The engine and the environments against their peers."""
 
 import itertools
+import os
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import pettingzoo
 import ludo_agents
 import ludo_env
 from benchmarks import peers
+from benchmarks.release import in_process
 from benchmarks.timing import Row, Work, comparison, median_rates
 from ludo_agents.arena.match import play_match
 from ludo_env import Position, Rules
@@ -22,19 +24,20 @@ from ludo_env.envs.driver import play_on
 from ludo_env.position import to_states
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
-SCALING_ROUNDS = 15  # A shared host's second core comes and goes.
+PGX_PYTHON = os.environ.get("PGX_PYTHON", "benchmarks/.venvs/pgx/bin/python")
+SCALING_ROUNDS = 9  # A shared host's second core comes and goes.
 
 
 def whole_games(bot: str) -> Work:
     """A step is one roll with its move or pass."""
     rules, agents, rng = Rules(), [ludo_agents.load(bot)], np.random.default_rng(0)
-    starts = to_states(Position.start(rules, first) for first in rules.colours).repeat(250)
-    tables = np.zeros(len(starts), dtype=LIVE_GAME)
+    starts = to_states(Position.start(rules, first) for first in rules.colours).repeat(750)
+    games = np.zeros(len(starts), dtype=LIVE_GAME)
 
     def work() -> int:
-        deal_all(tables, starts, rng.integers(KEY_LIMIT, size=len(tables)))
-        play_on(rules, tables, agents)
-        return int(tables["rolls"].sum())
+        deal_all(games, starts, rng.integers(KEY_LIMIT, size=len(games)))
+        play_on(rules, games, agents)
+        return int(games["rolls"].sum())
 
     return work
 
@@ -90,7 +93,7 @@ def separate_loops(threads: int) -> Work:
 
     def work() -> int:
         with ThreadPoolExecutor(threads) as pool:
-            return sum(pool.map(lambda loop: sum(loop() for _ in range(30)), loops))
+            return sum(pool.map(lambda loop: sum(loop() for _ in range(6)), loops))
 
     return work
 
@@ -106,13 +109,18 @@ def rows() -> Iterator[Row]:
     ours, maedn = median_rates(vector_steps(), peers.maedn_from_python())
     yield comparison("Vector steps", ours, "`maedn` from Python", maedn)
 
+    for game in ("backgammon", "connect_four"):
+        with in_process(os.environ | {"BENCH_PYTHON": PGX_PYTHON}, peers.pgx_steps, game) as pgx:
+            ours, theirs = median_rates(vector_steps(), pgx)
+        yield comparison("Vector steps", ours, f"Pgx `{game}`", theirs)
+
     connect_four = pettingzoo.make("aec", "classic/connect_four_v3")
     ours, theirs = median_rates(aec_loop(ludo_env.env()), aec_loop(connect_four))
     yield comparison("AEC steps", ours, "`connect_four_v3`", theirs)
 
     scaled = {
         "`ludo bench hard` on two cores, games": partial(match_games, "hard", 60_000),
-        "`ludo bench champion` on two cores, games": partial(match_games, "champion", 384),
+        "`ludo bench champion:1` on two cores, games": partial(match_games, "champion:1", 1536),
         "The control on two cores, rolls": separate_loops,
     }
     works = [work_on(cores) for work_on in scaled.values() for cores in (2, 1)]
@@ -128,6 +136,7 @@ def footnote() -> str:
         "`ludopy`": peers.ludopy_games,
         "Our vector environment": vector_steps,
         "`maedn` from Python": peers.maedn_from_python,
+        "Pgx": peers.pgx_steps,
         "Both AEC loops": aec_loop,
         "`ludo bench`": match_games,
         "The control": separate_loops,

@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-MOVE_SIZE = 36
+import ludo_env
+
+MOVE_SIZE = ludo_env.observation_layout("tactical").move_size
 
 
 class MoveScorer(nn.Module):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from measure import report
 from move_scorer import MoveScorer
 from tianshou.algorithm.modelfree.dqn import DQN, DiscreteQLearningPolicy
 from tianshou.algorithm.multiagent.marl import MultiAgentOffPolicyAlgorithm
@@ -17,6 +16,7 @@ from tianshou.env import DummyVectorEnv
 from tianshou.env.pettingzoo_env import PettingZooEnv
 from tianshou.trainer import OffPolicyTrainerParams
 
+import ludo_agents
 import ludo_env
 
 ENVS = 32
@@ -45,7 +45,8 @@ def main(steps: int) -> None:
     env, envs = make_env(), DummyVectorEnv([make_env] * ENVS)
     envs.seed(0)
     network = QValues()
-    report("untrained", network.scorer, RULES)
+    agent = ludo_agents.from_policy(network.scorer)
+    print("Before:", ludo_agents.evaluate(agent, "random", rules=RULES, games=2000, seed=10**6))
     # Tianshou bootstraps from the next observation even when that is the rival's. These returns
     # are long and steeply discounted, so that they are the learner's own shaped rewards instead.
     learner = DQN(
@@ -72,7 +73,7 @@ def main(steps: int) -> None:
             show_progress=False,
         )
     )
-    report("trained", network.scorer, RULES)
+    print("After:", ludo_agents.evaluate(agent, "random", rules=RULES, games=2000, seed=10**6))
 
 
 if __name__ == "__main__":

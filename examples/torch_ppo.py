@@ -4,10 +4,10 @@ import argparse
 
 import gymnasium
 import torch
-from measure import report
 from torch import Tensor, nn
 from torch.distributions import Categorical
 
+import ludo_agents
 from ludo_env import Rules
 
 ENVS, ROLLOUT_STEPS, BATCH_SIZE, EPOCHS = 256, 32, 1024, 2
@@ -32,7 +32,8 @@ def main(steps: int) -> None:
     def policy(seen: Tensor, legal: Tensor) -> Categorical:
         return Categorical(logits=actor(seen).masked_fill(~legal, -torch.inf))
 
-    report("untrained", actor, rules)
+    agent = ludo_agents.from_policy(lambda seen: actor(torch.tensor(seen)))
+    print("Before:", ludo_agents.evaluate(agent, "random", rules=rules, games=2000, seed=10**6))
     observations, info = envs.reset(seed=0)
     for _ in range(steps // (ENVS * ROLLOUT_STEPS)):
         with torch.no_grad():
@@ -62,7 +63,7 @@ def main(steps: int) -> None:
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
-    report("trained", actor, rules)
+    print("After:", ludo_agents.evaluate(agent, "random", rules=rules, games=2000, seed=10**6))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import argparse
 
 import torch
-from measure import report
 from move_scorer import MoveScorer
 from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModule
@@ -12,6 +11,7 @@ from torchrl.modules import MaskedCategorical, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value.functional import reward2go
 
+import ludo_agents
 import ludo_env
 
 RULES = ludo_env.Rules(players=2)
@@ -47,7 +47,8 @@ def main(games: int) -> None:
     def act(step: TensorDictBase) -> TensorDictBase:
         return step.set("seats", actor(step["seats"]))
 
-    report("untrained", network, RULES)
+    agent = ludo_agents.from_policy(network)
+    print("Before:", ludo_agents.evaluate(agent, "random", rules=RULES, games=2000, seed=10**6))
     for _ in range(games // GAMES_PER_UPDATE):
         with torch.no_grad():
             played = [env.rollout(10_000, act) for _ in range(GAMES_PER_UPDATE)]
@@ -58,7 +59,7 @@ def main(games: int) -> None:
             optimiser.zero_grad()
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
             optimiser.step()
-    report("trained", network, RULES)
+    print("After:", ludo_agents.evaluate(agent, "random", rules=RULES, games=2000, seed=10**6))
 
 
 if __name__ == "__main__":

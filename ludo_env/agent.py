@@ -55,7 +55,7 @@ class BatchAgent(abc.ABC):
     def choose_many(self, positions: PositionBatch, dice: ArrayLike) -> np.ndarray:
         """A piece for each row, each of which must have a legal move."""
         rules, states, dice = require_moves(positions, dice)
-        pieces = self.choose_batch(rules, states, dice) if len(states) else []
+        pieces = self.choose_batch(rules, states, dice) if len(states) else np.empty(0)
         return np.asarray(pieces, np.int64)
 
 

@@ -181,7 +181,7 @@ class PositionBatch:
         if isinstance(rows, slice):
             return from_states(self._rules, self._states[rows])
         count = len(self)
-        if isinstance(rows, SupportsIndex) and np.ndim(rows) == 0:
+        if np.ndim(rows) == 0 and isinstance(rows, SupportsIndex):
             if not -count <= int(rows) < count:
                 raise RowError(f"there is no row {brief(rows)} in a batch of {count}")
             return from_element(self._rules, self._states[int(rows)])
@@ -298,9 +298,7 @@ def _stored_order(rules: Rules) -> list[int]:
 def _colour_indices(rules: Rules, to_move: Any) -> Any:
     if isinstance(to_move, str):
         return rules.colours.index(choose_name("colour to move", to_move, rules.colours))
-    if not (isinstance(to_move, Iterable) and np.ndim(to_move) == 1):
-        return to_move
-    if np.asarray(to_move).dtype.kind != "U":
+    if np.ndim(to_move) != 1 or np.asarray(to_move).dtype.kind != "U":
         return to_move
     indices: dict[str, int] = {}
     for row, name in enumerate(to_move):

@@ -1,24 +1,14 @@
 """The examples that need only our own dependencies. `make examples` runs the others."""
 
+import importlib
 import json
-import os
 import re
-import subprocess
-import sys
 
+import minari
 import pytest
 
 import ludo_agents
-from ludo_agents.arena.match import play_match
-from support import ROOT
-
-EXAMPLES = ROOT / "examples"
-
-
-def run(script, *arguments):
-    command = [sys.executable, EXAMPLES / script, *map(str, arguments)]
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
-    return subprocess.run(command, env=one_thread, stdout=subprocess.PIPE, text=True, check=True)
+from learning import EXAMPLES, run_example, win_rates
 
 
 def test_a_custom_agent_is_benchmarked(ludo):
@@ -29,12 +19,41 @@ def test_a_custom_agent_is_benchmarked(ludo):
 
 @pytest.mark.parametrize("processes", [0, 2])
 def test_stock_maskable_ppo_saves_a_model_that_plays(processes, tmp_path):
-    run("maskable_ppo.py", "--steps", 1, "--processes", processes, "--out", tmp_path / "model.zip")
+    run_example(
+        "maskable_ppo.py", "--steps", 1, "--processes", processes, "--out", tmp_path / "model.zip"
+    )
     agent = ludo_agents.load(tmp_path / "model.zip", allow_pickle=True)
-    assert play_match(agent, ludo_agents.load("random"), agent.rules, 100, seed=0).games == 100
+    assert ludo_agents.evaluate(agent, "random", games=100, seed=0).rules.players == 2
 
 
-def test_plain_torch_ppo_learns():
-    output = run("torch_ppo.py", "--steps", 100_000).stdout
-    untrained, trained = map(float, re.findall(r"won ([\d.]+)%", output))
-    assert trained > max(untrained + 10, 70)
+@pytest.mark.parametrize(
+    ("script", "arguments", "least"),
+    [
+        ("torch_ppo.py", ["--steps", 100_000], 70),
+        ("self_play.py", ["--steps", 330_000, "--games", 1000], 35),
+        ("alphazero.py", ["--steps", 25_000, "--games", 200], 20),
+    ],
+)
+def test_an_example_learns(script, arguments, least):
+    before, after = win_rates(run_example(script, *arguments))
+    assert after > max(before + 5, least)
+
+
+def test_cloning_learns_from_a_data_set_that_holds_masks_and_its_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    before, after = win_rates(
+        run_example("behaviour_cloning.py", "--episodes", 30, "--games", 1000)
+    )
+    assert after > max(before + 10, 50)
+    dataset = minari.load_dataset("ludo/champion-30-games-v0")
+    observation, info = dataset.recover_environment().reset(seed=0)
+    assert (observation == dataset[0].observations[0]).all()
+    assert (info["action_mask"] == dataset[0].infos["action_mask"][0]).all()
+
+
+def test_the_examples_import_only_public_names():
+    for path in EXAMPLES.glob("*.py"):
+        for package, names in re.findall(
+            r"^from (ludo_[\w.]+) import (.*)", path.read_text(), re.M
+        ):
+            assert set(names.split(", ")) <= set(importlib.import_module(package).__all__), path

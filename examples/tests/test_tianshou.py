@@ -1,3 +1,6 @@
-def test_dqn_learns_through_tianshous_wrapper(win_rates):
-    untrained, trained = win_rates("tianshou_dqn.py")
-    assert trained > max(untrained + 10, 70)
+from learning import run_example, win_rates
+
+
+def test_dqn_learns_through_tianshous_wrapper():
+    before, after = win_rates(run_example("tianshou_dqn.py"))
+    assert after > max(before + 10, 70)

@@ -1,3 +1,6 @@
-def test_ppo_learns_through_torchrls_wrapper(win_rates):
-    untrained, trained = win_rates("torchrl_ppo.py")
-    assert trained > max(untrained + 10, 70)
+from learning import run_example, win_rates
+
+
+def test_ppo_learns_through_torchrls_wrapper():
+    before, after = win_rates(run_example("torchrl_ppo.py"))
+    assert after > max(before + 10, 70)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ludo_env.agent import Agent, CompiledAgent, ask_all, illegal_choice
-from ludo_env.core.jit import kernel
+from ludo_env.core.jit import as_int, kernel
 from ludo_env.core.lanes import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER
 from ludo_env.core.loop import advance_all, pack_policies
 from ludo_env.core.state import NOBODY, STATE, load, player_of, store
@@ -76,7 +76,7 @@ def _gather(
     count = 0
     for row in range(len(games)):
         game = games[row]
-        if game.legal and game.lineup[player_of(flags, np.int64(game.state.colour))] == agent:
+        if game.legal and game.lineup[player_of(flags, as_int(game.state.colour))] == agent:
             store(states[count], load(game.state))
             rows[count], dice[count] = row, game.die
             count += 1

@@ -150,7 +150,7 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
 
 @subroutine
 def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
-    rules, key, seat = setup.rules, episode.next_key, np.int64(setup.seat)
+    rules, key, seat = setup.rules, episode.next_key, as_int(setup.seat)
     episode.next_key = derive(key, _NEXT_GAME)
     if episode.from_given_start:
         start = load(episode.given_start)

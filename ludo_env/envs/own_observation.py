@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Space
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, from_states
+from ludo_env.core.board import COLOURS
 from ludo_env.core.state import player_of
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.imports import import_named, is_import_path
@@ -38,8 +39,10 @@ class OwnEncoder:
         return copy.deepcopy(self._space)
 
     def many(self, sights: np.ndarray) -> np.ndarray:
-        players = player_of(pack(self.rules), sights["colour"].astype(np.int64))
-        return self._observe(sights["state"], sights["die"], np.asarray(players))
+        by_colour = np.array(
+            [player_of(pack(self.rules), colour) for colour in range(len(COLOURS))]
+        )
+        return self._observe(sights["state"], sights["die"], by_colour[sights["colour"]])
 
     def one(self, sights: np.ndarray) -> np.ndarray:
         return self.many(sights)[0, ...]

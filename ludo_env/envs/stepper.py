@@ -252,10 +252,8 @@ class Stepper:
         self._begin_step()
         run_shares(step_share, self._shares)
         self._end_step()
-        ended = (
-            np.flatnonzero(self.outcomes["terminated"] | self.outcomes["truncated"])
-            if finals
-            else []
+        ended = np.flatnonzero(
+            self.outcomes["terminated"] | self.outcomes["truncated"] if finals else []
         )
         last = self.episodes["final"][ended]
         if flat is not None:

@@ -12,12 +12,15 @@ import torch
 import ludo_agents
 from ludo_agents.arena.match import play_match
 from ludo_agents.models.model_file import Model
+from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy import PolicyAgent
-from ludo_env import LudoError, Position, Rules, observe
+from ludo_env import LudoError, Position, PositionBatch, Rules, observe
+from ludo_env.observations.encoder import Encoder
 from ludo_training.config import Config
-from ludo_training.loop import train
+from ludo_training.loop import run_to_budget as train
 from ludo_training.ppo.learner import PpoLearner
 from ludo_training.ppo.rivals import Rivals
+from ludo_training.ppo.rollouts import _add_advantages
 from ludo_training.ppo.settings import PpoSettings
 from strategies import crowded_position
 from support import FIXTURES
@@ -27,8 +30,8 @@ TINY = {"envs": 16, "rollout_steps": 8, "batch_size": 64}
 SAVED_POLICY = FIXTURES / "policy-v1.safetensors"
 
 
-def learner_for(rules=TWO, **settings):
-    return PpoLearner(Config(seed=0, rules=rules, ppo=PpoSettings(**TINY | settings)), workers=1)
+def learner_for(rules=TWO, workers=1, **settings):
+    return PpoLearner(Config(seed=0, rules=rules, ppo=PpoSettings(**TINY | settings)), workers)
 
 
 def learn(learner, rounds):
@@ -59,6 +62,7 @@ def test_a_short_run_clearly_beats_random(tmp_path):
         (Rules(players=3, pieces=3), "tactical", "place"),
         (Rules(players=2, two_colours=True), "onehot", "shaped"),
         (TWO, "board", "win"),
+        (Rules(teams=True), "board", "win"),
     ],
 )
 def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, reward, tmp_path):
@@ -70,10 +74,10 @@ def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, 
     for _ in range(40):
         position, die = crowded_position(rules, rng), rng.randint(1, 6)
         if legal := position.legal_moves(die):
-            seen = torch.tensor(observe(position, die, observation)).flatten().expand(4, -1)
-            _, log_chances, _ = learner.network.evaluate_actions(seen, torch.arange(4))
-            scores = torch.tensor(agent.scores(seen[:1].numpy()))[0]
-            assert torch.allclose(scores.log_softmax(0), log_chances, atol=1e-4)
+            seen = observe(position, die, observation)[None]
+            inputs = (torch.tensor(part).float() for part in learner.network.prepare(seen))
+            scores = torch.tensor(agent.scores(seen))[0]
+            assert torch.allclose(scores, learner.network(*inputs)[0][0], atol=1e-4)
             assert scores[agent.choose(position, die)] >= scores[list(legal)].max() - 1e-3
 
 
@@ -82,13 +86,13 @@ def test_a_seed_repeats_a_run_and_a_checkpoint_holds_all_of_it():
     first = learner_for(**options)
     learn(first, 5)
     saved = first.checkpoint()
-    second = learner_for(**options)
+    second = learner_for(workers=2, **options)
     learn(second, 5)
     assert same_tensors(second.checkpoint(), saved)
     assert not np.array_equal(saved["snapshot.0.context"], saved["snapshot.1.context"])
 
     resumed = learner_for(**options)
-    resumed.restore(saved)
+    resumed.restore(Model("checkpoint", TWO, 1, saved))
     assert same_tensors(resumed.checkpoint(), saved)
     learn(resumed, 1)
     assert resumed.steps == 6 * 128
@@ -101,6 +105,31 @@ def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():
     assert learner.learn(0.0, lambda: next(calls) > 2) == {}
     assert same_tensors(learner.checkpoint(), before)
     assert "train/value_loss" in learn(learner, 1)[0]
+
+
+def test_advantages_follow_each_seats_own_decisions():
+    # Player 0 decides twice, then player 1 ends the game, and then player 0 opens the next.
+    players, values = (
+        np.array([[0], [0], [1], [0], [1]]),
+        np.float32([[0.1], [0.2], [0.4], [0.3], [9]]),
+    )
+    rewards, ended = np.zeros((4, 1, 2)), np.array([[False], [False], [True], [False]])
+    rewards[2, 0] = -1, 1
+    _add_advantages(
+        players, values, rewards, ended, 1.0, 0.5, found := np.empty((4, 1), np.float32)
+    )
+    assert found.ravel() == pytest.approx([0.1 - 0.6, -1.2, 0.6, 0])
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_the_track_network_reads_the_same_from_either_raw_observation(players):
+    rules, rng = Rules(players=players), random.Random(0)
+    batch = PositionBatch.of(crowded_position(rules, rng) for _ in range(50))
+    onehot, board = (
+        MoveInputs("track", Encoder(name, rules))(batch.observe(name, 4))
+        for name in ("onehot", "board")
+    )
+    assert all(map(np.array_equal, onehot, board)) and onehot[1].any()
 
 
 def test_self_play_alone_learns_to_beat_random():
@@ -122,13 +151,13 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
         opponents=("easy", "hard", "self"), opponent_weights=(1, 2, 6), curriculum=0.5, snapshots=3
     )
     model = Model.load(SAVED_POLICY)
-    rivals = Rivals(settings, 0, model)
-    assert [agent.name for agent in rivals.agents] == ["easy", "hard", "self", "self", "self"]
-    assert rivals.weights(0.0).tolist() == [1, 0, 0, 0, 0]
-    assert rivals.weights(0.3).tolist() == [1, 2, 0, 0, 0]
-    assert rivals.weights(0.5).tolist() == [1, 2, 6, 0, 0]
+    rivals = Rivals(Config(rules=TWO, ppo=dataclasses.replace(settings, past_selves=0.5)), 0, model)
+    assert [agent and agent.name for agent in rivals.agents] == ["easy", "hard", None, "self", None]
+    assert rivals.weights(0.0).tolist() == [[1, 0, 0, 0, 0]]
+    assert rivals.weights(0.3).tolist() == [[1, 2, 0, 0, 0]]
+    assert rivals.weights(0.5).tolist() == [[1, 2, 3, 3, 0]]
     rivals.add_snapshot(model)
-    assert rivals.weights(0.9).tolist() == [1, 2, 3, 3, 0]
+    assert rivals.weights(0.9).tolist() == [[1, 2, 3, 1.5, 1.5, 0]]
 
 
 @pytest.mark.parametrize(

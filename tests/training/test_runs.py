@@ -4,46 +4,44 @@ import csv
 import dataclasses
 import errno
 import json
+import os
 import random
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from typer.testing import CliRunner
 
 import ludo_agents
-from ludo_app.cli import app
 from ludo_env import LudoError, Position, Rules
 from ludo_training.config import Config
-from ludo_training.loop import train
+from ludo_training.loop import run_to_budget as train
 from ludo_training.runs.folder import RunFolder
-from support import FIXTURES
+from support import FIXTURES, wait_until
 
 STORED_RUN = FIXTURES / "run-td-v1"
 TINY = Config.load(STORED_RUN / "config.toml")
 
 
-def command(*arguments):
-    return CliRunner().invoke(app, ["train", *map(str, arguments)], catch_exceptions=False).stdout
-
-
 def saved_steps(path):
-    saved = RunFolder(path).read_checkpoint()
-    return saved[1].steps if saved else -1
+    folder = RunFolder(path)
+    return folder.read_checkpoint()[1].steps if folder.checkpoint_file.exists() else -1
 
 
 def contents(path):
     return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
 
 
-def test_a_run_folder_holds_what_it_takes_to_repeat_and_use_the_run(tmp_path):
+def test_a_run_folder_holds_what_it_takes_to_repeat_and_use_the_run(tmp_path, command):
     run = tmp_path / "ma série" / "run 1"
-    printed = command(STORED_RUN / "config.toml", "--out", run, "--steps", "2e3", "--seed", 5)
+    printed = command(
+        "train", STORED_RUN / "config.toml", "--out", run, "--steps", "2e3", "--seed", 5
+    ).out
     assert "95% interval" in printed
     assert Config.load(run / "config.toml") == dataclasses.replace(TINY, steps=2000, seed=5)
     description = json.loads((run / "run.json").read_text())
@@ -67,11 +65,10 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_workers(tmp_path):
     assert all((one[name] == three[name]).all() for name in one)
 
 
-def test_a_stored_run_of_version_1_plays_and_resumes(tmp_path, monkeypatch):
+def test_a_stored_run_of_version_1_plays_and_resumes(tmp_path, command):
     run = shutil.copytree(STORED_RUN, tmp_path / "runs" / "old")
-    monkeypatch.chdir(tmp_path)
     assert saved_steps(run) == 4096
-    command("--resume", "--steps", 1024)
+    command("train", "--resume", "--steps", 1024)
     assert saved_steps(run) == 5120
     assert (run / "curve.csv").read_text().startswith((STORED_RUN / "curve.csv").read_text())
 
@@ -93,7 +90,7 @@ def test_a_run_is_never_overwritten_or_bent(tmp_path):
 
 def test_a_newer_run_folder_says_so(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
-    (run / "run.json").write_text('{"version": 2}')
+    (run / "run.json").write_text('{"version": 3}')
     with pytest.raises(LudoError, match="newer ludo-env"):
         train(TINY, run, resume=True)
 
@@ -134,9 +131,8 @@ def start_and_wait_for_progress(*arguments, run):
         stderr=subprocess.PIPE,
         text=True,
     )
-    while saved_steps(run) <= before:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.05)
+    wait_until(lambda: process.poll() is not None or saved_steps(run) > before)
+    assert process.poll() is None, process.stderr.read()
     return process
 
 
@@ -174,3 +170,36 @@ def test_ctrl_c_saves_the_steps_since_the_last_checkpoint(tmp_path):
         train(TINY, tmp_path, report=press_ctrl_c)
     assert saved_steps(tmp_path) == 512
     assert train(TINY, tmp_path, resume=True).steps == 4096
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"half")])
+def test_a_run_with_no_sound_checkpoint_keeps_its_models_and_says_so(tmp_path, damage):
+    run = shutil.copytree(STORED_RUN, tmp_path / "run")
+    damage(run / "checkpoint.safetensors")
+    (run / ".lock").touch()
+    before = contents(run)
+    with pytest.raises(LudoError, match=r"cannot resume, but .*best\.safetensors .* can still be"):
+        train(TINY, run, resume=True)
+    assert contents(run) == before
+
+
+def test_runs_that_start_together_get_a_folder_each(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        folders = pool.map(lambda _: RunFolder.new_under(tmp_path / "runs", "td").path, range(40))
+    assert len(set(folders)) == 40
+
+
+def test_a_file_that_is_held_open_is_waited_for_or_left_out(tmp_path, monkeypatch, command):
+    def replace(source, target):
+        name = Path(target).name
+        tries.append(name)
+        if name == "curve.csv" or (name == "checkpoint.safetensors" and tries.count(name) < 3):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real_replace(source, target)
+
+    tries, real_replace = [], os.replace
+    monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr("ludo_env.files.storage._RETRY_SECONDS", (0, 0, 0))
+    printed = command("train", STORED_RUN / "config.toml", "--out", "run")
+    assert "curve.csv: Access is denied" in printed.err
+    assert saved_steps(tmp_path / "run") == 4096

@@ -11,7 +11,7 @@ from scipy import stats
 from ludo_agents import load
 from ludo_agents.arena.match import play_match
 from ludo_env import LudoError
-from ludo_training.loop import train
+from ludo_training.loop import run_to_budget as train
 from ludo_training.sweep.driver import run_sweep
 from ludo_training.sweep.plan import Plan
 from ludo_training.sweep.trial import Trial
@@ -103,7 +103,7 @@ def test_two_sweeps_cannot_share_a_folder(tmp_path):
 
 def test_a_result_of_version_1_still_counts_and_a_damaged_one_is_named(command, tmp_path):
     (tmp_path / "s.toml").write_text("seeds = 1\n[base]\nsteps = 768\nfinal_games = 200\n")
-    run = tmp_path / "runs" / "s" / Plan.load("s.toml").settings[0].folder_name / "seed-1"
+    run = tmp_path / "runs" / "s" / "52f7aa24" / "seed-1"
     run.mkdir(parents=True)
     shutil.copy(SAVED_RESULT, run / "result.json")
     table = command("sweep", "s.toml").out

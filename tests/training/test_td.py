@@ -2,47 +2,42 @@ import random
 
 import numpy as np
 import pytest
-import torch
-from ludo_training.td.model import ValueModel
 
 import ludo_agents
 from ludo_agents.arena.match import play_match
 from ludo_agents.champion import weights_path
 from ludo_agents.models.model_file import Model
+from ludo_agents.models.network import Weights, Workspace, _evaluate_all
 from ludo_env import Rules
 from ludo_env.position import to_states
+from ludo_env.rules import pack, teams_of
 from ludo_training.config import Config
-from ludo_training.loop import train
-from ludo_training.td.actor import lambda_returns
+from ludo_training.loop import run_to_budget as train
+from ludo_training.td.actor import Samples, lambda_returns
+from ludo_training.td.adam import Adam
+from ludo_training.td.gradient import add_gradient
 from strategies import SIZES, crowded_position
 
 
-def champion_in_torch(rules):
-    tensors = Model.load(weights_path(rules)).tensors
-    model = ValueModel(*tensors["second"].shape, torch.Generator())
-    model.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
-    return model
-
-
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_the_compiled_network_equals_the_one_that_learns(size):
-    rules, rng = Rules.preset("standard", **size), random.Random(0)
-    positions = [crowded_position(rules, rng) for _ in range(30)]
-    in_torch = champion_in_torch(rules)(rules, to_states(positions)).softmax(dim=1)
-    compiled = [ludo_agents.load("champion:0").win_chances(position) for position in positions]
-    np.testing.assert_allclose(in_torch.detach(), compiled, atol=1e-5)
-
-
-def test_the_sparse_layers_gradient_matches_a_finite_difference():
-    rules, rng = Rules(players=3), random.Random(0)
+def test_each_layers_gradient_matches_a_finite_difference(size):
+    rules, rng = Rules(**size), random.Random(0)
     states = to_states(crowded_position(rules, rng) for _ in range(20))
-    model = champion_in_torch(rules)
-    before = model(rules, states)[:, 0].sum()
-    before.backward()
-    size = model.first.grad.norm()
-    model.first.data += 1e-3 * model.first.grad / size
-    change = model(rules, states)[:, 0].sum() - before
-    assert change.item() == pytest.approx(1e-3 * size.item(), rel=0.05)
+    states = states[states["winner"] < 0]
+    adam = Adam(Weights.of(Model.load(weights_path(rules))))
+    space, first_team_wins = Workspace.of(2, adam.weights), np.array(teams_of(rules)) == 0
+    targets = np.tile(first_team_wins, (len(states), 1)).astype(np.float32)
+    samples = Samples(np.full(len(states), pack(rules)), states, targets)
+    add_gradient(samples, np.arange(len(states)), space, adam.gradient, adam.used)
+
+    def loss():
+        _evaluate_all(pack(rules), states, space, chances := np.empty_like(targets))
+        return -np.log(chances[:, 0].astype(float)).sum()
+
+    for weights, gradient in zip(adam.weights, adam.gradient, strict=True):
+        before, norm = loss(), np.linalg.norm(gradient)
+        weights += 1e-3 * gradient / norm
+        assert loss() - before == pytest.approx(1e-3 * norm, rel=0.05)
 
 
 def test_targets_carry_surprises_back_within_a_game_only():

@@ -6,10 +6,12 @@ import pytest
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3 import PPO
 from stable_baselines3.common import env_util
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
+import ludo_agents
 import ludo_training
 from ludo_env import LudoError, Position, Rules
 
@@ -36,6 +38,9 @@ def test_it_gives_what_sb3s_own_vec_env_gives():
             e.step(masks.argmax(1)) for e in (ours, theirs)
         )
         assert all(map(np.array_equal, arrays, expected))
+        np.testing.assert_equal(ours.reset_infos, theirs.reset_infos)
+        for index in np.flatnonzero(~arrays[2]):
+            np.testing.assert_equal(infos[index], references[index])
         for index in np.flatnonzero(arrays[2]):
             info, reference = infos[index], references[index]
             assert np.array_equal(info["terminal_observation"], reference["terminal_observation"])
@@ -57,16 +62,36 @@ def test_attributes_methods_and_options_follow_the_contract():
     assert [each == position for each in envs.get_attr("position")] == [False, True, False]
     assert envs.env_method("action_masks", indices=1).tolist() == [[True, True, False, False]]
     assert envs.render().shape[2] == 3
+    assert envs.metadata["render_fps"] == 4 and envs.positions[1] == position
+    assert envs.env_method("set_opponents", "easy") == [None] * 3
+    envs.set_attr("note", 5, indices=[2])
+    assert envs.get_attr("note", 2) == [5]
     assert not envs.has_attr("nothing")
     for ask in (envs.get_attr, envs.env_method):
         with pytest.raises(AttributeError):
             ask("nothing")
 
 
-def test_stock_maskable_ppo_trains_and_evaluates_through_sb3s_wrappers():
+def test_stock_maskable_ppo_trains_and_evaluates_through_sb3s_wrappers(tmp_path):
     games = ludo_training.make_vec_env(8, rules=SHORT, seed=0, illegal="raise")
     with pytest.warns(UserWarning, match="already wrapped with a `Monitor`"):
         envs = VecNormalize(VecMonitor(games))
     model = MaskablePPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0).learn(256)
     returns, _ = evaluate_policy(model, envs, 24, return_episode_rewards=True)
     assert len(returns) == 24 and set(returns) == {-1, 1}
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(LudoError, match="normalised observations"):
+        ludo_agents.load(tmp_path / "model.zip", allow_pickle=True)
+
+
+@pytest.mark.parametrize("observation", ["tactical", "onehot", "board"])
+def test_our_networks_work_in_stock_sb3_and_their_models_play(observation, tmp_path):
+    envs = ludo_training.make_vec_env(8, SHORT, seed=0, observation=observation, illegal="random")
+    pairs = (MaskablePPO, ludo_training.MaskableLudoPolicy), (PPO, ludo_training.LudoPolicy)
+    for algorithm, policy in pairs:
+        model = algorithm(policy, envs, n_steps=16, n_epochs=1, seed=0)
+        before = model.policy.parameters_to_vector().copy()
+        model.learn(128).save(tmp_path / "model.zip")
+        assert not np.array_equal(model.policy.parameters_to_vector(), before)
+        agent = ludo_agents.load(tmp_path / "model.zip", allow_pickle=True)
+        assert ludo_agents.evaluate(agent, rules=SHORT, games=8).games == 8

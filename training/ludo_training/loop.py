@@ -101,7 +101,7 @@ def _on_any_machine(settings: Any) -> Any:
 def starting_point(name: str) -> tuple[Model, Model | None]:
     """The model that `init_from` names, with its run's checkpoint if that is there and sound."""
     if stand_in := STAND_INS.get(f"init_from {name}"):
-        return stand_in  # type: ignore[no-any-return]
+        return stand_in
     path = Path(name).expanduser()
     if not path.is_dir():
         return Model.load(path), None

@@ -79,8 +79,8 @@ class LudoVecEnv(VecEnv):
         self._returns += rewards
         self._lengths += 1
         dones = outcomes["terminated"] | outcomes["truncated"]
-        same = {"TimeLimit.truncated": False}
-        same |= {"illegal_action": False, "place": 0} if self._full_info else {}  # type: ignore[arg-type]
+        same: dict[str, Any] = {"TimeLimit.truncated": False}
+        same |= {"illegal_action": False, "place": 0} if self._full_info else {}
         infos: list[dict[str, Any]] = [
             {"action_mask": mask, "seat": seat, **same}
             for mask, seat in zip(self._stepper.masks(), outcomes["player"].tolist(), strict=True)

@@ -88,8 +88,12 @@ def compare(
         True
     """
     games = whole_number("games", games, 1, MAX_GAMES)
-    options = {"allow_pickle": allow_pickle, "trust_code": trust_code}
-    enter = functools.partial(entrant_of, apart=plays_apart(workers, ray), **options)  # type: ignore[arg-type]
+    enter = functools.partial(
+        entrant_of,
+        apart=plays_apart(workers, ray),
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+    )
     pair = enter(a), enter(b)
     company = Company(enter, pair, opponent, partner, rules, players, seed)
     first, second = (company.match(entrant, luck_adjusted) for entrant in pair)

@@ -202,8 +202,12 @@ def evaluate(
     """
     if games is not None and precision is not None:
         raise LudoError("give games or precision, not both")
-    options = {"allow_pickle": allow_pickle, "trust_code": trust_code}
-    enter = functools.partial(entrant_of, apart=plays_apart(workers, ray), **options)  # type: ignore[arg-type]
+    enter = functools.partial(
+        entrant_of,
+        apart=plays_apart(workers, ray),
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+    )
     entrant, planning = enter(agent), {}
     company = Company(enter, [entrant], opponent, partner, rules, players, seed)
     if precision is not None:

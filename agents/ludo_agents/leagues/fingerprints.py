@@ -55,7 +55,7 @@ def digest(value: Any) -> str:
 
 def _answers(entrant: Entrant, rules: Rules, limits: Limits) -> list[int | None]:
     """None stands for a fault, which the league's own games will report."""
-    (states, dice), answers = _questions(rules), []
+    (states, dice), answers = _questions(rules), list[int | None]()
     with entrant.playing(0, Limits("forfeit", limits.move_time)) as agent:
         assert isinstance(agent, Watched)
         while (done := len(answers)) < len(states) and agent.conduct.faults < MOST_FAULTS:

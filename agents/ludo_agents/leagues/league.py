@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
@@ -77,12 +76,12 @@ def league(
     options = {"allow_pickle": allow_pickle, "trust_code": trust_code}
 
     def enter(name: str, given: AgentLike) -> Entrant:
-        return entrant_of(given, apart=apart, limits=limits, name=name, **options)  # type: ignore[arg-type]
+        return entrant_of(given, apart=apart, limits=limits, name=name, **options)
 
     roster = _Roster(agents, enter, limits, MAX_MIXED_AGENTS if mixed else MAX_AGENTS)
-    settings = {"games": whole_number("games", games, 1, MAX_GAMES)}
+    games = whole_number("games", games, 1, MAX_GAMES)
     rules = rules_for(rules, players, roster.entrants(NEWEST, workers).values())
-    settings = {"rules": stored_form(rules), **settings, "mixed": true_or_false("mixed", mixed)}
+    settings = {"rules": stored_form(rules), "games": games, "mixed": true_or_false("mixed", mixed)}
     folder, state = _find(out, under, settings, seed, roster)
     entrants = roster.entrants(state.champion, workers)
     if len(entrants) < (needed := round(1 / rules.par) if mixed else 2):
@@ -92,15 +91,20 @@ def league(
     def identify(name: str) -> Identity:
         return Identity(name, fingerprint(entrants[name], rules, limits) if folder else "")
 
+    def save() -> None:
+        if folder:
+            state.save(folder / STATE_FILE)
+
     with only_writer(folder), progress_bar("League", progress) as report:
         with running(identify, entrants, workers, place=place_for(entrants.values())) as found:
             by_identity = {identity: entrants[name] for name, identity in found}
         folders.bring_up_to_date(state, by_identity, limits)
         schedule = Schedule(state, by_identity, rules)
         try:
-            schedule.play(workers, ray, lambda: folder and state.save(folder / STATE_FILE), report)  # type: ignore[arg-type]
-        except (KeyboardInterrupt, CancelledError):
-            _log.info("Stopped. The same command carries on from %s", folder)
+            schedule.play(workers, ray, save, report)
+        except KeyboardInterrupt:
+            if folder:
+                _log.info("Stopped. The same command carries on from %s", folder)
             raise
         standings = Standings(schedule, state, rules, REFERENCE, roster.unloadable, folder)
         if folder:
@@ -124,7 +128,7 @@ class _Roster:
 
     def named(self, champion: str) -> dict[str, AgentLike]:
         """What each name stands for, where plain `champion` is that version."""
-        agents, named = self._agents, {}
+        agents, named = self._agents, dict[str, AgentLike]()
         for key in agents:
             given: Any = agents[key] if isinstance(agents, Mapping) else key  # type: ignore[index]
             if is_name := isinstance(given, str | os.PathLike):

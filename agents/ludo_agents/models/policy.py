@@ -164,7 +164,9 @@ class PolicyAgent(ObservingAgent):
             part.astype(np.float32, copy=False) for part in self._inputs(observations)
         )
         (weight, bias), *later = self._layers
-        hidden = _product(moves.reshape(count * PIECES, -1), weight).reshape(count, PIECES, -1)
+        hidden: np.ndarray = _product(moves.reshape(count * PIECES, -1), weight).reshape(
+            count, PIECES, -1
+        )
         hidden += (_product(context, self._context) + bias)[:, None]
         hidden = hidden.reshape(count * PIECES, -1)
         for weight, bias in later:

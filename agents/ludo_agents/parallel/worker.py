@@ -144,7 +144,7 @@ def serve() -> None:
         while request := pickle.load(requests):
             try:
                 function, args = pickle.loads(request)
-                reply = function(*args), None
+                reply: tuple[Any, Any] = function(*args), None
             except LudoError as error:
                 reply = None, error
             except Exception:

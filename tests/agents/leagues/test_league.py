@@ -7,21 +7,64 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ludo_agents import load
-from ludo_agents.arena.entrants import Entrant
+from ludo_agents import league
 from ludo_agents.arena.intervals import DealSums
-from ludo_agents.leagues.ratings import fit_ratings
-from ludo_agents.leagues.round_robin import League
-from ludo_env import LudoError, Rules
+from ludo_agents.leagues import schedule
+from ludo_agents.leagues.ratings import SharedWins, fit_mixed_ratings, fit_ratings
+from ludo_env import LudoError
 from support import FIXTURES
 
 SAVED = FIXTURES / "league-state-v1.json"
 SAVED_LEAGUE = ["league", "random", "normal", "--players", 2, "--games", 4000, "--json"]
 
 
-def league_of(agents, players=2, games=4000, seed=7):
-    entrants = {name: Entrant(load(spec)) for name, spec in agents.items()}
-    return League(entrants, Rules(players=players), games, seed)
+def league_of(agents, players=2, games=4000, seed=7, **options):
+    return league(agents, {"players": players}, games, seed, **options)
+
+
+@pytest.fixture
+def played(monkeypatch):
+    """The names in each chunk of games that is played. With `limit`, Ctrl-C comes after those."""
+
+    class Chunks(list):
+        limit = None
+
+    chunks, play = Chunks(), schedule._Work.__call__
+
+    def noted(work, job):
+        if len(chunks) == chunks.limit:
+            raise KeyboardInterrupt
+        chunks.append({entrant.name for entrant in work.matches[job[0]].entrants})
+        return play(work, job)
+
+    monkeypatch.setattr(schedule._Work, "__call__", noted)
+    return chunks
+
+
+@pytest.mark.parametrize(("seats", "deals"), [(3, 40), (4, 1), (4, 30)])
+def test_mixed_rating_intervals_cover_the_true_ratings(seats, deals):
+    truth, generator = np.array([0, -30, 150, -200, 60, 10, -90, 20]), np.random.default_rng(0)
+    covered = []
+    for _ in range(150):
+        matches = {}
+        for agents in itertools.combinations(range(len(truth)), seats):
+            strengths = 10 ** (truth[list(agents)] / 400)
+            winners = generator.choice(seats, (deals, seats), p=strengths / strengths.sum())
+            winners[::2, 1] = winners[::2, 0]  # Games of one deal are not independent.
+            matches[agents] = SharedWins.of(winners, seats)
+        ratings = fit_mixed_ratings(matches, len(truth), reference=0)
+        covered += [ratings.ci95(a)[0] <= truth[a] <= ratings.ci95(a)[1] for a in range(1, 8)]
+    assert 0.925 < np.mean(covered) < 0.985
+
+
+def test_a_mixed_league_seats_every_company_alike_and_ranks_the_bots(played):
+    agents = {"easy": "easy", "random": "random", "twin": "hard", "normal": "normal"}
+    standings = league_of(agents, 4, games=3000, mixed=True)
+    assert sorted(map(sorted, played)) == sorted(
+        map(sorted, itertools.combinations([*agents, "hard"], 4))
+    )
+    assert list(standings.ratings)[2:] == ["normal", "easy", "random"]
+    assert [sorted(group) for group in standings.groups] == [["hard", "twin"]]
 
 
 @pytest.mark.parametrize("seats", [2, 3, 4])
@@ -46,28 +89,40 @@ def test_an_unbeaten_agent_gets_a_finite_rating():
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
-def test_the_bots_are_ranked_and_twins_cannot_be_told_apart(tmp_path, players):
+def test_the_bots_are_ranked_and_twins_cannot_be_told_apart(players):
     agents = {"easy": "easy", "random": "random", "twin": "hard", "normal": "normal"}
-    summary = league_of(agents, players, games=1200).play(tmp_path).to_dict()
+    summary = league_of(agents, players, games=1200).to_dict()
     assert [row["agent"] for row in summary["ratings"]][2:] == ["normal", "easy", "random"]
-    assert {"agent": "hard", "rating": 0, "ci95": (0, 0)} in summary["ratings"]
+    assert {"agent": "hard", "rating": 0, "ci95": [0, 0]} in summary["ratings"]
     assert [sorted(pair) for pair in summary["cannot_tell_apart"]] == [["hard", "twin"]]
     rates = {(m["agent"], m["opponent"]): m["win_rate"] for m in summary["matches"]}
     assert len(rates) == 20
     assert rates["random", "hard"] < 0.15 < 0.75 < rates["hard", "random"]
 
 
-def test_an_interrupted_league_plays_only_the_rest_and_ends_the_same(tmp_path):
-    def interrupt(fraction):
-        if fraction > 0.5:
-            raise KeyboardInterrupt
-
-    agents, progress = {"random": "random", "normal": "normal"}, []
+def test_an_interrupted_league_plays_only_the_rest_and_ends_the_same(tmp_path, played):
+    agents, played.limit = ["random", "normal"], 4
     with pytest.raises(KeyboardInterrupt):
-        league_of(agents, seed=None).play(tmp_path / "a", report=interrupt)
-    resumed = league_of(agents, seed=None).play(tmp_path / "a", 1, report=progress.append)
-    assert resumed == league_of(agents, seed=resumed.seed).play(tmp_path / "b", 2)
-    assert progress[0] > 0.6 and progress[-1] == 1
+        league_of(agents, seed=None, out=tmp_path, workers=1)
+    played.limit = None
+    resumed = league_of(agents, seed=None, out=tmp_path)
+    assert len(played) == 6
+    assert resumed.to_dict() == league_of(agents, seed=resumed.seed, workers=2).to_dict()
+
+
+@pytest.mark.parametrize("place", ["out", "under"])
+def test_a_league_that_changes_plays_only_what_is_new(tmp_path, played, place):
+    def news(agents):
+        played.clear()
+        standings = league_of(agents, games=100, seed=None, **{place: tmp_path})
+        assert set(standings.ratings) == {*agents, "hard"}
+        return sorted(map(sorted, played)), standings.head_to_head("a", "hard")
+
+    _, first = news({"a": "easy", "b": "normal"})
+    added = [["a", "c"], ["b", "c"], ["c", "hard"]]
+    assert news({"c": "random", "b": "normal", "a": "easy"}) == (added, first)
+    assert news({"a": "easy", "c": "random"}) == ([], first)
+    assert news({"a": "easy", "c": "normal"}) == ([["a", "c"], ["c", "hard"]], first)
 
 
 def test_a_state_of_version_1_still_resumes(command, tmp_path):
@@ -81,7 +136,7 @@ def test_a_state_of_version_1_still_resumes(command, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer ludo-env"),
+        ('"version": 1', '"version": 3', "newer ludo-env"),
         ('"matches"', '"m"', "damaged"),
         ("[[0, 1]", "[[0, 7]", "damaged"),
         ("}]]}", "", "not valid JSON"),
@@ -97,8 +152,7 @@ def test_a_damaged_or_newer_state_is_refused_and_kept(command, tmp_path, old, ne
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"agents": {"yours": "easy"}}, "of other agents"),
-        ({"agents": {"mine": "normal"}}, "agents have changed"),
+        ({"mixed": True}, "seated in the other way"),
         ({"players": 3}, "under other rules"),
         ({"games": 13}, "of another length"),
         ({"seed": 8}, "with the seed 7"),
@@ -106,29 +160,41 @@ def test_a_damaged_or_newer_state_is_refused_and_kept(command, tmp_path, old, ne
 )
 def test_another_league_never_adds_to_the_folder(tmp_path, changes, message):
     setup = {"agents": {"mine": "easy"}, "games": 12}
-    league_of(**setup).play(tmp_path)
+    league_of(**setup, out=tmp_path)
     with pytest.raises(LudoError, match=message):
-        league_of(**setup | changes).play(tmp_path)
-    assert league_of(**setup).name != league_of(**setup | changes).name
+        league_of(**setup | changes, out=tmp_path)
 
 
-def test_a_league_of_an_edited_agent_is_not_resumed(command, tmp_path):
-    source = "class Agent:\n  def choose(self, position, die): return position.legal_moves(die)[0]"
-    flags = ["league", "mine:Agent", "--players", 2, "--games", 2, "--out", "here"]
-    (tmp_path / "mine.py").write_text(source)
-    assert command(*flags).out == command(*flags).out
-    (tmp_path / "mine.py").write_text(source.replace("[0]", "[-1]"))
-    assert "agents have changed" in command(*flags, status=2).err
+def test_an_agent_whose_source_or_weights_have_changed_plays_again(tmp_path, monkeypatch, played):
+    monkeypatch.chdir(tmp_path)
+    source = """
+INDEX = int(open("weights.txt").read())
+class Agent:
+    def choose(self, position, die): return position.legal_moves(die)[INDEX]
+"""
+    counts = []
+    for text, weights in ((source, "0"), (source, "0"), (source, "-1"), (source + "X = 1", "-1")):
+        (tmp_path / "mine.py").write_text(text)
+        (tmp_path / "weights.txt").write_text(weights)
+        league_of(["mine.py"], games=2, out="here")
+        counts.append(len(played))
+    assert counts == [1, 1, 2, 3]
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names = ["=1+1", "+2", "-3", "@SUM(A1)", "\t=4", "1e5", "TRUE", 'Zoë, "a";=5']
-    league_of(dict.fromkeys(names, "random"), games=12).play(tmp_path).save(tmp_path)
-    for table in ("ratings.csv", "matches.csv"):
+    league_of(dict.fromkeys(names, "random"), games=12, out=tmp_path)
+    for table in ("matches.csv", "ratings.csv"):
         with (tmp_path / table).open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
         assert {row["agent"] for row in rows} == {"hard", names[-1], *(f"'{n}" for n in names[:-1])}
         assert all(isinstance(row["ci95_low"], float) for row in rows)
+
+
+def test_thirty_two_agents_fit_in_eighty_columns():
+    agents = {f"submissions/a_student_with_a_long_name_{n}.py": "easy" for n in range(31)}
+    lines = str(league_of(agents, games=24)).splitlines()
+    assert max(map(len, lines)) <= 80 and len(lines) < 40
 
 
 def test_the_command_prints_a_table_and_writes_every_file(command, tmp_path):

@@ -1,37 +1,14 @@
 """A real two-node Ray cluster, in namespaces that hold only loopback and end with the test."""
 
-import importlib.util
 import json
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from isolation import run_isolated
 from ludo_agents import load
-from ludo_env.files.storage import cache_folder
 from ludo_training.config import Config
-
-ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
-
-# docs/clusters.md says what Ray would contact without each of these.
-QUIET_RAY = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "off",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-}
-
-
-def what_is_missing():
-    if importlib.util.find_spec("ray") is None:
-        return "the ray extra"
-    if not (shutil.which("unshare") and shutil.which("ip")):
-        return "the unshare and ip commands"
-    trial = subprocess.run([*ISOLATED, "ip", "link", "set", "lo", "up"], capture_output=True)
-    return f"namespaces ({trial.stderr.decode().strip()})" if trial.returncode else None
 
 
 @pytest.fixture(scope="module")
@@ -43,20 +20,7 @@ def home():
 
 @pytest.fixture(scope="module")
 def found(home):
-    if missing := what_is_missing():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {missing}")
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    folders = {"HOME": home, "RAY_TMPDIR": home, "LUDO_CACHE_DIR": cache_folder()}
-    scenario = subprocess.run(
-        [*ISOLATED, sys.executable, Path(__file__).parent / "cluster" / "scenario.py"],
-        cwd=home,
-        env=inherited | QUIET_RAY | {name: str(folder) for name, folder in folders.items()},
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
-    assert scenario.returncode == 0, scenario.stderr
+    run_isolated(Path(__file__).parent / "cluster" / "scenario.py", home)
     return json.loads((home / "found.json").read_text())
 
 
@@ -76,6 +40,8 @@ def test_a_node_that_dies_in_a_job_loses_no_game_and_doubles_none(found, home):
 
 def test_a_league_with_a_users_agent_is_the_same(found):
     here, there = found["league"]
+    for result in (here, there):
+        assert result["faults"]["mine:Agent"].pop("seconds_per_move") > 0
     assert here == there
     assert len(there["ratings"]) == 3
 

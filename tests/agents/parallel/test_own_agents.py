@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from ludo_agents import AgentError, load
-from ludo_agents.arena.entrants import Entrant
 from ludo_agents.arena.match import play_match
 from ludo_agents.parallel.copies import Copies
 from ludo_env import LudoError, Position, Rules
@@ -62,7 +61,7 @@ class Locked:
 
 def test_a_stateful_random_agent_gives_one_result_on_any_workers():
     before = random.getstate()
-    alone = play_match(Restless(), Restless(), SMALL, 301, seed=3, workers=1)
+    alone = play_match(Restless(), Restless(), SMALL, 301, seed=3, workers=3)
     assert alone == play_match(Restless(), Restless(), SMALL, 301, seed=3, workers=2)
     assert random.getstate() == before
     assert not MODULE_MEMORY
@@ -83,16 +82,16 @@ def test_a_python_agent_gets_the_same_games_as_a_compiled_one():
 
 def test_an_agent_that_cannot_be_pickled_is_refused_or_made_anew():
     with pytest.raises(AgentError, match=r"Locked cannot be copied.*lock"):
-        play_match(Locked(0), load("hard"), SMALL, 10, seed=0)
-    generator = Entrant(Locked(0), remake=Locked).agent(seed=5).generator
-    assert generator.random() == Entrant(Locked(1), remake=Locked).agent(seed=5).generator.random()
+        play_match(Locked(0), load("hard"), SMALL, 10, seed=0, workers=2)
+    generator = Copies(Locked(0), remake=Locked)(5).generator
+    assert generator.random() == Copies(Locked(1), remake=Locked)(5).generator.random()
 
 
 @pytest.mark.parametrize(
     ("choose", "message"),
     [
         (lambda position, die: 3, "chose piece 3 with die"),
-        (lambda position, die: 1 / 0, "raised ZeroDivisionError: division by zero, with die"),
+        (lambda position, die: 1 / 0, "raised ZeroDivisionError: division by zero .*, with die"),
     ],
 )
 def test_a_failing_agent_is_reported_with_the_position_and_die(choose, message):
@@ -103,4 +102,6 @@ def test_a_failing_agent_is_reported_with_the_position_and_die(choose, message):
 
 def test_an_agent_that_ends_its_process_is_reported():
     with pytest.raises(LudoError, match="ended with status 7"):
-        play_match(Delegate(lambda position, die: os._exit(7)), load("hard"), SMALL, 10, seed=0)
+        play_match(
+            Delegate(lambda position, die: os._exit(7)), load("hard"), SMALL, 10, seed=0, workers=2
+        )

@@ -29,6 +29,7 @@ def stage(monkeypatch):
             seed = next(seed for seed, game in enumerate(games) if game.roll() == die)
             return Game(seed=seed, start=start, players=players)
 
+        staged.from_json = Game.from_json
         monkeypatch.setattr(store, "Game", staged)
 
     return arrange

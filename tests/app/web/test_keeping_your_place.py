@@ -58,6 +58,7 @@ def test_an_answer_that_is_cut_off_is_made_good(page, url, stage):
     stage("red:4,9 yellow:-1,-1 to_move:red", 5)
     start(page, url, "Pass and play")
     page.route("**/actions", cut_off, times=1)
+    assert waiting_for(page) == "roll"
     page.keyboard.press("Space")
     expect(page.locator(".movable")).to_have_count(2)
 

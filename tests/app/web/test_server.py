@@ -169,7 +169,9 @@ def test_an_agent_that_fails_is_reported_and_its_roll_is_kept(stage):
     stage("red:4,5 yellow:4,5 to_move:yellow", 3)
     game = new_game(client, ["human", "mine"])
     agent.fails = True
-    assert re.search(r"not for me, with die 3 in position 'red:4,5", act(client, game, 0).text)
+    assert re.search(
+        r"not for me \(.*\), with die 3 in position 'red:4,5", act(client, game, 0).text
+    )
     assert act(client, game, 0, 1).status_code == 409
     agent.fails = False
     assert act(client, game, 0).json()["frames"][0]["turn"]["die"] == 3

@@ -88,8 +88,9 @@ def test_the_centre_and_rim_of_every_piece_and_ring_mean_only_that(new_page, url
 def roll(page, url, stage, text, die):
     stage(f"{text} yellow:-1,-1 to_move:red", die)
     start(page, url, "Pass and play")
+    assert waiting_for(page) == "roll"
     page.keyboard.press("Space")
-    assert waiting_for(page) == "move"
+    expect(page.locator(".movable").first).to_be_visible()
 
 
 def test_a_tap_that_could_mean_two_moves_asks(page, url, stage):
@@ -140,8 +141,9 @@ def test_controls_give_the_keys_back_to_the_game(page, url, stage):
         page.get_by_role("button", name=name).focus()
         page.keyboard.press("Enter")
     page.keyboard.press("Escape")
+    expect(page.locator("#help")).to_be_hidden()
     page.keyboard.press("Space")
-    assert waiting_for(page) == "move"
+    expect(page.locator(".movable")).to_have_count(2)
     page.get_by_label("Speed").focus()
     page.keyboard.press("a")
     expect(page.get_by_role("button", name="Auto")).to_have_attribute("aria-pressed", "false")

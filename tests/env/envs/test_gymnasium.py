@@ -61,9 +61,8 @@ def test_it_plays_the_game_of_the_same_seed_and_pays_the_result_once(size, seed)
         game.play(mover.choose(position, die) if position.legal_moves(die) else None)
     assert env.position == game.position
     assert last["place"] == game.position.places[info["seat"]]
-    assert rewards == [0] * (len(rewards) - 1) + [
-        1 if last["place"] == 1 else -1 / (rules.players - 1)
-    ]
+    loss = -1 if rules.teams else -1 / (rules.players - 1)
+    assert rewards == [0] * (len(rewards) - 1) + [1 if last["place"] == 1 else loss]
     assert {type(reward) for reward in rewards} == {float}
 
 

@@ -98,8 +98,9 @@ def test_each_agent_is_paid_its_result_exactly_once(size, reward):
     env = ludo_env.env(Rules(**size), reward=reward)
     env.reset(seed=3)
     rewards, _ = play_out(env)
-    players, winner = env.rules.players, env.position.winner
-    expected = [1 if player == winner else -1 / (players - 1) for player in range(players)]
+    players, winners = env.rules.players, env.position.winners
+    loss = -1 if env.rules.teams else -1 / (players - 1)
+    expected = [1 if player in winners else loss for player in range(players)]
     assert [sum(own) for own in rewards.values()] == pytest.approx(expected)
     assert all(any(own[:-1]) == (reward == "shaped") for own in rewards.values())
 
@@ -222,7 +223,7 @@ def test_state_is_the_same_whoever_is_asked():
         ({"reward": "dense"}, "win, place, shaped"),
         ({"illegal": "ignore"}, "lose, raise, random"),
         ({"render_mode": "rgb"}, "rgb_array"),
-        ({"rules": "classic"}, "must be a Rules"),
+        ({"rules": 4}, "must be a Rules"),
         ({"auto_move": "no"}, "True or False"),
         ({"max_episode_steps": 0}, "max_episode_steps"),
     ],

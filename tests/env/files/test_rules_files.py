@@ -35,7 +35,7 @@ def test_presets():
         ({"players": 5}, "players must be one of 2, 3, 4, not 5"),
         ({"pieces": 1}, "pieces must be one of"),
         ({"entry_rolls": (5,)}, "entry_rolls must be one of"),
-        ({"blocks": "walls"}, "'wall', 'passable', 'forbidden'"),
+        ({"blocks": "walls"}, "'wall', 'passable', 'shelter', 'forbidden'"),
         ({"home_bonus": "no"}, "home_bonus must be one of True, False"),
         ({"two_colours": True}, "two_colours needs players = 2"),
     ],

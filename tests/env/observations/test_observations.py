@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import ludo_env
 import reference
-from ludo_env import Position, Rules, observe
+from ludo_env import Position, Rules, observation_layout, observe
 from ludo_env.core.grid import TRACK
+from ludo_env.render.commentary import allies_of
 from strategies import any_rules, crowded_position
 from support import FIXTURES
 
@@ -99,14 +100,18 @@ def test_tactical_says_what_each_move_really_does(position, die):
             and reference.square(other, progress) == reference.square(colour, end)
             for other, own in position.pieces.items()
             for progress in own
-            if end <= 50 and rules.player_of(other) == position.player
+            if end <= 50 and other in allies_of(rules, colour)
         )
         assert move["after.progress"] == pytest.approx((end + 1) / 57)
         assert (move["captures"], move["victim"]) == pytest.approx(
             (len(victims), sum(victims) / 57)
         )
         assert (move["after.one_mate"], move["after.more_mates"]) == (mates == 1, mates > 1)
-        assert bool(move["after.threat"]) == bool(reference.risk(rules, after.pieces, colour, end))
+        risk = reference.risk(rules, after.pieces, colour, end)
+        if rules.blocks == "shelter":  # A third colour on the square may keep a rival off.
+            assert bool(move["after.threat"]) <= bool(risk)
+        else:
+            assert bool(move["after.threat"]) == bool(risk)
         if min(after.pieces[colour]) < 56:
             assert move["rolls_again"] == (after.to_move == colour)
 
@@ -115,7 +120,10 @@ def test_tactical_says_what_each_move_really_does(position, die):
 @given(positions, dice)
 def test_onehot_and_tactical_hold_the_whole_state(position, die):
     rules, onehot = position.rules, observe(position, die, "onehot")
-    turn, progress = onehot[:17], onehot[17:].reshape(-1, 4, 58)
+    turn, progress = (
+        onehot[:17],
+        onehot[observation_layout("onehot", rules).fields["progress"]].reshape(-1, 4, 58),
+    )
     remembered = [] if position.last_moved is None else [9 + position.last_moved]
     assert np.flatnonzero(turn).tolist() == [die - 1, 6 + position.sixes, *remembered, 13]
     for slot, seen in enumerate(progress):
@@ -184,3 +192,24 @@ def test_observations_are_those_that_saved_models_were_trained_on():
             changes = np.flatnonzero(np.diff(seen, prepend=0))
             assert changes.tolist() == case[name]["run_starts"]
             assert seen[changes] == pytest.approx(case[name]["run_values"], abs=1e-4)
+
+
+def test_under_shelter_a_pair_is_no_prey_and_a_third_colour_keeps_a_rival_off():
+    # In red's count, green stands twice on 23, yellow on 31, and blue may share 33 with red.
+    pieces = {"red": (20, 33, -1, -1), "green": (10, 10, -1, -1), "yellow": (5, -1, -1, -1)}
+    rules = Rules(blocks="shelter")
+    alone, covered = (
+        moves_of(Position(rules, pieces | {"blue": (blue, -1, -1, -1)}), 3) for blue in (-1, 46)
+    )
+    assert (alone[0]["legal"], alone[0]["captures"], alone[0]["before.prey"]) == (1, 0, 0)
+    assert (alone[1]["before.threat"], covered[1]["before.threat"]) == (1 / 4, 0)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_layout_covers_the_observation_and_shows_the_partner(name):
+    layout = observation_layout(name, {"teams": True})
+    seen = observe(Position.start({"teams": True}), 6, name)
+    covered = [n for field in layout.fields.values() for n in range(field.start, field.stop)]
+    assert (layout.shape, covered) == (seen.shape, list(range(len(seen))))
+    assert seen[layout.fields["partner"]].any()
+    assert "partner" not in observation_layout(name).fields

@@ -43,7 +43,7 @@ def _add_advantages(
     """
     for game in range(rewards.shape[1]):
         for player in range(rewards.shape[2]):
-            is_known, target = players[-1, game] == player, np.float64(values[-1, game])
+            is_known, target = players[-1, game] == player, float(values[-1, game])
             for step in range(len(rewards) - 1, -1, -1):
                 if ended[step, game]:
                     is_known, target = True, 0.0

@@ -58,7 +58,8 @@ class Adam:
         _update(*first, self.used, *factors)
         self.used[:] = False
         for arrays in others:
-            _update(*(array.reshape(1, -1) for array in arrays), np.ones(1, np.bool_), *factors)
+            weights, gradient, mean, square = (array.reshape(1, -1) for array in arrays)
+            _update(weights, gradient, mean, square, np.ones(1, np.bool_), *factors)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays = {f"network.{name}": tensor for name, tensor in self.weights._asdict().items()}

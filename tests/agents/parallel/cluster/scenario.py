@@ -95,7 +95,8 @@ def add_a_node(nodes):
 
 
 def kill_a_node_in_mid_job(nodes):
-    while not STUCK.exists():
+    deadline = time.monotonic() + 600
+    while not STUCK.exists() and time.monotonic() < deadline:
         time.sleep(0.1)
     os.write(nodes.stdin.fileno(), b"\n")
 

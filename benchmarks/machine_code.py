@@ -1,0 +1,53 @@
+"""`python -m benchmarks.machine_code` counts vector instructions in the engine's hottest loops.
+
+It compiles them for other processors, and runs nothing, so any machine can check all three.
+"""
+
+import re
+
+import llvmlite.binding as llvm
+
+from ludo_agents.scripted import BOTS
+from ludo_env.core import lanes
+
+TARGETS = {  # Each with its triple, processor and the sign of a vector of 64-bit lanes.
+    "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%zmm\d"),
+    "AVX2": ("x86_64-unknown-linux-gnu", "haswell", r"%ymm\d"),
+    "ARM64": ("aarch64-unknown-linux-gnu", "neoverse-v1", r"\.2d|z\d+\.d"),
+}
+
+
+def unvectorised_module(function: object) -> str:
+    import numba
+    from numba.core import config
+
+    config.LOOP_VECTORIZE = False
+    integers = [numba.int64] * (function.__code__.co_argcount - 1)
+    signature = numba.int64(numba.from_dtype(lanes.LANES), *integers)
+    return numba.cfunc(signature, _nrt=False, error_model="numpy")(function).inspect_llvm()
+
+
+def assembly(module_text: str, triple: str, processor: str) -> str:
+    machine = llvm.Target.from_triple(triple).create_target_machine(cpu=processor, opt=3)
+    module = llvm.parse_assembly(module_text)
+    module.triple, module.data_layout = triple, str(machine.target_data)
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = True
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return machine.emit_assembly(module)
+
+
+def main() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    for name, function in {"A roll": lanes.roll, "Hard": BOTS["hard"]}.items():
+        module = unvectorised_module(function)
+        for target, (triple, processor, sign) in TARGETS.items():
+            lines = assembly(module, triple, processor).splitlines()
+            count = sum(bool(re.search(sign, line)) for line in lines)
+            print(f"{name}, {target}: {count} vector instructions in {len(lines)} lines")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+"""Leagues of other people's files."""
+
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ludo_agents import AgentError, league, load
+from ludo_agents.arena import hosts
+from ludo_env import Position, Rules
+from support import wait_until
+
+SHORT = Rules(players=2, pieces=2)
+STUCK = 're.match("(a+)+$", "a" * 99 + "b")'  # Compiled code that keeps the GIL.
+
+
+def submit(path, fault="pass", when="True", kind="Agent"):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(
+        f"import os, re, sys, time\nclass {kind}:\n    def choose(self, position, die):\n"
+        f"        if {when}: {fault}\n        return position.legal_moves(die)[0]\n"
+    )
+    return path
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_files_with_equal_names_and_their_helpers_do_not_collide():
+    for folder, piece in (("a", 0), ("b", 1)):
+        submit(f"{folder}/test.py", "return helper.PIECE", kind="Bot")
+        Path(folder, "helper.py").write_text(f"PIECE = {piece}")
+        Path(folder, "test.py").write_text("import helper\n" + Path(folder, "test.py").read_text())
+    agents = [load(name) for name in ("a/test.py", "b/test.py:Bot")]
+    assert [agent.choose(Position.start(SHORT), 6) for agent in agents] == [0, 1]
+    Path("two.py").write_text("class A:\n  choose = 1\nclass B(A): pass")
+    with pytest.raises(AgentError, match=r"several classes .* as in two\.py:B"):
+        load("two.py")
+
+
+@pytest.mark.parametrize("fault", ["1 / 0", "os.abort()", STUCK])
+def test_by_default_a_fault_stops_and_names_the_entrant_its_line_and_the_position(fault):
+    with pytest.raises(AgentError, match=r"^in/x\.py: .*\(in/x\.py, line 4\), with die \d in pos"):
+        league([submit("in/x.py", fault)], SHORT, games=4, move_time=1)
+
+
+def test_each_kind_of_fault_loses_its_own_game_and_is_reported(command):
+    rare = "die == 3 and max(position.pieces[position.to_move]) in (20, 21, 22)"
+    kinds = {"exception": "sys.exit()", "illegal_move": "return 7", "dead_process": "os._exit(3)"}
+    files = [submit(f"{kind}.py", fault, rare) for kind, fault in kinds.items()]
+    Path("broken.py").write_text("def (")
+    Path("rules.toml").write_text("players = 2\npieces = 2")
+    flags = "--rules rules.toml --games 24 --seed 1 --on-fault forfeit --out here --json"
+    found = json.loads(command("league", *files, "broken.py", *flags.split()).out)
+    assert {match["games"] for match in found["matches"]} == {24}
+    assert "SyntaxError" in found["faults"]["broken.py"]["disqualified"]
+    for kind in kinds:
+        faults = found["faults"][f"{kind}.py"]
+        assert faults["total"] == faults[kind] > 0 and faults["seconds_per_move"] > 0
+        first = faults["first"][kind]
+        assert eval(
+            rare, {"position": Position.parse(first["position"], SHORT), "die": first["die"]}
+        )
+    with Path("here/faults.csv").open(newline="") as file:
+        assert {row["agent"] for row in csv.DictReader(file)} == set(found["faults"])
+
+
+class Offender:
+    """It plays as Hard does, but faults when it is about to win."""
+
+    def __init__(self):
+        self.hard, self.faults = load("hard"), 0
+
+    def choose(self, position, die):
+        if min(position.pieces[position.to_move]) > 44:
+            self.faults += 1
+            raise RuntimeError
+        return self.hard.choose(position, die)
+
+
+def test_in_a_mixed_game_the_offender_alone_loses(monkeypatch):
+    monkeypatch.setattr("ludo_agents.leagues.schedule.MOST_FAULTS", 10**6)
+    offender, rules = Offender(), {"players": 3, "pieces": 2}
+    standings = league([offender, "easy"], rules, 300, 0, mixed=True, on_fault="forfeit")
+    assert standings.faults["Offender"]["exception"] == offender.faults > 100
+    others = standings.head_to_head("easy", "hard")
+    assert (
+        others.wins > 30 and others.games + standings.head_to_head("Offender", "hard").wins == 300
+    )
+
+
+def test_an_agent_that_always_hangs_or_raises_is_out_and_the_rest_are_rated():
+    files = [submit("hangs.py", STUCK), submit("raises.py", "1 / 0"), submit("fine.py")]
+    standings = league(files, SHORT, games=200, seed=0, on_fault="forfeit", move_time=0.5)
+    assert set(standings.disqualified) == {"hangs.py", "raises.py"}
+    assert set(standings.ratings) == {"hard", "fine.py"}
+    assert standings.faults["hangs.py"]["time_out"] < 25
+
+
+def test_start_up_is_not_counted_and_a_silent_agent_is_named(monkeypatch, caplog):
+    Path(submit("slow.py")).write_text(Path("slow.py").read_text() + "time.sleep(1.5)\n")
+    monkeypatch.setattr(hosts, "SILENT_SECONDS", 1)
+    monkeypatch.setattr(hosts._log, "warning", lambda text, *values: said.append(text % values))
+    said = []
+    assert league(["slow.py"], SHORT, 2, move_time=1, workers=1).faults["slow.py"]["total"] == 0
+    assert "slow.py has been silent for 1 seconds" in said
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGINT])
+def test_no_worker_outlives_its_parent(number):
+    submit("stuck.py", f"open('pid', 'w').write(str(os.getpid())); {STUCK}")
+    command = [sys.executable, "-m", "ludo_app", "league", "stuck.py"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as parent:
+        worker = wait_until(lambda: Path("pid").exists() and Path("pid").read_text())
+        parent.send_signal(number)
+        assert "Traceback" not in parent.communicate(timeout=60)[1]  # The worker shares this pipe.
+    assert int(worker) != parent.pid
+
+
+def test_the_standard_library_and_libraries_are_known_wherever_they_lie(ludo, tmp_path):
+    """Homebrew's Python reports its prefix through a symlink, and pip --target fills any folder."""
+    (tmp_path / "prefix").symlink_to(sys.base_prefix)
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text(
+        f"import sys; sys.base_prefix = {str(tmp_path / 'prefix')!r}"
+    )
+    (site / "library.py").write_text("import threading\nLOCK = threading.Lock()\ndef f():\n  LOCK")
+    Path("mine.py").write_text(
+        "import dataclasses, random, library\n@dataclasses.dataclass\nclass Agent:\n"
+        "  def choose(self, position, die):\n"
+        "    return library.f() or random.choice(position.legal_moves(die))"
+    )
+    flags = ["bench", "mine:Agent", "--players", 2, "--games", 200, "--seed", 0, "--workers"]
+    environment = {"PYTHONPATH": os.fspath(site)}
+    assert ludo(*flags, 1, env=environment).stdout == ludo(*flags, 2, env=environment).stdout

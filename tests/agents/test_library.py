@@ -1,0 +1,138 @@
+"""Measuring and watching from Python."""
+
+import json
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import ludo_agents
+from ludo_agents import AgentError, analyse, compare, evaluate, from_policy, from_value, load, play
+from ludo_env import Game, LudoError, PositionBatch, Rules, observation_layout, self_play_env
+
+TWO, TEAMS = {"players": 2}, {"teams": True}
+
+
+class Counting:
+    def __init__(self):
+        self.threads, self.seats = set(), set()
+
+    def choose(self, position, die):
+        self.threads.add(threading.get_ident())
+        self.seats.add(position.player)
+        return position.legal_moves(die)[0]
+
+
+def mid_game(rules):
+    envs = self_play_env(50, rules)
+    envs.reset(seed=0)
+    for _ in range(25):
+        envs.step(envs.action_masks().argmax(axis=1))
+    return envs.positions, envs.dice
+
+
+def test_python_and_the_commands_give_the_same_and_python_leaves_no_trace(
+    command, tmp_path, capsys
+):
+    found = evaluate("champion:0", "easy", TWO, games=200, seed=3, luck_adjusted=True)
+    both = compare("hard", "normal", rules=TWO, games=200, seed=3)
+    game = play(["champion:0", "easy"], seed=3)
+    review = analyse(game, "champion:0")
+    assert capsys.readouterr() == ("", "") and not list(tmp_path.iterdir())
+
+    def printed(line):
+        return json.loads(command(*line.split(), "--json").out)
+
+    flags = "--players 2 --games 200 --seed 3"
+    assert found.to_dict() == printed(f"bench champion:0 --opponent easy --luck-adjusted {flags}")
+    assert both.to_dict() == printed(f"compare hard normal {flags}")
+    command("watch", "champion:0", "easy", "--seed", 3, "--save", "game.json")
+    assert Game.load("game.json").to_json() == game.to_json()
+    assert review.to_dict() == printed("analyse game.json --agent champion:0")
+    assert found.agent == game.players[0] == "champion-v2:0"
+
+
+def test_an_object_plays_as_it_is_unless_workers_are_asked_for():
+    agent = Counting()
+    here = evaluate(agent, rules=TWO, games=40, seed=0)
+    assert agent.threads == {threading.get_ident()}
+    agent.threads.clear()
+    assert evaluate(agent, rules=TWO, games=40, seed=0, workers=2).to_dict() == here.to_dict()
+    assert not agent.threads
+
+
+def test_a_comparison_is_paired_and_its_interval_covers_the_truth():
+    same = compare("hard", "hard", "easy", TWO, games=1000, seed=0)
+    assert same.difference == 0 and 0 < same.ci95[1] < 0.01
+    truth = compare("hard", "normal", "easy", TWO, games=200_000, seed=0)
+    assert truth.difference == pytest.approx(truth.a.win_rate - truth.b.win_rate)
+    found = (compare("hard", "normal", "easy", TWO, 200, seed).ci95 for seed in range(1, 301))
+    assert 0.92 < np.mean([low <= truth.difference <= high for low, high in found]) < 0.99
+
+
+def test_several_opponents_are_rotated_and_a_wrong_number_is_refused():
+    rivals = [Counting() for _ in range(3)]
+    result = evaluate("hard", rivals, games=48, seed=0)
+    assert [rival.seats for rival in rivals] == [{0, 1, 2, 3}] * 3
+    assert len(result.to_dict()["opponents"]) == 3
+    with pytest.raises(LudoError, match="each of the 3 rival seats, not 2"):
+        evaluate("hard", ["easy", "normal"])
+
+
+def test_under_teams_par_is_a_half_and_a_partner_matters():
+    assert evaluate("hard", "hard", TEAMS, games=400, seed=0).win_rate == 0.5
+    weak = evaluate("hard", "hard", TEAMS, games=2000, seed=0, partner="random")
+    strong = evaluate("champion:0", "hard", TEAMS, games=400, seed=0, luck_adjusted=True)
+    assert weak.ci95[1] < 0.4 < 0.55 < strong.luck_adjusted.ci95[0]
+    review = analyse(play(["hard"] * 4, rules=TEAMS | {"pieces": 2}, seed=0), "champion:0")
+    assert all(a == c and b == d for a, b, c, d in review.chances)
+
+
+def test_precision_is_met_when_wins_are_rare():
+    found = [evaluate("random", "hard", precision=0.004, seed=seed) for seed in range(40)]
+    widths = [max(x.win_rate - x.ci95[0], x.ci95[1] - x.win_rate) for x in found]
+    assert max(x.win_rate for x in found) < 0.05 and sum(width > 0.004 for width in widths) <= 2
+
+
+def test_from_policy_plays_the_best_legal_piece():
+    layout = observation_layout("tactical", TWO)
+
+    def furthest(seen):
+        moves = seen[:, layout.fields["moves"]].reshape(len(seen), 4, layout.move_size)
+        return moves[:, :, layout.move_fields["rank"].start]
+
+    positions, dice = mid_game(TWO)
+    own = positions.pieces[np.arange(50), positions.to_move]
+    expected = np.where(positions.legal_mask(dice), own, -2).argmax(axis=1)
+    assert np.array_equal(from_policy(furthest).choose_many(positions, dice), expected)
+    with pytest.raises(AgentError, match=r"shape \(\d+, 4\)"):
+        evaluate(from_policy(lambda seen: seen), games=4)
+
+
+@pytest.mark.parametrize("rules", [TWO, TEAMS])
+def test_from_value_searches_as_the_champion_does(rules):
+    positions, dice = mid_game(rules)
+    mine, champion = from_value(load("champion:0").win_chances_many, depth=1), load("champion:1")
+    assert np.array_equal(mine.choose_many(positions, dice), champion.choose_many(positions, dice))
+    assert champion.win_chances_many(positions)[7].tolist() == list(
+        champion.win_chances(positions[7])
+    )
+    with pytest.raises(LudoError, match="NaN"):
+        from_value(lambda batch: np.full((len(batch), 4), np.nan)).win_chances_many(
+            PositionBatch.start(Rules(), 2)
+        )
+
+
+def test_results_show_in_a_notebook_with_names_as_text(tmp_path):
+    agent = Counting()
+    agent.name = "<b>mine</b>"
+    short = TWO | {"pieces": 2, "entry_rolls": [1, 6]}
+    game = play([agent], rules=short, seed=0)
+    standings = ludo_agents.league([agent], short, games=20)
+    review = analyse(game, "champion:0")
+    for result in (evaluate(agent, rules=short, games=20), standings, review, game):
+        assert "&lt;b&gt;mine" in result._repr_html_() and "<b>" not in result._repr_html_()
+    assert standings.plot()._repr_png_()[1:4] == review.plot()._repr_png_()[1:4] == b"PNG"
+    game.save_animation(tmp_path / "game.gif")
+    assert Image.open(tmp_path / "game.gif").n_frames > len(game.turns)
