@@ -1,31 +1,26 @@
 site_name: ludo-env
 site_description: Ludo for reinforcement learning
-use_directory_urls: false # So that site/index.html opens without a server.
 hooks: [docs/repository_pages.py]
-exclude_docs: "*.py\n__pycache__/\nruns/"
-watch: [README.md, CONTRIBUTING.md, examples, ludo_env, agents, training]
-not_in_nav: "/examples/\n/configs/\n/benchmarks/"
-
+exclude_docs: |
+  *.py
+  *.ipynb
+  __pycache__/
+  runs/
+not_in_nav: |
+  /examples/
+  /configs/
+  /benchmarks/
 validation:
-  omitted_files: warn
-  unrecognized_links: warn
   anchors: warn
+  omitted_files: warn
 
 theme:
   name: material
-  font: false # Readers' browsers ask no other host for fonts.
-  icon:
-    logo: material/dice-6
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
-  palette:
-    - media: "(prefers-color-scheme: light)"
-      scheme: default
-    - media: "(prefers-color-scheme: dark)"
-      scheme: slate
+  font: false # So that the site needs no network.
+  features: [navigation.sections, content.code.copy]
 
 markdown_extensions:
-  - admonition
-  - pymdownx.highlight
+  - tables
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -37,38 +32,46 @@ plugins:
         python:
           paths: [., agents, training]
           options:
-            filters: ["!^_"]
-            members_order: __all__
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            show_if_no_docstring: true
+            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
-            show_bases: false
-            show_root_heading: true
-            show_signature_annotations: true
-            show_source: false
-            show_symbol_type_toc: true
+            members_order: source
+            filters: ["!^_", "!^load_agent$", "!^metadata$"]
+            docstring_options:
+              warn_missing_types: false
 
+use_directory_urls: false
 nav:
   - Home: index.md
-  - Tutorial: tutorial.md
-  - How-to:
-      - training.md
-      - ppo.md
-      - sweeps.md
-      - examples.md
-      - benchmarking.md
-      - analysis.md
-      - watching.md
-      - table.md
-      - clusters.md
+  - Tutorial:
+      - Installing: installing.md
+      - A first agent: tutorial.md
+  - How to:
+      - Build your own research: research.md
+      - Train: training.md
+      - Tune PPO: ppo.md
+      - Compare settings: sweeps.md
+      - Use other libraries: examples.md
+      - Run a class tournament: tournament.md
+      - Watch games: watching.md
+      - Play in the browser: browser.md
+      - Analyse a game: analysis.md
+      - Use more machines: clusters.md
   - Reference:
-      - api.md
-      - environments.md
-      - rules.md
-      - champion.md
-      - solver.md
-      - files.md
-      - performance.md
-      - glossary.md
+      - Python API: api.md
+      - Rules and bots: rules.md
+      - Environments: environments.md
+      - Observations: observations.md
+      - Measuring and leagues: benchmarking.md
+      - The champion: champion.md
+      - The exact solution: solver.md
+      - Performance: performance.md
+      - Files and limits: files.md
+      - Glossary: glossary.md
   - Contributing:
-      - CONTRIBUTING.md
-      - architecture.md
+      - Checks and promises: CONTRIBUTING.md
+      - Architecture: architecture.md

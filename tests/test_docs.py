@@ -1,5 +1,8 @@
 """The README and the docs: code runs, commands parse, settings load and links lead somewhere."""
 
+import doctest
+import importlib
+import pkgutil
 import re
 import shlex
 import tomllib
@@ -66,3 +69,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("package", ["ludo_env", "ludo_agents", "ludo_training"])
+def test_the_docstrings_examples_hold(package):
+    root = importlib.import_module(package)
+    names = [
+        package,
+        *(found.name for found in pkgutil.walk_packages(root.__path__, f"{package}.")),
+    ]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.failed for result in results) == 0 < sum(each.attempted for each in results)

@@ -1,6 +1,6 @@
 """What programs may rely on. Add to these lists, and never take anything out.
 
-The browser table's routes are pinned in tests/table/test_server.py.
+The browser's routes are pinned in tests/app/web/test_server.py.
 """
 
 import dataclasses
@@ -17,17 +17,33 @@ import ludo_env
 import ludo_training
 from ludo_agents.entry_points import LudoEnv, LudoVectorEnv
 from ludo_app.cli import app
-from ludo_env import Game, Position, Rules
+from ludo_env import Game, Position, PositionBatch, Rules
 
 EXPORTS = {
-    "ludo_env": "Game LudoError Position Rules env observe",
-    "ludo_agents": "Agent AgentError load",
-    "ludo_training": "make_vec_env",
+    "ludo_env": (
+        "Agent Game LudoError ObservationLayout Position PositionBatch Rules SelfPlayEnv "
+        "SelfPlayStep Transition Turn __version__ env observation_layout observe self_play_env"
+    ),
+    "ludo_agents": (
+        "Agent AgentError Comparison Decision Evaluation GameAnalysis HeadToHead LoadedAgent "
+        "LuckAdjusted PlayerTotals Standings __version__ analyse compare evaluate from_policy "
+        "from_value league load play"
+    ),
+    "ludo_training": "CurvePoint LudoPolicy MaskableLudoPolicy Run __version__ make_vec_env train",
 }
 RULES = (
     "players pieces entry_rolls three_sixes capture_bonus home_bonus unused_six_bonus blocks "
     "safe_square_blocks exact_finish forced_capture two_colours teams"
 )
+EVERY_SEAT = (
+    "rules observation reward auto_move render_mode illegal max_episode_steps max_cycles gamma "
+    "record"
+)
+ONE_SEAT = (
+    "rules opponents partner observation reward auto_move seat illegal max_episode_steps gamma "
+    "record full_info render_mode"
+)
+WORK = "workers ray allow_pickle trust_code progress"
 ARGUMENTS = {
     Rules: RULES,
     Rules.preset: "name changes",
@@ -40,45 +56,67 @@ ARGUMENTS = {
     Game: "rules seed start players",
     Game.load: "path seed",
     Game.from_json: "text seed",
-    ludo_env.env: (
-        "rules observation reward auto_move render_mode illegal max_episode_steps max_cycles"
-    ),
+    ludo_env.env: EVERY_SEAT,
+    ludo_env.self_play_env: f"num_envs {EVERY_SEAT} workers",
     ludo_env.observe: "position die observation",
-    LudoEnv: (
-        "rules opponents observation reward auto_move seat illegal max_episode_steps gamma "
-        "render_mode"
+    ludo_env.observation_layout: "observation rules",
+    PositionBatch: "rules pieces to_move sixes last_moved",
+    LudoEnv: ONE_SEAT,
+    LudoVectorEnv: f"num_envs {ONE_SEAT} autoreset_mode workers",
+    ludo_agents.load: "spec seed allow_pickle trust_code",
+    ludo_agents.from_policy: "scores observation name",
+    ludo_agents.from_value: "chances depth name",
+    ludo_agents.evaluate: (
+        f"agent opponent rules games seed partner players precision luck_adjusted {WORK}"
     ),
-    LudoVectorEnv: (
-        "num_envs rules opponents observation reward auto_move seat illegal max_episode_steps "
-        "gamma render_mode autoreset_mode workers"
+    ludo_agents.compare: f"a b opponent rules games seed partner players luck_adjusted {WORK}",
+    ludo_agents.league: (
+        f"agents rules games seed players mixed on_fault move_time out under {WORK}"
     ),
-    ludo_agents.load: "spec seed allow_pickle",
+    ludo_agents.play: "agents rules players seed allow_pickle trust_code",
+    ludo_agents.analyse: "game agent allow_pickle trust_code progress",
+    ludo_training.train: (
+        "config out callback resume progress algo minutes steps opponent init_from rules players "
+        "seed workers trust_code"
+    ),
     ludo_training.make_vec_env: "num_envs rules opponents seed options",
 }
 MEMBERS = {
-    Rules: f"{RULES} preset load from_dict to_dict colours player_of",
+    Rules: f"{RULES} preset load from_dict to_dict colours player_of par",
     Position: (
         "start parse rules pieces to_move player sixes last_moved winner winners places "
         "legal_moves play"
     ),
-    Game: "rules players start turns position die roll play save load to_json from_json",
-}
-GAME = "--players --rules"
-FLAGS = {
-    "train": f"--algo --minutes --steps --out --resume {GAME} --seed --workers",
-    "bench": (
-        f"--opponent --games --precision --luck-adjusted {GAME} --seed --workers --ray "
-        "--allow-pickle --json"
+    Game: (
+        "rules players start turns position die roll play save load to_json from_json "
+        "save_animation"
     ),
-    "watch": f"--replay --out --save --window --speed {GAME} --seed --allow-pickle",
-    "play": f"--agent --port --host --no-browser {GAME} --seed --allow-pickle",
-    "league": f"--games --out {GAME} --seed --workers --ray --allow-pickle --json",
+    PositionBatch: (
+        "start of rules pieces to_move player sixes last_moved winner legal_mask play afterstates "
+        "observe"
+    ),
+    ludo_env.Transition: "before after win captures_made captures_suffered",
+}
+GAME, TRUST = "--players --rules", "--allow-pickle --trust-code"
+MATCH = f"--opponent --partner --games --luck-adjusted {GAME} --seed --workers --ray {TRUST} --json"
+FLAGS = {
+    "train": (
+        f"--algo --minutes --steps --out --resume --opponent --init-from {GAME} --seed --workers "
+        "--trust-code"
+    ),
+    "bench": f"{MATCH} --precision",
+    "compare": MATCH,
+    "watch": f"--replay --out --save --window --speed {GAME} --seed {TRUST}",
+    "play": f"--agent --port --host --no-browser {GAME} --seed {TRUST}",
+    "league": (
+        f"--games --out --mixed --on-fault --move-time {GAME} --seed --workers --ray {TRUST} --json"
+    ),
     "analyse": (
         f"--plot --roll --position --die {GAME} --agent --rollouts --rollout-agent --seed "
-        "--workers --allow-pickle --json"
+        f"--workers {TRUST} --json"
     ),
     "solve": f"{GAME} --pieces --workers --json",
-    "score": f"--games {GAME} --pieces --seed --workers --allow-pickle --json",
+    "score": f"--games {GAME} --pieces --seed --workers {TRUST} --json",
     "sweep": "--out --workers --ray --json",
     "soak": "--games --seed --workers",
 }

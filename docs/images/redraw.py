@@ -1,4 +1,4 @@
-"""Draw the board and table pictures again: `python docs/images/redraw.py`. It needs Chromium."""
+"""Draw the board and browser pictures again: `python docs/images/redraw.py`. It needs Chromium."""
 
 import io
 import itertools
@@ -10,9 +10,9 @@ from playwright.sync_api import Page, sync_playwright
 
 import ludo_agents
 from ludo_agents.arena.seating import play_roll
-from ludo_app.web.hall import Hall
 from ludo_app.web.listening import listen, serving
 from ludo_app.web.routes import create_app
+from ludo_app.web.store import SessionStore
 from ludo_env import Game, Rules
 from ludo_env.render.gif import write_gif
 from ludo_env.render.motion import turn_frames
@@ -58,11 +58,11 @@ def draw_board_and_clip(game: Game, index: int) -> None:
         write_gif(file, ((picture(moment, 30), seconds) for moment, seconds in frames))
 
 
-def game_with_a_choice(hall: Hall) -> str:
+def game_with_a_choice(store: SessionStore) -> str:
     """Play until the person has three moves on a busy board."""
     while True:
-        key = hall.open(Rules(), ["human", "champion", "hard", "normal"])
-        session = hall.find(key)
+        key = store.open(Rules(), ["human", "champion", "hard", "normal"])
+        session = store.find(key)
         view = session.view()
         while not session.finished:
             moves = view["moves"]
@@ -76,23 +76,25 @@ def photograph(page: Page, name: str) -> None:
     Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(FOLDER / name, optimize=True)
 
 
-def photograph_table(game: Game) -> None:
-    hall = Hall(Rules(), seed=0)
+def photograph_browser(game: Game) -> None:
+    store = SessionStore(Rules(), seed=0)
     with (
         listen("127.0.0.1", 0) as listener,
-        serving(create_app(hall), listener) as url,
+        serving(create_app(store), listener) as url,
         sync_playwright() as playwright,
     ):
         program = shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1160, "height": 840}, reduced_motion="reduce")
-        page.goto(f"{url}#game={game_with_a_choice(hall)}")
+        page.goto(f"{url}#game={game_with_a_choice(store)}")
         page.get_by_role("button", name="Hint").click()
         page.locator("#actions .best").first.focus()
         page.evaluate("document.activeElement.blur()")
-        photograph(page, "table.png")
+        photograph(page, "browser.png")
         saved = game.to_json().encode()
-        page.set_input_files("#file", {"name": "a.json", "mimeType": "text/plain", "buffer": saved})
+        page.set_input_files(
+            "#file", {"name": "game.json", "mimeType": "text/plain", "buffer": saved}
+        )
         page.locator("#blunders button").last.click()
         photograph(page, "replay.png")
 
@@ -100,4 +102,4 @@ def photograph_table(game: Game) -> None:
 if __name__ == "__main__":
     shown, roll = lively_game()
     draw_board_and_clip(shown, roll)
-    photograph_table(shown)
+    photograph_browser(shown)

@@ -48,7 +48,7 @@ def win_rate(agent, opponent, games=2000):
 
 def test_a_short_run_clearly_beats_random(tmp_path):
     settings = PpoSettings(opponents=("random",), envs=256, rollout_steps=16, batch_size=1024)
-    config = Config(seed=0, steps=150_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
+    config = Config(seed=0, steps=200_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
     untrained = PolicyAgent(PpoLearner(config, 1).export(), "untrained")
     train(dataclasses.replace(config, evaluation_games=200), tmp_path)
     trained = win_rate(ludo_agents.load(tmp_path), "random")

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import ludo_agents
 import ludo_env
 from ludo_agents.parallel.copies import pickled_with_code
 from ludo_agents.parallel.pool import JOBS_PER_WORKER
@@ -90,8 +89,7 @@ def _explained(error: BaseException) -> BaseException:
 def _build() -> str:
     """A hash of the code and weights that decide games."""
     digest = hashlib.sha256()
-    for package in (ludo_env, ludo_agents):
-        folder = Path(package.__file__ or "").parent
+    for folder in (Path(ludo_env.__file__).parent, Path(__file__).parents[1]):
         for file in sorted([*folder.rglob("*.py"), *folder.glob("weights/*.safetensors")]):
             digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()

@@ -41,12 +41,12 @@ def test_pairing_narrows_the_interval():
 def test_unrelated_games_give_the_wilson_interval():
     won = np.random.default_rng(0).binomial(1, 0.3, 5000)
     expected = stats.binomtest(won.sum(), len(won)).proportion_ci(method="wilson")
-    assert win_interval(DealSums.of(won, seats=1)) == pytest.approx(tuple(expected), abs=1e-5)
+    assert win_interval(DealSums.of(won, deal_size=1)) == pytest.approx(tuple(expected), abs=1e-5)
 
 
 @pytest.mark.parametrize("games", [1, 2, 9, 1000])
 def test_a_clean_sweep_leaves_room_for_doubt(games):
-    none, every = (win_interval(DealSums.of(np.full(games, won), seats=4)) for won in (0, 1))
+    none, every = (win_interval(DealSums.of(np.full(games, won), deal_size=4)) for won in (0, 1))
     assert none[0] == 0 and every[1] == 1
     assert none[1] == pytest.approx(1 - every[0])
     # At the far end of the interval, such a run of games is already unlikely.

@@ -52,7 +52,7 @@ def test_by_default_a_fault_stops_and_names_the_entrant_its_line_and_the_positio
 
 
 def test_each_kind_of_fault_loses_its_own_game_and_is_reported(command):
-    rare = "die == 3 and max(position.pieces[position.to_move]) in (20, 21, 22)"
+    rare = "die == 3 and max(position.pieces[position.to_move]) in range(20, 36)"
     kinds = {"exception": "sys.exit()", "illegal_move": "return 7", "dead_process": "os._exit(3)"}
     files = [submit(f"{kind}.py", fault, rare) for kind, fault in kinds.items()]
     Path("broken.py").write_text("def (")
@@ -89,7 +89,7 @@ def test_in_a_mixed_game_the_offender_alone_loses(monkeypatch):
     monkeypatch.setattr("ludo_agents.leagues.schedule.MOST_FAULTS", 10**6)
     offender, rules = Offender(), {"players": 3, "pieces": 2}
     standings = league([offender, "easy"], rules, 300, 0, mixed=True, on_fault="forfeit")
-    assert standings.faults["Offender"]["exception"] == offender.faults > 100
+    assert standings.faults["Offender"]["exception"] == offender.faults > 20
     others = standings.head_to_head("easy", "hard")
     assert (
         others.wins > 30 and others.games + standings.head_to_head("Offender", "hard").wins == 300

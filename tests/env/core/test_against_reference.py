@@ -59,6 +59,12 @@ def test_no_kernel_reads_out_of_bounds():
         f"{__file__}::test_crowded_positions_with_every_roll",
         "tests/agents/test_soak.py::test_a_short_soak_finds_nothing",
         "tests/agents/test_search.py::test_chances_are_probabilities_under_any_rules",
+        "tests/env/envs/test_own_parts.py::test_threads_change_nothing_against_a_network",
+        "tests/env/envs/test_own_parts.py::test_a_transition_counts_the_captures_that_the_record_holds",
+        "tests/env/observations/test_observations.py::test_the_layout_covers_the_observation_and_shows_the_partner",
+        "tests/training/test_ppo.py::test_the_track_network_reads_the_same_from_either_raw_observation",
+        "tests/training/test_runs.py::test_the_same_seed_gives_the_same_model_on_any_number_of_workers",
+        "tests/agents/solver/test_solver.py::test_the_table_is_the_same_on_any_number_of_workers",
     ]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
@@ -67,4 +73,4 @@ def test_no_kernel_reads_out_of_bounds():
         text=True,
     )
     assert result.returncode == 0, result.stdout
-    assert "3 passed" in result.stdout
+    assert "skipped" not in result.stdout

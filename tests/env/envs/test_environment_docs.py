@@ -4,15 +4,7 @@ import ludo_env
 from ludo_env import Rules
 from support import ROOT
 
-PAGE = (ROOT / "docs" / "environments.md").read_text(encoding="utf-8")
-
-
-def test_the_pages_code_runs(capsys):
-    for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
-        exec(code, {})
-    game, choice = capsys.readouterr().out.splitlines()
-    assert "56,56,56,56" in game
-    assert choice in "0123"
+PAGE = (ROOT / "docs" / "observations.md").read_text(encoding="utf-8")
 
 
 def test_the_page_gives_each_observations_type_and_shape():
