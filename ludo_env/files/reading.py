@@ -16,16 +16,9 @@ from ludo_env.files.storage import PathLike
 MAX_FILE_BYTES = 4 * 2**20
 MAX_NESTING = 16
 
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "utf_32_le",
-    "utf_32_be",
-    "cp1252",
-]
+# Any bytes are Latin-1, so a comment in some other code page never keeps a file from opening.
+_NARROW = ["utf_8", "cp1252", "latin_1"]
+_WIDE = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
 
 Settings = TypeVar("Settings")
 
@@ -40,7 +33,7 @@ def decode(raw: bytes, limit: int = MAX_FILE_BYTES) -> str:
     _check_size(raw, limit)
     # With no threshold, odd names and long runs of digits are not taken for a wrong encoding.
     found = charset_normalizer.from_bytes(
-        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        raw, cp_isolation=_WIDE if b"\0" in raw else _NARROW, threshold=math.inf, preemptive_behaviour=False
     ).best()
     if found is None:
         raise LudoError("not readable as UTF-8, UTF-16, UTF-32 or Windows-1252 text")

@@ -62,7 +62,7 @@ def test_a_users_object_class_or_factory(tmp_path, monkeypatch):
 
 def test_a_zip_is_not_unpickled_without_the_flag(tmp_path):
     (tmp_path / "model.zip").touch()
-    with pytest.raises(LudoError, match="--allow-pickle"):
+    with pytest.raises(LudoError, match="allow_pickle=True"):
         ludo_agents.load(tmp_path / "model.zip")
 
 

@@ -122,7 +122,7 @@ def test_memory_is_flat_in_the_number_of_games():
         ({"games": 0}, "games must be"),
         ({"workers": 0}, "workers must be"),
         ({"seed": -1}, "a seed is"),
-        ({"agent": "hard"}, "is no agent"),
+        ({"agent": 5}, "is no agent"),
         ({"purpose": "trainng"}, "Did you mean 'training'"),
     ],
 )

@@ -44,6 +44,7 @@ class Lowest:
 @pytest.mark.parametrize("observation", ["tactical", "onehot", "board"])
 def test_gymnasiums_checker_passes_without_warnings(observation):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "there is no display")
         env = make(rules=TWO, observation=observation)
         check_env(env, skip_render_check=observation != "tactical")
 

@@ -90,3 +90,13 @@ def test_the_shipped_example():
     assert Rules.load(ROOT / "configs" / "house-rules.toml") == Rules.preset(
         "standard", players=3, entry_rolls=(1, 6), blocks="passable", exact_finish=False
     )
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [("ルール、二人", "shift_jis"), ("Правила игры", "cp1251"), ("规则", "gbk"), ("Łódź", "cp1250")],
+)
+def test_a_comment_in_another_code_page_does_no_harm(tmp_path, comment, encoding, padding):
+    (tmp_path / "rules.toml").write_text(f"# {comment}{padding}\nplayers = 2\n", encoding)
+    assert Rules.load(tmp_path / "rules.toml") == Rules(players=2)
