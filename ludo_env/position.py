@@ -218,9 +218,9 @@ def from_state(rules: Rules, state: State) -> Position:
     return position
 
 
-def from_element(rules: Rules, record: np.void) -> Position:
+def from_element(rules: Rules, element: np.void) -> Position:
     """Wrap one element of a STATE array."""
-    return from_state(rules, State(*record.item()))
+    return from_state(rules, State(*element.item()))
 
 
 def to_state(position: Position) -> State:

@@ -73,7 +73,7 @@ class Rules:
 
     @classmethod
     def from_dict(cls, data: object) -> "Rules":
-        """Rules from the table of a file: the fields, and optionally `preset`."""
+        """Rules from the section of a file: the fields, and optionally `preset`."""
         if isinstance(data, Mapping):
             check_version(data, FORMAT_VERSION)
         fields = named_fields(data, [*CHOICES, "preset", "version"])

@@ -49,7 +49,7 @@ def sweep(
     else:
         _print_summary(summary)
     draw_curves(summary, folder / "curves.png")
-    notice(f"The table and the learning curves are in {folder}")
+    notice(f"The results and the learning curves are in {folder}")
 
 
 def _print_summary(summary: "Summary") -> None:

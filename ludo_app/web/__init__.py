@@ -1,4 +1,4 @@
-"""The browser table. Python decides and places everything; the page only shows it."""
+"""Playing in the browser. Python decides and places everything; the page only shows it."""
 
 from pathlib import Path
 

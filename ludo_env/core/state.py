@@ -57,25 +57,25 @@ STATE = np.dtype(
 
 
 @inline
-def load(record: Any) -> State:
+def load(element: Any) -> State:
     return State(
-        record.red_yellow,
-        record.green_blue,
-        as_int(record.colour),
-        as_int(record.sixes),
-        as_int(record.last_moved),
-        as_int(record.winner),
+        element.red_yellow,
+        element.green_blue,
+        as_int(element.colour),
+        as_int(element.sixes),
+        as_int(element.last_moved),
+        as_int(element.winner),
     )
 
 
 @inline
-def store(record: Any, state: State) -> None:
-    record.red_yellow = state.red_yellow
-    record.green_blue = state.green_blue
-    record.colour = state.colour
-    record.sixes = state.sixes
-    record.last_moved = state.last_moved
-    record.winner = state.winner
+def store(element: Any, state: State) -> None:
+    element.red_yellow = state.red_yellow
+    element.green_blue = state.green_blue
+    element.colour = state.colour
+    element.sixes = state.sixes
+    element.last_moved = state.last_moved
+    element.winner = state.winner
 
 
 @inline

@@ -41,7 +41,7 @@ _NEXT_GAME, _REST_OF_GAME = 64, 65
 SETUP = np.dtype(
     [
         ("start", STATE),
-        ("rules", np.int64),
+        ("flags", np.int64),
         ("max_steps", np.int64),
         ("gamma", np.float64),
         ("reward", np.int8),
@@ -150,20 +150,20 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
 
 @subroutine
 def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
-    rules, key, seat = setup.rules, episode.next_key, as_int(setup.seat)
+    flags, key, seat = setup.flags, episode.next_key, as_int(setup.seat)
     episode.next_key = derive(key, _NEXT_GAME)
     if episode.from_given_start:
         start = load(episode.given_start)
-        drawn_seat = player_of(rules, start.colour)
+        drawn_seat = player_of(flags, start.colour)
     else:
-        start = with_random_first(rules, load(setup.start), key)
-        drawn_seat = below(derive(key, SEAT), player_count(rules))
+        start = with_random_first(flags, load(setup.start), key)
+        drawn_seat = below(derive(key, SEAT), player_count(flags))
     deal(game, start, key)
     if episode.given_die:
         game.die = episode.given_die
     episode.seat = drawn_seat if seat == ANY_SEAT else seat
     if odds.shape[1]:
-        _seat_rivals(rules, game, odds, drawn_seat if seat < 0 else seat, key)
+        _seat_rivals(flags, game, odds, drawn_seat if seat < 0 else seat, key)
     episode.steps, episode.forfeited = 0, False
     for player in range(len(episode.potentials)):
         episode.potentials[player] = 0
@@ -177,9 +177,9 @@ def _offender(flags: int, game: Any, episode: Any) -> int:
 @inline
 def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
     """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
-    rules, state, seat = setup.rules, load(game.state), as_int(episode.seat)
+    flags, state, seat = setup.flags, load(game.state), as_int(episode.seat)
     episode.forfeited = outcome.illegal and setup.illegal == LOSE
-    offender = _offender(rules, game, episode)
+    offender = _offender(flags, game, episode)
     episode.steps += 1
     outcome.terminated = over = _legal(game, episode) == 0
     outcome.truncated = episode.steps >= setup.max_steps  # Even if over, as in `TimeLimit`.
@@ -188,13 +188,13 @@ def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarr
     for column in range(len(rewards)):
         player = column if seat == EVERY_SEAT else seat
         if over:
-            rewards[column] = final_reward(rules, as_int(setup.reward), state, offender, player)
+            rewards[column] = final_reward(flags, as_int(setup.reward), state, offender, player)
         if setup.reward == SHAPED:
-            reached = 0.0 if over else potential(rules, state, player)
+            reached = 0.0 if over else potential(flags, state, player)
             rewards[column] += setup.gamma * reached - episode.potentials[player]
             episode.potentials[player] = reached
     if over and seat != EVERY_SEAT:
-        outcome.place = team_count(rules) if seat == offender else place_of(rules, state, seat)
+        outcome.place = team_count(flags) if seat == offender else place_of(flags, state, seat)
 
 
 @inline
@@ -281,7 +281,7 @@ def run(
         if must_play and not setup.plays_inside:
             return True
         if must_play:
-            advance(setup.rules, games, policies, np.bool_(False))  # type: ignore[arg-type]
+            advance(setup.flags, games, policies, np.bool_(False))  # type: ignore[arg-type]
         must_play = False
         for index in range(len(games)):
             game, episode, outcome = games[index], episodes[index], outcomes[index]
@@ -290,10 +290,10 @@ def run(
             elif episode.phase == MOVED:
                 _settle(setup, game, episode, outcome, rewards[index])
                 if len(changes):
-                    _note_after(setup.rules, game, episode, changes[index])
+                    _note_after(setup.flags, game, episode, changes[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.resets_at_once:
-                    outcome.final_player = _show(setup.rules, game, episode, episode.final)
+                    outcome.final_player = _show(setup.flags, game, episode, episode.final)
                     outcome.final_legal, episode.phase = _legal(game, episode), TO_DEAL
             elif episode.phase != TO_DEAL:
                 continue
@@ -301,7 +301,7 @@ def run(
                 _deal_next(setup, game, episode, odds)
                 episode.phase, must_play = DEALT, True
             else:
-                outcome.player = _show(setup.rules, game, episode, sights[index])
+                outcome.player = _show(setup.flags, game, episode, sights[index])
                 outcome.legal = _legal(game, episode)
         if not must_play:
             return False

@@ -84,7 +84,7 @@ class Stepper:
         )
         self._keeps_transitions = keeps_transitions or callable(reward)
         self._setup = setup = np.zeros(1, episodes.SETUP)
-        setup["start"], setup["rules"] = to_states([Position.start(rules)]), pack(rules)
+        setup["start"], setup["flags"] = to_states([Position.start(rules)]), pack(rules)
         setup["max_steps"] = whole_number("max_episode_steps", limit, 1, NO_LIMIT)
         setup["reward"] = REWARDS.index(named_reward)
         setup["illegal"], setup["gamma"] = ILLEGAL.index(self.illegal), gamma

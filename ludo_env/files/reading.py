@@ -33,7 +33,10 @@ def decode(raw: bytes, limit: int = MAX_FILE_BYTES) -> str:
     _check_size(raw, limit)
     # With no threshold, odd names and long runs of digits are not taken for a wrong encoding.
     found = charset_normalizer.from_bytes(
-        raw, cp_isolation=_WIDE if b"\0" in raw else _NARROW, threshold=math.inf, preemptive_behaviour=False
+        raw,
+        cp_isolation=_WIDE if b"\0" in raw else _NARROW,
+        threshold=math.inf,
+        preemptive_behaviour=False,
     ).best()
     if found is None:
         raise LudoError("not readable as UTF-8, UTF-16, UTF-32 or Windows-1252 text")

@@ -46,9 +46,9 @@ def choose_name(what: str, name: object, known: Iterable[str]) -> str:
 
 
 def named_fields(data: object, known: Iterable[str]) -> dict[str, Any]:
-    """A table's entries under our spelling of their keys, all of which must be known."""
+    """A section's entries under our spelling of their keys, all of which must be known."""
     if not isinstance(data, Mapping):
-        raise LudoError(f"expected a table of named fields, not {brief(data)}")
+        raise LudoError(f"expected a section of named fields, not {brief(data)}")
     names = list(known)
     fields: dict[str, Any] = {}
     for key, value in data.items():
@@ -134,7 +134,7 @@ def typed_fields(kind: type, data: object) -> dict[str, Any]:
 
 
 def build(kind: type[Settings], data: object) -> Settings:
-    """A dataclass whose fields all have defaults, from a table that a person typed."""
+    """A dataclass whose fields all have defaults, from a section that a person typed."""
     return kind(**typed_fields(kind, data))
 
 

@@ -40,7 +40,7 @@ def test_a_config_as_people_type_it(tmp_path):
         ("steps = 1.5", "steps: should be a valid integer"),
         ("seed = true", "seed: should be a valid integer"),
         ('algo = "dqn"', "algo: unknown value 'dqn'.* ppo, td"),
-        ("td = 3", "td: expected a table"),
+        ("td = 3", "td: expected a section"),
         ("[td]\nfirst_layer = 100", "td: first_layer: should be a multiple of 64"),
         ("[td]\nactors = 256\ngames_per_actor = 4096", "td: .* at most"),
         ("[rules]\nplayers = 1", "rules: players: should be 2, 3 or 4"),

@@ -71,14 +71,14 @@ def test_a_changed_base_gets_folders_of_its_own():
         ({"gird": {}}, "Did you mean 'grid'"),
         ({"version": 2}, "newer ludo-env"),
         ({"base": {}}, "minutes or steps"),
-        ({"base": 3}, "base: expected a table"),
+        ({"base": 3}, "base: expected a section"),
         ({"base": {"steps": 1, "seed": 1}}, "use seeds"),
         ({"grid": {"ppo": {"rewrd": ["win"]}}}, "Did you mean 'reward'"),
         ({"grid": {"ppo": {"reward": ["win", "lose"]}}}, "reward: unknown value 'lose'"),
         ({"grid": {"ppo": {"reward": []}}}, "ppo.reward has no values"),
         ({"grid": {"ppo": {"reward": ["win", "WIN"]}}}, "same thing"),
         ({"grid": {"algo": "td", "ppo.epochs": [1, 2]}}, "same thing"),
-        ({"grid": {"ppo": [1], "ppo.epochs": [1]}}, "both as a value and as a table"),
+        ({"grid": {"ppo": [1], "ppo.epochs": [1]}}, "both as a value and as a section"),
         ({"grid": {"ppo.epochs": [1], "ppo": {"epochs": [2]}}}, "given twice"),
         ({"grid": {key: list(range(100)) for key in "abcd"}}, "limit of 1,000"),
         ({"seeds": 0}, "seeds: should be"),
@@ -106,8 +106,10 @@ def test_a_result_of_version_1_still_counts_and_a_damaged_one_is_named(command, 
     run = tmp_path / "runs" / "s" / "52f7aa24" / "seed-1"
     run.mkdir(parents=True)
     shutil.copy(SAVED_RESULT, run / "result.json")
-    table = command("sweep", "s.toml").out
-    assert f"{json.loads(SAVED_RESULT.read_text())['wins'] / 200:.2%}" in table and "n/a" in table
+    section = command("sweep", "s.toml").out
+    assert (
+        f"{json.loads(SAVED_RESULT.read_text())['wins'] / 200:.2%}" in section and "n/a" in section
+    )
     (run / "result.json").write_text('{"version": 1}')
     assert "result.json: damaged" in command("sweep", "s.toml", status=2).err
 

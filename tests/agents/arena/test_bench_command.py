@@ -3,9 +3,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
+
+from support import wait_until
 
 CHATTY = """
 import threading
@@ -93,9 +94,8 @@ def test_no_worker_outlives_the_command(tmp_path, stop):
     (tmp_path / "stuck.py").write_text(STUCK)
     arguments = [sys.executable, "-m", "ludo_app", "bench", "stuck:Agent", "--workers", "1"]
     with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as bench:
-        while not list(tmp_path.glob("*.pid")):
-            assert bench.poll() is None, bench.stderr.read()
-            time.sleep(0.1)
+        wait_until(lambda: bench.poll() is not None or list(tmp_path.glob("*.pid")))
+        assert bench.poll() is None, bench.stderr.read()
         os.kill(bench.pid, stop)
         # The worker shares this pipe, so it closes only when both have ended.
         _, errors = bench.communicate(timeout=60)

@@ -124,7 +124,8 @@ def test_a_double_tap_on_roll_plays_no_move(new_page, url, stage):
             ?.dispatchEvent(new MouseEvent("click", { clientX: x, clientY: y, detail: 1, bubbles: true }));
           const late = performance.now() + 400;
           tap();
-          while (!document.querySelector(".move")) await new Promise((go) => setTimeout(go, 5));
+          for (let n = 0; n < 9999 && !document.querySelector(".move"); n++)
+            await new Promise((go) => setTimeout(go, 5));
           window.wasHeld = performance.now() > late || document.querySelector(".move").disabled;
         }""",
         [x - 20, y],

@@ -95,7 +95,12 @@ def test_the_shipped_example():
 @pytest.mark.parametrize("padding", ["", " "])
 @pytest.mark.parametrize(
     ("comment", "encoding"),
-    [("ルール、二人", "shift_jis"), ("Правила игры", "cp1251"), ("规则", "gbk"), ("Łódź", "cp1250")],
+    [
+        ("ルール、二人", "shift_jis"),
+        ("Правила игры", "cp1251"),
+        ("规则", "gbk"),
+        ("Łódź", "cp1250"),
+    ],
 )
 def test_a_comment_in_another_code_page_does_no_harm(tmp_path, comment, encoding, padding):
     (tmp_path / "rules.toml").write_text(f"# {comment}{padding}\nplayers = 2\n", encoding)

@@ -86,13 +86,13 @@ class Plan:
         )
 
 
-def _dotted(name: str, table: object) -> dict[str, Any]:
-    """A table's values by dotted keys, such as `ppo.reward`, however they were nested."""
+def _dotted(name: str, section: object) -> dict[str, Any]:
+    """A section's values by dotted keys, such as `ppo.reward`, however they were nested."""
     with located(name):
-        if not isinstance(table, Mapping):
-            raise LudoError(f"expected a table of training settings, not {brief(table)}")
+        if not isinstance(section, Mapping):
+            raise LudoError(f"expected a section of training settings, not {brief(section)}")
         entries: dict[str, Any] = {}
-        for key, value in _leaves(table):
+        for key, value in _leaves(section):
             key = "rules.preset" if key == "rules" else key
             if key in _SET_BY_THE_SWEEP:
                 raise LudoError(f"{key} cannot be set here: {_SET_BY_THE_SWEEP[key]}")
@@ -102,8 +102,8 @@ def _dotted(name: str, table: object) -> dict[str, Any]:
         return entries
 
 
-def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
+def _leaves(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
         if isinstance(value, Mapping):
             yield from _leaves(value, f"{prefix}{canonical(key)}.")
         else:
@@ -113,13 +113,13 @@ def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def _config(entries: Mapping[str, Any]) -> Config:
     fields: dict[str, Any] = {"workers": 1}
     for key, value in entries.items():
-        table, dot, name = key.partition(".")
+        section, dot, name = key.partition(".")
         if not dot:
             fields[key] = value
-        elif isinstance(fields.setdefault(table, {}), dict):
-            fields[table][name] = value
+        elif isinstance(fields.setdefault(section, {}), dict):
+            fields[section][name] = value
         else:
-            raise LudoError(f"{table} is given both as a value and as a table")
+            raise LudoError(f"{section} is given both as a value and as a section")
     config = Config.from_dict(fields)
     if config.minutes is None and config.steps is None:
         raise LudoError("base: give each run a budget, as minutes or steps")

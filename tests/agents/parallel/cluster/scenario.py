@@ -42,7 +42,9 @@ class Sticking(Agent):
         if os.environ.get("FATE") == "dies":
             stuck.touch()
             time.sleep(600)
-        while os.environ.get("FATE") == "survives" and not stuck.exists():
+        for _ in range(6000 * (os.environ.get("FATE") == "survives")):
+            if stuck.exists():
+                break
             time.sleep(0.1)
         return super().choose(position, die)
 
