@@ -13,7 +13,7 @@ def run_example(script, *arguments, **variables):
     command = [sys.executable, EXAMPLES / script, *map(str, arguments)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
     output = subprocess.check_output(command, env=environment, text=True)
-    print(output)
+    sys.stdout.write(output)
     return output
 
 

@@ -84,7 +84,7 @@ class SessionStore:
 
     @functools.cached_property
     def _unfit(self) -> dict[str, list[views.Json]]:
-        """The sizes of game that each guest cannot play. A user's code, maybe slow, is not asked."""
+        """The sizes of game that each guest cannot play. Only ours are quick enough to ask."""
         sizes = [size | {"pieces": n} for size in house_rules.SIZES for n in CHOICES["pieces"]]
         return {
             name: [

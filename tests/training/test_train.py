@@ -67,7 +67,7 @@ def test_both_algorithms_learn_teams_and_start_from_another_run(algo, tmp_path):
 
 
 def test_a_model_that_does_not_fit_is_refused_and_the_folder_stays_free(tmp_path):
-    with pytest.raises(LudoError, match='init_from: it needs ppo.observation = "tactical"'):
+    with pytest.raises(LudoError, match=r'init_from: it needs ppo\.observation = "tactical"'):
         train(config(observation="onehot"), tmp_path, init_from=FIXTURES / "policy-v1.safetensors")
     with pytest.raises(LudoError, match="no usable 'cuda:99'"):
         train(config(device="cuda:99"), tmp_path)

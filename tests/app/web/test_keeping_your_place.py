@@ -133,7 +133,8 @@ def test_an_agent_is_offered_only_where_it_can_play(page):
         page.get_by_role("radio", name="4").check()
         expect(page.get_by_label("Green seat")).to_have_value("normal")
         expect(page.locator("#unfit")).to_have_text(
-            "runs/mine is not offered: it learned a game of 2 colours and cannot play one of 4 colours."
+            "runs/mine is not offered: it learned a game of 2 colours "
+            "and cannot play one of 4 colours."
         )
         page.get_by_role("radio", name="2").check()
         page.get_by_label("Pass and play").check()

@@ -34,7 +34,8 @@ TAP_EVERYWHERE = """async ([view, points, hints]) => {
     offer.showChances(hints);
     const [a, b] = x === "tag" ? offer.tags[y].at : [x, y];
     const at = new DOMPoint(a, b).matrixTransform(document.getElementById("board").getScreenCTM());
-    const click = new MouseEvent("click", { clientX: Math.round(at.x), clientY: Math.round(at.y), bubbles: true });
+    const pixel = { clientX: Math.round(at.x), clientY: Math.round(at.y) };
+    const click = new MouseEvent("click", { ...pixel, bubbles: true });
     document.elementFromPoint(at.x, at.y).dispatchEvent(click);
     stop.abort();
     return result;
@@ -120,10 +121,9 @@ def test_a_double_tap_on_roll_plays_no_move(new_page, url, stage):
     x, y = centre(page.get_by_role("button", name="Roll", exact=True))
     page.evaluate(
         """async ([x, y]) => {
-          const tap = () => document.elementFromPoint(x, y).closest("button")
-            ?.dispatchEvent(new MouseEvent("click", { clientX: x, clientY: y, detail: 1, bubbles: true }));
+          const tap = new MouseEvent("click", { clientX: x, clientY: y, detail: 1, bubbles: true });
           const late = performance.now() + 400;
-          tap();
+          document.elementFromPoint(x, y).dispatchEvent(tap);
           for (let n = 0; n < 9999 && !document.querySelector(".move"); n++)
             await new Promise((go) => setTimeout(go, 5));
           window.wasHeld = performance.now() > late || document.querySelector(".move").disabled;

@@ -113,7 +113,7 @@ def test_an_observation_may_bring_its_space():
         ({"observation": lambda *_: np.zeros(7)}, "a row for each"),
         ({"observation": "nowhere:nothing"}, "cannot import nowhere:nothing"),
         ({"reward": lambda transition: transition.win[:, 0]}, r"the shape \(3, 2\)"),
-        ({"reward": lambda transition: transition.win + [[0], [np.nan], [0]]}, "row 1"),
+        ({"reward": lambda transition: transition.win + np.c_[[0, np.nan, 0]]}, "row 1"),
         ({"partner": "hard"}, "teams = true"),
     ],
 )
