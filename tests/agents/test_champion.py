@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 import ludo_agents
 from ludo_agents.champion import weights_path
 from ludo_env import Position, Rules
 from strategies import SIZES
+from support import FIXTURES
 
 HOUSE_RULES = [
     {"preset": "classic"},
@@ -29,3 +32,11 @@ def test_it_takes_the_capture_that_saves_the_game():
     values = champion.move_values(position, 3)
     assert champion.choose(position, 3) == 0
     assert values[0] > 0.8 > 0.3 > values[1]
+
+
+def test_version_2_judges_as_it_did_when_it_was_released():
+    """Its weights and inputs never change, whatever the rules."""
+    for case in json.loads((FIXTURES / "champion-v2-chances.json").read_text()):
+        position = Position.parse(case["position"], case["rules"])
+        chances = ludo_agents.load("champion-v2:0").win_chances(position)
+        assert chances == pytest.approx(case["chances"], abs=1e-4)

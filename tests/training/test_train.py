@@ -1,6 +1,7 @@
 """`ludo_training.train`, with users' own parts."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -99,3 +100,9 @@ def test_a_run_that_diverges_stops_and_keeps_its_last_good_checkpoint(tmp_path):
         train(wild, tmp_path)
     for file in tmp_path.glob("*.safetensors"):
         assert all(np.isfinite(tensor).all() for tensor in Model.load(file).tensors.values())
+
+
+def test_a_run_of_version_2_on_the_track_network_plays_as_it_did_and_resumes(tmp_path):
+    run = shutil.copytree(FIXTURES / "run-ppo-track-v2", tmp_path / "run")
+    assert ludo_agents.evaluate(run, "easy", games=400, seed=0).wins == 134
+    assert train(out=run, resume=True, steps=256).steps == 4096 + 256

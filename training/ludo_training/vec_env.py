@@ -128,9 +128,8 @@ class LudoVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Keep a value of the caller's own. What would change the games is refused."""
-        if attr_name in ("opponents", "partner") or self.has_attr(attr_name) > (
-            attr_name in self._notes
-        ):
+        is_ours = self.has_attr(attr_name) and attr_name not in self._notes
+        if is_ours or attr_name in ("opponents", "partner"):
             raise AttributeError(
                 f"cannot set {attr_name!r}: give options to make_vec_env, or use set_opponents"
             )

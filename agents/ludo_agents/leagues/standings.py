@@ -19,7 +19,7 @@ from ludo_agents.leagues.ratings import Ratings, fit_mixed_ratings, fit_ratings
 from ludo_agents.leagues.schedule import Schedule
 from ludo_agents.leagues.state import LeagueState, MatchState
 from ludo_agents.showing import Shown, TextTable, printable, save_figure, shortened
-from ludo_env.errors import MissingExtraError
+from ludo_env.errors import LudoError, MissingExtraError, brief
 from ludo_env.files.spreadsheet import write_csv
 from ludo_env.files.storage import PathLike, derived_file, write_atomically
 from ludo_env.rules import Rules
@@ -95,6 +95,8 @@ class Standings(Shown):
 
     def head_to_head(self, agent: str, opponent: str) -> HeadToHead:
         """The agent's wins against that opponent."""
+        if not {(agent, opponent), (opponent, agent)} & self._wins.keys():
+            raise LudoError(f"no games count between {brief(agent)} and {brief(opponent)}")
         if (wins := self._wins.get((agent, opponent))) is None:
             games, losses, rate, (low, high) = self.head_to_head(opponent, agent)
             return HeadToHead(games, games - losses, 1 - rate, (1 - high, 1 - low))

@@ -219,3 +219,15 @@ def test_the_command_prints_a_table_and_writes_every_file(command, tmp_path):
 def test_a_mistake_is_explained(command, tmp_path, flags, message):
     (tmp_path / "file").touch()
     assert message in command("league", *flags, status=2).err
+
+
+def test_a_state_of_version_2_keeps_its_games_and_faults(tmp_path, monkeypatch, played):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "league-v2", tmp_path / "league"))
+    standings = league(
+        ["slips.py", "easy"], {"players": 3}, 60, mixed=True, on_fault="forfeit", out="."
+    )
+    assert not played
+    assert (standings.faults["slips.py"]["exception"], round(standings.ratings["easy"], 2)) == (
+        2,
+        -238.74,
+    )

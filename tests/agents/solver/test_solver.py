@@ -23,6 +23,7 @@ HOUSE_RULES = {
     "send back after unused sixes": dataclasses.replace(
         TWO_PIECES, three_sixes="send_back", capture_bonus=False, forced_capture=True
     ),
+    "shelter": dataclasses.replace(TWO_PIECES, blocks="shelter", three_sixes="ignore"),
     "endless sixes": dataclasses.replace(
         TWO_PIECES, three_sixes="ignore", blocks="forbidden", entry_rolls=(1, 6), exact_finish=False
     ),
@@ -87,7 +88,7 @@ def test_the_classic_game_has_its_known_value(solved):
     assert 0 < solved.residual < 1e-7
 
 
-@pytest.mark.parametrize("name", ["classic", "send back after unused sixes"])
+@pytest.mark.parametrize("name", ["classic", "send back after unused sixes", "shelter"])
 def test_the_whole_table_agrees_with_one_roll_of_lookahead(name, solved):
     """Crowded positions have blocks, and a choice of pieces to send back. No closed part does."""
     rules, rng = HOUSE_RULES[name], random.Random(0)
