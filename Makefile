@@ -4,7 +4,7 @@ CHOSEN := $(or $(PYTHON),python3)
 IDENTIFY := -c 'import sys; print(sys.base_prefix, sys.version)'
 CHECK_VERSION := -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: name one, as in make PYTHON=python3.13")'
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable
 LIBRARIES := rllib tianshou torchrl
 
 .PHONY: demo test lint docs bench examples soak test-install always $(LIBRARIES)
@@ -22,7 +22,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict
@@ -51,9 +51,9 @@ $(LIBRARIES): %: examples/.venvs/%/installed
 	$(INSTALL) ".[train,play]"
 	touch $@
 
-.venv/installed-dev: .venv/installed-demo
+.venv/installed-dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(INSTALL) ".[train,play,video,window,ray,docs,dev]"
-	touch $@
+	touch $@ .venv/installed-demo .venv/installed-docs
 
 .venv/installed-docs: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(INSTALL) ".[docs]"
