@@ -4,7 +4,7 @@ CHOSEN := $(or $(PYTHON),python3)
 IDENTIFY := -c 'import sys; print(sys.base_prefix, sys.version)'
 CHECK_VERSION := -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: name one, as in make PYTHON=python3.13")'
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 LIBRARIES := rllib tianshou torchrl
 
 .PHONY: demo test lint docs bench examples soak test-install always $(LIBRARIES)

@@ -135,6 +135,6 @@ def main(steps: int, games: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=1_000_000, help="rolls of self-play")
-    parser.add_argument("--games", type=int, default=2000, help="for each win rate")
+    parser.add_argument("--steps", type=int, default=300_000, help="rolls of self-play")
+    parser.add_argument("--games", type=int, default=1000, help="for each win rate")
     main(**vars(parser.parse_args()))

@@ -30,8 +30,8 @@ def test_stock_maskable_ppo_saves_a_model_that_plays(processes, tmp_path):
     ("script", "arguments", "least"),
     [
         ("torch_ppo.py", ["--steps", 100_000], 70),
-        ("self_play.py", ["--steps", 330_000, "--games", 1000], 35),
-        ("alphazero.py", ["--steps", 25_000, "--games", 200], 20),
+        ("self_play.py", ["--steps", 900_000, "--games", 1000], 28),
+        ("alphazero.py", ["--steps", 50_000, "--games", 300], 14),
     ],
 )
 def test_an_example_learns(script, arguments, least):

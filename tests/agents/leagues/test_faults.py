@@ -52,7 +52,7 @@ def test_by_default_a_fault_stops_and_names_the_entrant_its_line_and_the_positio
 
 
 def test_each_kind_of_fault_loses_its_own_game_and_is_reported(command):
-    rare = "die == 3 and max(position.pieces[position.to_move]) in range(20, 36)"
+    rare = "die == 6 and max(position.pieces[position.to_move]) in (20, 21)"
     kinds = {"exception": "sys.exit()", "illegal_move": "return 7", "dead_process": "os._exit(3)"}
     files = [submit(f"{kind}.py", fault, rare) for kind, fault in kinds.items()]
     Path("broken.py").write_text("def (")
