@@ -94,6 +94,18 @@ class Search:
         return int(self.choose_many(PositionBatch.of([position]), np.array([die]))[0])
 
 
+def staggered(positions: PositionBatch, random: np.random.Generator) -> PositionBatch:
+    """Games at every stage of random play, so that some end, and teach, from the first update."""
+    stages = []
+    for _ in range(160):
+        after, rows, _ = positions.afterstates(random.integers(1, 7, len(positions)))
+        counts = np.bincount(rows)
+        positions = after[counts.cumsum() - 1 - random.integers(counts)]
+        stages.append(positions[positions.winner < 0])
+    seen = PositionBatch.of(stages)
+    return seen[random.integers(len(seen), size=len(positions))]
+
+
 def main(steps: int, games: int) -> None:
     torch.manual_seed(0)
     random, network = np.random.default_rng(1), Network()
@@ -102,7 +114,8 @@ def main(steps: int, games: int) -> None:
     optimiser = torch.optim.Adam(network.parameters(), lr=5e-3)
     updates = steps // (ENVS * ROLLOUT_STEPS)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, updates)
-    positions = starts = PositionBatch.start(RULES, ENVS, seed=0)
+    starts = PositionBatch.start(RULES, ENVS, seed=0)
+    positions = staggered(starts, random)
 
     for _ in range(updates):
         rollout = []

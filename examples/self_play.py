@@ -11,7 +11,7 @@ import ludo_agents
 import ludo_env
 
 RULES = ludo_env.Rules(players=2)
-ENVS, ROLLOUT_STEPS, BATCH_SIZE, LAMBDA, CLIP = 512, 32, 1024, 0.7, 0.2
+ENVS, ROLLOUT_STEPS, BATCH_SIZE, LAMBDA, CLIP = 512, 32, 1024, 0.85, 0.2
 LAST_ON_TRACK, HOME, TRACK = 50, 56, 52
 
 
@@ -20,20 +20,22 @@ def observe(positions: ludo_env.PositionBatch, dice: np.ndarray, player: np.ndar
     rows = np.arange(len(positions))
     own, rivals = positions.pieces[rows, player], positions.pieces[rows, 1 - player]
     landing = np.where(own < 0, 0, np.minimum(own + dice[:, None], HOME))
-    features = [*describe(own, rivals), *describe(landing, rivals), *describe(rivals, own)]
-    return np.stack(features, axis=-1, dtype=np.float32)
+    others = np.where(np.eye(4, dtype=bool), -2, own[:, None, :])  # Each piece's three mates.
+    now, then = describe(own, others, rivals), describe(landing, others, rivals)
+    return np.stack([*now, *then, (rivals + 1) / HOME], axis=-1, dtype=np.float32)
 
 
-def describe(pieces: np.ndarray, rivals: np.ndarray) -> list[np.ndarray]:
-    safe = np.isin(pieces % 13, (0, 8))
-    exposed = (pieces >= 0) & (pieces <= LAST_ON_TRACK) & ~safe
+def describe(pieces: np.ndarray, mates: np.ndarray, rivals: np.ndarray) -> list[np.ndarray]:
+    on_track = (pieces >= 0) & (pieces <= LAST_ON_TRACK)
+    paired = on_track & (pieces[:, :, None] == mates).any(axis=2)
+    exposed = on_track & ~paired & (pieces % 13 != 0) & (pieces % 13 != 8)
     rivals = rivals[:, None, :]
-    may_meet = exposed[:, :, None] & (rivals >= 0) & (rivals <= LAST_ON_TRACK)
+    may_meet = on_track[:, :, None] & (rivals >= 0) & (rivals <= LAST_ON_TRACK)
     lead = np.where(may_meet, (pieces[:, :, None] - rivals + TRACK // 2) % TRACK, TRACK)
-    threatened = ((lead > 0) & (lead <= 6)).any(axis=2)
-    victim = ((lead == 0) * (rivals + 12)).max(axis=2)
-    worth = pieces / HOME
-    return [worth, pieces < 0, pieces > LAST_ON_TRACK, exposed, threatened * worth, victim / HOME]
+    near, far = (((lead > 0) & (lead <= reach)).sum(axis=2) for reach in (6, 18))
+    victim, worth = exposed * ((lead == 0) * (rivals + 12)).max(axis=2), (pieces + 1) / HOME
+    danger = [exposed * near * worth, exposed * far * worth, paired * far / 2]
+    return [worth, pieces < 0, pieces > LAST_ON_TRACK, exposed, paired, victim / 20, *danger]
 
 
 class Network(nn.Module):
@@ -106,6 +108,6 @@ def main(steps: int, games: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=5_000_000)
+    parser.add_argument("--steps", type=int, default=4_000_000)
     parser.add_argument("--games", type=int, default=10_000, help="for each win rate")
     main(**vars(parser.parse_args()))
