@@ -16,13 +16,15 @@ LAST_ON_TRACK, HOME, TRACK = 50, 56, 52
 
 
 def observe(positions: ludo_env.PositionBatch, dice: np.ndarray, player: np.ndarray) -> np.ndarray:
-    """(N, 4, features): each piece where it stands and where it would land, and a rival's piece."""
+    """(N, 4, features): where each piece stands and would land, and the rival's means."""
     rows = np.arange(len(positions))
     own, rivals = positions.pieces[rows, player], positions.pieces[rows, 1 - player]
     landing = np.where(own < 0, 0, np.minimum(own + dice[:, None], HOME))
     others = np.where(np.eye(4, dtype=bool), -2, own[:, None, :])  # Each piece's three mates.
     now, then = describe(own, others, rivals), describe(landing, others, rivals)
-    return np.stack([*now, *then, (rivals + 1) / HOME], axis=-1, dtype=np.float32)
+    theirs = describe(rivals, np.where(np.eye(4, dtype=bool), -2, rivals[:, None, :]), own)
+    of_the_rival = [np.repeat(each.mean(axis=1, keepdims=True), 4, axis=1) for each in theirs]
+    return np.stack([*now, *then, *of_the_rival], axis=-1, dtype=np.float32)
 
 
 def describe(pieces: np.ndarray, mates: np.ndarray, rivals: np.ndarray) -> list[np.ndarray]:
@@ -38,17 +40,23 @@ def describe(pieces: np.ndarray, mates: np.ndarray, rivals: np.ndarray) -> list[
     return [worth, pieces < 0, pieces > LAST_ON_TRACK, exposed, paired, victim / 20, *danger]
 
 
-class Network(nn.Module):
-    """The same layers read each piece. They give its logit, and all four give the mover's value."""
+def layers(inputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU())
 
-    def __init__(self, features: int) -> None:
+
+class Network(nn.Module):
+    """One stack of layers gives each piece's logit. Another, summed over them, gives the value."""
+
+    def __init__(self, sample: Tensor) -> None:
         super().__init__()
-        self.body = nn.Sequential(nn.Linear(features, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU())
-        self.policy, self.value = nn.Linear(32, 1), nn.Linear(32, 1)
+        self.std, self.mean = torch.std_mean(sample.flatten(0, 1), dim=0)
+        self.actor = nn.Sequential(layers(len(self.mean)), nn.Linear(32, 1))
+        self.pieces = nn.Sequential(nn.Linear(len(self.mean), 32), nn.ReLU())
+        self.critic = nn.Sequential(layers(32), nn.Linear(32, 1))
 
     def forward(self, seen: Tensor) -> tuple[Tensor, Tensor]:
-        pieces = self.body(seen)
-        return self.policy(pieces)[..., 0], self.value(pieces.sum(-2))[..., 0].tanh()
+        seen = (seen - self.mean) / (self.std + 0.05)
+        return self.actor(seen)[..., 0], self.critic(self.pieces(seen).mean(-2))[..., 0]
 
     def decide(self, seen: Tensor, legal: Tensor) -> tuple[Categorical, Tensor]:
         logits, value = self(seen)
@@ -63,7 +71,9 @@ def main(steps: int, games: int) -> None:
     torch.manual_seed(0)
     envs = ludo_env.self_play_env(ENVS, rules=RULES, observation=observe)
     step = envs.reset(seed=0)
-    network = Network(step.observation.shape[-1])
+    for _ in range(150):  # Into the middle of the games, for a sample to scale the inputs by.
+        step = envs.step((step.action_mask * np.random.default_rng(0).random((ENVS, 4))).argmax(1))
+    network = Network(torch.tensor(step.observation))
     optimiser = torch.optim.Adam(network.parameters(), lr=5e-3)
     updates = steps // (ENVS * ROLLOUT_STEPS)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, updates)
@@ -98,7 +108,7 @@ def main(steps: int, games: int) -> None:
             gains = (gains - gains.mean()) / (gains.std() + 1e-8)
             ratio = (choices.log_prob(actions) - old).exp()
             objective = torch.min(ratio * gains, ratio.clamp(1 - CLIP, 1 + CLIP) * gains)
-            loss = 5 * (value - returns).square() - objective - 0.01 * choices.entropy()
+            loss = 0.5 * (value - returns).square() - objective - 0.01 * choices.entropy()
             optimiser.zero_grad()
             loss.mean().backward()
             optimiser.step()
