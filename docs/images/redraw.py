@@ -67,7 +67,8 @@ def game_with_a_choice(store: SessionStore) -> str:
         while not session.finished:
             moves = view["moves"]
             captures = any(move["text"].startswith("captures") for move in moves)
-            if len({move["outcome"] for move in moves}) >= 3 and captures and view["step"] > 150:
+            is_busy = len({move["outcome"] for move in moves}) >= 3 and view["step"] > 150
+            if is_busy and captures and max(session.hint()["chances"].values()) > 0.25:
                 return key
             view = session.act(view["step"], moves[-1]["piece"] if moves else None)
 
