@@ -41,10 +41,12 @@ def play_on(
     auto_move: bool = True,
     observer: Observer | None = None,
     asker: Asker | None = None,
+    fewest: int = 1,
 ) -> None:
     """Play until every game is over or waits for a seat whose agent is None.
 
     Agents that are not compiled are asked in batches, through `asker` if there is one.
+    It stops early once fewer than `fewest` games ask, and a later call carries on.
     """
     flags, policies = pack(rules), policies_of(agents, auto_move=auto_move)
     in_python = [
@@ -60,7 +62,7 @@ def play_on(
         if observer and rolled:
             observer(before, games)
         asked = [_ask_where_due(rules, games, index, agent, asker) for index, agent in in_python]
-        if not rolled and not any(asked):
+        if not rolled and sum(asked) < fewest:
             return
 
 
@@ -100,7 +102,7 @@ def _ask_directly(
     return ask_all(agents[index], rules, states, dice)
 
 
-def _ask_where_due(rules: Rules, games: np.ndarray, index: int, agent: Agent, asker: Asker) -> bool:
+def _ask_where_due(rules: Rules, games: np.ndarray, index: int, agent: Agent, asker: Asker) -> int:
     rows, states, dice = (np.empty(len(games), kind) for kind in (np.int64, STATE, np.int8))
     count = _gather(pack(rules), games, index, rows, states, dice)
     if count:
@@ -108,4 +110,4 @@ def _ask_where_due(rules: Rules, games: np.ndarray, index: int, agent: Agent, as
         if (bad := _answer(games, rows, pieces)) != NOBODY:
             position = from_element(rules, states[bad])
             raise illegal_choice(agent, position, int(dice[bad]), int(pieces[bad]))
-    return count > 0
+    return count

@@ -277,6 +277,9 @@ def run(
             rewards[index, column] = 0
         if len(changes):
             _note_before(game, changes[index])
+        if episodes[index].phase == TO_DEAL:  # Now, so that it shares the others' batches.
+            _deal_next(setup, game, episodes[index], odds)
+            episodes[index].phase = DEALT
     while True:
         if must_play and not setup.plays_inside:
             return True

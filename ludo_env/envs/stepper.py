@@ -37,6 +37,7 @@ NO_LIMIT = 2**62
 # With fewer games, waking a thread costs more than it saves.
 _GAMES_PER_THREAD = 1024
 _GAMES_PER_THREAD_AGAINST_NETWORKS = 512
+_FEWEST_ASKS_PER_THREAD = 128  # Threads with smaller batches only take the GIL from each other.
 
 
 class ResetNeededError(LudoError, gymnasium.error.ResetNeeded):
@@ -245,11 +246,16 @@ class Stepper:
         flat = encoder.empty(count) if isinstance(encoder, Encoder) else None
 
         def step_share(share: slice) -> None:
-            self._run(share, new_step=True)
+            self._run(share, new_step=not asks_on_threads)
             if isinstance(encoder, Encoder) and flat is not None:
                 encoder.write(self.sights[share], flat[share])
 
         self._begin_step()
+        asks_on_threads = len(self._shares) > 1 and not self._setup["plays_inside"][0]
+        if asks_on_threads:
+            run_shares(self._play_large_batches, self._shares)
+            self._play_on(self.games)
+            self._run(None, new_step=False)
         run_shares(step_share, self._shares)
         self._end_step()
         ended = np.flatnonzero(
@@ -257,7 +263,8 @@ class Stepper:
         )
         last = self.episodes["final"][ended]
         if flat is not None:
-            return flat.reshape(count, *encoder.shape), encoder.many(last)
+            seen = flat.reshape(count, *encoder.shape)
+            return seen, encoder.many(last) if len(last) else seen[:0]
         seen = encoder.many(np.concatenate([self.sights, last], dtype=SIGHT))  # In one call.
         return seen[:count], seen[count:]
 
@@ -284,16 +291,31 @@ class Stepper:
             self.rewards[:] = rewards * self._changes["played"][:, None]
         self.ready = True
 
-    def _run(self, share: slice | None, new_step: bool) -> None:
+    def _arrays(self, share: slice | None) -> Any:
         arrays: Any = self.games, self.episodes, self._actions, self.outcomes, self.rewards
         arrays += self.sights, self._changes
-        if share:
-            arrays = [array[share] for array in arrays]
+        return [array[share] for array in arrays] if share else arrays
+
+    def _play_on(self, games: np.ndarray, fewest: int = 1) -> None:
+        play_on(
+            self.rules,
+            games,
+            self._agents,
+            auto_move=self._auto_move,
+            observer=self.log,
+            fewest=fewest,
+        )
+
+    def _play_large_batches(self, share: slice) -> None:
+        """Begin a step. A few games need a hundred more batches, which are left to one thread."""
+        if episodes.run(self._setup, self._policies, self._odds, *self._arrays(share), True):  # type: ignore[call-arg]
+            self._play_on(self.games[share], _FEWEST_ASKS_PER_THREAD)
+
+    def _run(self, share: slice | None, new_step: bool) -> None:
+        arrays = self._arrays(share)
         while episodes.run(self._setup, self._policies, self._odds, *arrays, new_step):  # type: ignore[call-arg]
             new_step = False
-            play_on(
-                self.rules, arrays[0], self._agents, auto_move=self._auto_move, observer=self.log
-            )
+            self._play_on(arrays[0])
         if self.log:
             self.log.forget_unplayed(self.games)
 

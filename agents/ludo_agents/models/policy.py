@@ -178,6 +178,8 @@ class PolicyAgent(ObservingAgent):
 def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """In pieces too small for BLAS to start threads of its own, which would fight with ours."""
     size = max(_SERIAL_PRODUCT // matrix.size, 8)
+    if len(rows) <= size:
+        return np.asarray(rows @ matrix)
     whole, product = len(rows) // size * size, np.empty((len(rows), matrix.shape[1]), np.float32)
     pieces = rows[:whole].reshape(-1, size, len(matrix))
     np.matmul(pieces, matrix, out=product[:whole].reshape(-1, size, matrix.shape[1]))
