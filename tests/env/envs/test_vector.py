@@ -121,6 +121,17 @@ def test_limits_and_order_of_calls_are_checked():
         envs.step([0, 0])
 
 
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_threads_give_the_same_episodes_against_a_network_in_large_batches(mode):
+    runs = []
+    for workers in (1, 2):
+        options = {"opponents": "champion:0", "autoreset_mode": mode, "max_episode_steps": 7}
+        envs = make_vec(1024, rules=SHORT, workers=workers, **options)
+        envs.reset(seed=0)
+        runs.append(play(envs, 20))
+    assert data_equivalence(*runs, exact=True)
+
+
 def test_threads_survive_copying_and_forking():
     envs = make_vec(16, rules=SHORT, workers=2)
     envs.reset(seed=0)
