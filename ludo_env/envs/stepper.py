@@ -245,18 +245,22 @@ class Stepper:
         self._check(self._actions)
         flat = encoder.empty(count) if isinstance(encoder, Encoder) else None
 
-        def step_share(share: slice) -> None:
-            self._run(share, new_step=not asks_on_threads)
+        def write_share(share: slice) -> None:
             if isinstance(encoder, Encoder) and flat is not None:
                 encoder.write(self.sights[share], flat[share])
 
+        def step_share(share: slice) -> None:
+            self._run(share, new_step=True)
+            write_share(share)
+
         self._begin_step()
-        asks_on_threads = len(self._shares) > 1 and not self._setup["plays_inside"][0]
-        if asks_on_threads:
+        if len(self._shares) == 1 or self._setup["plays_inside"][0]:
+            run_shares(step_share, self._shares)
+        else:
             run_shares(self._play_large_batches, self._shares)
             self._play_on(self.games)
             self._run(None, new_step=False)
-        run_shares(step_share, self._shares)
+            run_shares(write_share, self._shares)
         self._end_step()
         ended = np.flatnonzero(
             self.outcomes["terminated"] | self.outcomes["truncated"] if finals else []
