@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ludo_agents.arena.entrants import AgentLike, entrant_of, place_for
-from ludo_agents.arena.evaluation import Company, Evaluation, Opponents
+from ludo_agents.arena.entrants import AgentLike, place_for
+from ludo_agents.arena.evaluation import Company, Evaluation, Opponents, entering
 from ludo_agents.arena.intervals import DealSums, Interval, difference_interval
 from ludo_agents.arena.match import MAX_GAMES, Match
 from ludo_agents.arena.results import WIN, MatchResult, added, scores_of
-from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart
+from ludo_agents.arena.setup import DEFAULT_GAMES
 from ludo_agents.parallel.jobs import running
 from ludo_agents.showing import Shown, TextTable, percent_range, progress_bar
 from ludo_env.files.validation import whole_number
@@ -88,12 +88,7 @@ def compare(
         True
     """
     games = whole_number("games", games, 1, MAX_GAMES)
-    enter = functools.partial(
-        entrant_of,
-        apart=plays_apart(workers, ray),
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-    )
+    enter = entering(workers, ray, allow_pickle=allow_pickle, trust_code=trust_code)
     pair = enter(a), enter(b)
     company = Company(enter, pair, opponent, partner, rules, players, seed)
     first, second = (company.match(entrant, luck_adjusted) for entrant in pair)

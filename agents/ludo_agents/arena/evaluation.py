@@ -160,6 +160,16 @@ class Company:
         return Evaluation(agent.name, rivals, partner, self.rules, self.seed, result, planning)
 
 
+def entering(
+    workers: int | None, ray: str | None, *, allow_pickle: bool, trust_code: bool
+) -> Callable[[AgentLike], Entrant]:
+    """How every agent of one measurement is loaded."""
+    apart = plays_apart(workers, ray)
+    return functools.partial(
+        entrant_of, apart=apart, allow_pickle=allow_pickle, trust_code=trust_code
+    )
+
+
 def evaluate(
     agent: AgentLike,
     opponent: Opponents = "hard",
@@ -202,12 +212,7 @@ def evaluate(
     """
     if games is not None and precision is not None:
         raise LudoError("give games or precision, not both")
-    enter = functools.partial(
-        entrant_of,
-        apart=plays_apart(workers, ray),
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-    )
+    enter = entering(workers, ray, allow_pickle=allow_pickle, trust_code=trust_code)
     entrant, planning = enter(agent), {}
     company = Company(enter, [entrant], opponent, partner, rules, players, seed)
     if precision is not None:
