@@ -33,3 +33,14 @@ def piece(page, colour, number):
 def centre(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+class Line:
+    """The page's line to the server, which a test can cut.
+
+    Make it before the page loads: a request can slip past a route that was added just before it.
+    """
+
+    def __init__(self, page):
+        self.is_cut = False
+        page.route("**/api/**", lambda route: route.abort() if self.is_cut else route.fallback())

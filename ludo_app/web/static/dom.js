@@ -85,8 +85,9 @@ export function onKeys(handlers, signal) {
     const activates = key === " " || key === "Enter";
     if (!Object.hasOwn(handlers, key) || event.ctrlKey || event.metaKey || event.altKey) return;
     if (isDialogOpen()) return;
-    if (activates ? target.matches("button") : key.length > 1 && target.matches("input, select"))
-      return;
+    // A dialog that has just closed keeps the focus until the page is next drawn.
+    const isControl = (kinds) => target.matches(kinds) && !target.closest("dialog");
+    if (activates ? isControl("button") : key.length > 1 && isControl("input, select")) return;
     event.preventDefault();
     if (!event.repeat || key.startsWith("Arrow")) handlers[key](event);
   };

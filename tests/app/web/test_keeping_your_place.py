@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import ludo_agents
-from browsing import saved_game, start, waiting_for
+from browsing import Line, saved_game, start, waiting_for
 from ludo_app.web.listening import listen, serving
 from ludo_app.web.routes import create_app
 from ludo_app.web.store import SessionStore
@@ -23,7 +23,7 @@ def download(page):
 @pytest.mark.parametrize("reloads", [False, True])
 def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(page, stage, console, reloads):
     stage("red:4,9 yellow:-1,-1 to_move:red", 6)
-    app = create_app(SessionStore(SHORT, seed=1))
+    app, line = create_app(SessionStore(SHORT, seed=1)), Line(page)
     with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
         start(page, url, "Pass and play")
         for key in ("Space", "Enter", "Space"):
@@ -34,13 +34,13 @@ def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(page, stage, 
         assert waiting_for(page) == "move"
         before, die = saved_game(page), page.locator("#die").get_attribute("aria-label")
 
-        page.route("**/api/**", lambda route: route.abort())
+        line.is_cut = True
         page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text("can be saved")
         assert download(page).to_json() == before.to_json()
 
         app.state.store = SessionStore(SHORT)  # What a restart leaves.
-        page.unroute("**/api/**")
+        line.is_cut = False
         page.reload() if reloads else page.get_by_role("button", name="Try again").click()
         assert waiting_for(page) == "move"
         expect(page.locator("#die")).to_have_attribute("aria-label", die)
@@ -56,8 +56,8 @@ def test_an_answer_that_is_cut_off_is_made_good(page, url, stage):
         route.fulfill(response=route.fetch(), body='{"step": 1, "fra')
 
     stage("red:4,9 yellow:-1,-1 to_move:red", 5)
-    start(page, url, "Pass and play")
     page.route("**/actions", cut_off, times=1)
+    start(page, url, "Pass and play")
     assert waiting_for(page) == "roll"
     page.keyboard.press("Space")
     expect(page.locator(".movable")).to_have_count(2)

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browsing import centre, piece, saved_game, start, waiting_for
+from browsing import Line, centre, piece, saved_game, start, waiting_for
 
 RECORD_ANIMATIONS = """
 window.animated = [];
@@ -154,17 +154,18 @@ def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage)
 
 
 def test_a_lost_server_or_game_is_explained(page, url, console):
+    line = Line(page)
     start(page, url, "Pass and play")
-    page.route("**/actions", lambda route: route.abort())
+    line.is_cut = True
     page.click(".die.ready")
     expect(page.locator("#status")).to_contain_text("server does not answer")
-    page.unroute("**/actions")
+    line.is_cut = False
     page.get_by_role("button", name="Try again").click()
     assert waiting_for(page) == "roll"
 
     page.goto(f"{url}#game=gone")
     expect(page.locator("#setup .problem")).to_contain_text("no longer open")
-    assert len(console) == 2
+    assert len(console) == 3  # The roll, the look that follows it, and the game that has gone.
     console.clear()
 
 

@@ -150,3 +150,17 @@ def test_controls_give_the_keys_back_to_the_game(page, url, stage):
     expect(page.get_by_role("button", name="Auto")).to_have_attribute("aria-pressed", "false")
     page.keyboard.press("Enter")
     expect(page.locator("#log li")).to_have_count(1)
+
+
+def test_a_key_straight_after_a_dialog_closes_reaches_the_game(page, url, stage):
+    stage("red:4,9 yellow:-1,-1 to_move:red", 5)
+    start(page, url, "Pass and play")
+    page.get_by_role("button", name="Help").click()
+    page.evaluate(
+        """() => {
+          const button = document.querySelector("#help button");
+          document.getElementById("help").close();
+          button.dispatchEvent(new KeyboardEvent("keydown", { key: " ", bubbles: true }));
+        }"""
+    )
+    expect(page.locator(".movable")).to_have_count(2)
