@@ -1,0 +1,212 @@
+"""A number for each of 16 games, as one value that kernels calculate with as NumPy would.
+
+The compiler gives a bitboard a lane of 64 bits. Counting pieces needs only 16, so four times as
+many games fit an instruction, but numba widens every small integer. A `Vector` stays narrow.
+It takes `+ - * & | >>`, `min` and `max`, and comparisons, which give 0 or 1. Nothing checks for
+overflow.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
+
+from llvmlite import ir
+from numba.core import types
+from numba.core.typeconv import Conversion
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
+
+WIDTH = 16
+
+Vector: TypeAlias = Any
+Rows: TypeAlias = Any
+"""Vectors of 16 bits in memory, to index like a list."""
+
+_LANE = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        super().__init__(f"Vector{bits}")
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return _widest(self, other)
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        return Conversion.safe if _widest(self, other) == self else None
+
+
+_NARROW, _WIDE = _VectorType(16), _VectorType(32)
+_SCALARS = (types.Integer, types.Boolean)
+
+
+def _widest(*kinds: Any) -> Any:
+    """The type in which these meet, where a plain integer stands for itself in every lane."""
+    vectors = [kind for kind in kinds if not isinstance(kind, _SCALARS)]
+    if vectors and all(isinstance(kind, _VectorType) for kind in vectors):
+        return max(vectors, key=lambda kind: kind.bits)
+    return None
+
+
+def _in_llvm(kind: _VectorType) -> Any:
+    return ir.VectorType(ir.IntType(kind.bits), WIDTH)
+
+
+@register_model(_VectorType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, _in_llvm(kind))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(order))(order))
+
+
+def _convert(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    if isinstance(source, _VectorType):
+        return builder.sext(value, _in_llvm(target))
+    number = context.cast(builder, value, source, types.Integer.from_bitwidth(target.bits))
+    first = builder.insert_element(_in_llvm(target)(None), number, _LANE(0))
+    return _shuffle(builder, first, first, [0] * WIDTH)
+
+
+for _source in (*_SCALARS, _VectorType):
+    lower_cast(_source, _VectorType)(_convert)
+
+
+def _define(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        return emit(
+            builder, *(context.cast(builder, *each, signature.return_type) for each in pairs)
+        )
+
+    type_callable(function)(lambda context: lambda a, b=None: _widest(a, b))
+    for other in _SCALARS:
+        lower_builtin(function, _VectorType, other)(lower)
+        lower_builtin(function, other, _VectorType)(lower)
+    lower_builtin(function, _VectorType, _VectorType)(lower)
+
+
+def _comparison(sign: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, a, b: builder.zext(builder.icmp_signed(sign, a, b), a.type)
+
+
+def _choice(sign: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, a, b: builder.select(builder.icmp_signed(sign, a, b), a, b)
+
+
+for _name, _emit in {
+    "add": ir.IRBuilder.add,
+    "sub": ir.IRBuilder.sub,
+    "mul": ir.IRBuilder.mul,
+    "and": ir.IRBuilder.and_,
+    "or": ir.IRBuilder.or_,
+    "rshift": ir.IRBuilder.ashr,
+}.items():
+    _define(getattr(operator, f"__{_name}__"), _emit)
+    _define(getattr(operator, f"__i{_name}__"), _emit)
+for _name, _sign in dict(lt="<", le="<=", eq="==", ne="!=", ge=">=", gt=">").items():
+    _define(getattr(operator, _name), _comparison(_sign))
+_define(min, _choice("<"))
+_define(max, _choice(">"))
+
+
+def _builtin(typed: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(typed))
+
+
+@_builtin
+def where(typing_context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where the condition is not 0, and `other` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.icmp_signed("!=", args[0], args[0].type(None)), *args[1:])
+
+    kind = _widest(condition, chosen, other)
+    return kind(condition, kind, kind), emit
+
+
+@_builtin
+def widened(typing_context: Any, vector: Any) -> Any:
+    """The same numbers in 32 bits, as is all that is worked out from them."""
+    return _WIDE(_WIDE), lambda context, builder, signature, args: args[0]
+
+
+@_builtin
+def in_lane(typing_context: Any, vector: Any, lane: Any) -> Any:
+    """One game's number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sext(builder.extract_element(*args), ir.IntType(64))
+
+    return types.int64(vector, types.int64), emit
+
+
+def rows_on_stack(count: int) -> Callable[[], Rows]:
+    """A function that gives its caller unfilled rows, for as long as that caller runs."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            return builder.alloca(_in_llvm(_NARROW), count)
+
+    return _builtin(lambda typing_context: (types.CPointer(_NARROW)(), emit))
+
+
+@_builtin
+def put(typing_context: Any, rows: Any, row: Any, lane: Any, number: Any) -> Any:
+    """Set one game's number in a row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = builder.bitcast(builder.gep(args[0], [args[1]]), ir.IntType(16).as_pointer())
+        builder.store(args[3], builder.gep(numbers, [args[2]]))
+        return context.get_dummy_value()
+
+    return types.void(rows, types.int64, types.int64, types.int16), emit
+
+
+@_builtin
+def transpose(typing_context: Any, rows: Any, first: Any, square: Any) -> Any:
+    """Turn `WIDTH` rows from `first` on into `square`, which then has a row for each game."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source, steps = builder.gep(args[0], [args[1]]), range(WIDTH)
+        vectors = [builder.load(builder.gep(source, [_LANE(step)])) for step in steps]
+        # Each round swaps blocks of one size between pairs of rows.
+        for size in (1, 2, 4, 8):
+            low = [lane if not lane & size else WIDTH + lane - size for lane in steps]
+            vectors = [
+                _shuffle(
+                    builder,
+                    vectors[step & ~size],
+                    vectors[step | size],
+                    [lane + (step & size) for lane in low],
+                )
+                for step in steps
+            ]
+        for step, vector in enumerate(vectors):
+            builder.store(vector, builder.gep(args[2], [_LANE(step)]))
+        return context.get_dummy_value()
+
+    return types.void(rows, types.int64, square), emit
+
+
+@_builtin
+def write_shares(typing_context: Any, out: Any, at: Any, parts: Any, whole: Any) -> Any:
+    """`out[at : at + WIDTH] = parts / whole`, for a contiguous array of float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats = ir.VectorType(ir.FloatType(), WIDTH)
+        place = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
+        shares = builder.fdiv(*(builder.sitofp(vector, floats) for vector in args[2:]))
+        builder.store(shares, builder.bitcast(place, floats.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return types.void(out, types.int64, parts, parts), emit
