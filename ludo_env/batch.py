@@ -21,6 +21,7 @@ MAX_START = 2**26
 
 MASKS: np.ndarray = (np.arange(1 << PIECES)[:, None] >> np.arange(PIECES) & 1).astype(np.int8)
 """The action mask for each set of legal pieces."""
+MASK_LIST = list(MASKS)  # Quicker to take one from.
 
 
 class PositionBatch:

@@ -1,6 +1,6 @@
 """The four scripted bots. They are the project's yardstick: never retune them.
 
-Each answers a `Question` with a piece, and is written to vectorise as the engine is.
+Each is written to vectorise: Hard answers `Choices`, and the others a `Question`.
 docs/rules.md gives them as formulas.
 """
 
@@ -18,19 +18,17 @@ from ludo_env.core.board import (
     OPPOSITE,
     PIECES,
     RIGHT,
-    SAFE,
     START,
     TRACK,
     TRACK_END,
     YARD,
-    as_counted_by,
     bit,
-    gaps_behind,
     holds,
 )
+from ludo_env.core.choices import Choices, weighing
 from ludo_env.core.dice import below, key_from_seed
-from ludo_env.core.engine import destination, first_piece_on, turns_to_rival
-from ludo_env.core.intrinsics import call, count_bits, highest_bit
+from ludo_env.core.engine import first_piece_on
+from ludo_env.core.intrinsics import call, highest_bit
 from ludo_env.core.jit import address_of, inline, kernel
 from ludo_env.core.lanes import (
     FIRST_BOT,
@@ -42,13 +40,13 @@ from ludo_env.core.lanes import (
     new_lanes,
     put_state,
 )
-from ludo_env.core.state import NO_PIECE, count_at, load, progress_of
+from ludo_env.core.pieces import Four, count_on, count_under, counted_by, ends, is_safe, on_track
+from ludo_env.core.state import NO_PIECE, load, progress_of
+from ludo_env.core.vectors import Vector, where, widened
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 
-# Hard's terms are whole numbers of this unit, and its risks are whole numbers of 216ths.
-POINT = 2160
-CERTAIN = 216
+CERTAIN = 216  # Hard's risks are whole numbers of 216ths, and its scores of 2,160ths of a point.
 
 
 @inline
@@ -81,58 +79,61 @@ def _easy_move(asked: Question) -> int:
 
 
 @inline
-def _misses(rival: int, turns: int, progress: int) -> int:
+def _misses(rival: Four, turns: int, progress: Vector) -> Vector:
     """The faces of its die with which a rival colour does not reach this square."""
-    there = as_counted_by(turns, progress)
-    return 6 - count_bits(gaps_behind(rival, there, 6) if there <= TRACK_END else 0)
+    there = counted_by(turns, progress)
+    hits = count_under(rival, there) - count_under(rival, there - 6)
+    return where(there <= TRACK_END, 6 - hits, 6)
 
 
 @inline
-def _risk(asked: Question, progress: int) -> int:
+def _risk(asked: Choices, progress: Vector) -> Vector:
     misses = _misses(asked.left, LEFT, progress) * _misses(asked.right, RIGHT, progress)
     misses *= _misses(asked.opposite, OPPOSITE, progress)
-    return (CERTAIN - misses) * (POINT // CERTAIN) if holds(TRACK & ~SAFE, progress) else 0
+    return where(on_track(progress) > is_safe(progress), CERTAIN - misses, 0)
 
 
 @inline
-def _hard_score(asked: Question, p: int) -> int:
-    q = destination(p, asked.die)
-    mates_left, mates_met = count_at(asked.pieces, p) - 1, count_at(asked.pieces, q)
+def _victim(rival: Four, turns: int, progress: Vector) -> Vector:
+    """How far a rival colour's piece on this square has come, or 0 if there is none."""
+    there = counted_by(turns, progress)
+    return where(count_on(rival, there), there, 0)
+
+
+@inline
+def _hard_score(asked: Choices, piece: int) -> Vector:
+    p = asked.pieces[piece]
+    q = ends(p, asked.die)
+    mates_left, mates_met = count_on(asked.pieces, p) - 1, count_on(asked.pieces, q)
+    victim = _victim(asked.left, LEFT, q) + _victim(asked.opposite, OPPOSITE, q)
+    victim += _victim(asked.right, RIGHT, q)
     points = (
         45 * (p < START)
         + 30 * ((p <= TRACK_END) & (q > TRACK_END))
         + 15 * (q == HOME)
         - 15 * (p > TRACK_END)
-        + 10 * (SAFE & bit(q) != 0)
-        - 6 * (SAFE & bit(p) != 0)
+        + 10 * (on_track(q) & is_safe(q))
+        - 6 * (on_track(p) & is_safe(p))
         + 12 * ((mates_met == 1) & (q <= TRACK_END))
-        - 12 * ((mates_left == 1) & (TRACK & bit(p) != 0))
+        - 12 * ((mates_left == 1) & on_track(p))
     )
-    victim = as_counted_by(turns_to_rival(asked.left, asked.opposite, q), q)
-    capture = 60 * POINT + 3 * POINT // 2 * victim if holds(asked.prey, q) else 0
-    leaving = 40 + 3 * p if mates_left == 0 else -(30 + 2 * p) if mates_left == 1 else 0
-    arriving = -(40 + 3 * q) if mates_met == 0 else 0
-    risks = leaving * _risk(asked, p) + arriving * _risk(asked, q)
-    return POINT * points + capture + risks + POINT // 5 * q
+    tenths = 10 * points + 2 * q + where(asked.capturing >> piece & 1, 600 + 15 * victim, 0)
+    leaving = where(mates_left == 0, 40 + 3 * p, where(mates_left == 1, -30 - 2 * p, 0))
+    arriving = where(mates_met == 0, -40 - 3 * q, 0)
+    risks = widened(leaving) * _risk(asked, p) + widened(arriving) * _risk(asked, q)
+    return CERTAIN * widened(tenths) + 10 * risks
 
 
 @inline
-def _hard_rank(asked: Question, piece: int) -> int:
-    """The score, with the piece in its lowest bits so that ties go to the lowest."""
-    start = progress_of(asked.pieces, piece)
-    rank = PIECES * _hard_score(asked, start) + (PIECES - 1 - piece)
-    return rank if holds(asked.starts, start) else -(2**62)
+def _hard_move(asked: Choices) -> Vector:
+    best = widened(asked.die) * 0 - 2**30
+    for piece in range(PIECES):  # The piece is in a rank's lowest bits, so ties go to the lowest.
+        rank = PIECES * _hard_score(asked, piece) + (PIECES - 1 - piece)
+        best = where(asked.legal >> piece & 1, max(best, rank), best)
+    return PIECES - 1 - (best & 3)
 
 
-@inline
-def _hard_move(asked: Question) -> int:
-    ranks = _hard_rank(asked, 0), _hard_rank(asked, 1), _hard_rank(asked, 2), _hard_rank(asked, 3)
-    return PIECES - 1 - (max(max(ranks[0], ranks[1]), max(ranks[2], ranks[3])) & 3)
-
-
-def _bot(name: str, choose: Callable[[Question], int]) -> Callable[[Any, int, int], int]:
-    answer = answering(choose, is_costly=choose is _hard_move)
-
+def _bot(name: str, answer: Callable[[Any, int, int], None]) -> Callable[[Any, int, int], int]:
     def bot(lanes: Any, count: int, policy: int) -> int:
         answer(lanes, count, policy)
         return 0
@@ -141,8 +142,13 @@ def _bot(name: str, choose: Callable[[Question], int]) -> Callable[[Any, int, in
     return bot
 
 
-_CHOICES = {"random": _random_move, "easy": _easy_move, "normal": _normal_move, "hard": _hard_move}
-BOTS = {name: _bot(name, choose) for name, choose in _CHOICES.items()}
+_ANSWERS = {
+    "random": answering(_random_move),
+    "easy": answering(_easy_move),
+    "normal": answering(_normal_move),
+    "hard": weighing(_hard_move),
+}
+BOTS = {name: _bot(name, answer) for name, answer in _ANSWERS.items()}
 
 
 @kernel

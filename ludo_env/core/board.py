@@ -65,9 +65,3 @@ def seen_from_behind(turns: int, squares: int) -> int:
     """That colour's bitboard of track squares, as ours."""
     ahead = QUARTER * turns
     return ((squares << ahead) | (squares >> (TRACK_LENGTH - ahead))) & TRACK
-
-
-@inline
-def gaps_behind(squares: int, progress: int, reach: int) -> int:
-    """Bits for the squares from `reach` steps (the lowest) to 1 step behind a track square."""
-    return (squares << (reach - 1) >> progress) & ((1 << reach) - 1)

@@ -62,6 +62,24 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def of_fixed_types(function: Function) -> Function:
+    """A kernel that must always get the types of its first call, since it looks at them only then.
+
+    Looking takes a microsecond with several arrays of records: more than one game's step.
+    """
+    dispatcher: Any = function
+    entry: list[Callable[..., Any]] = []
+
+    def call(*arguments: object) -> Any:
+        if entry:
+            return entry[0](*arguments)
+        result = dispatcher(*arguments)
+        entry.append(dispatcher.compile(tuple(map(numba.typeof, arguments))))
+        return result
+
+    return cast(Function, call)
+
+
 @functools.cache
 def address_of(function: Callable[..., int], record: np.dtype[Any]) -> int:
     """Compile a function of a record and then integers, for `intrinsics.call`."""

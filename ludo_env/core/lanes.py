@@ -41,7 +41,7 @@ _FIELDS = (
     "piece",  # What the last roll moved.
     "legal",  # One bit per legal piece if the game waits for Python, else 0.
     "row",  # Which of the caller's games this is.
-    *("pieces", "starts", "prey", "left", "opposite", "right", "policy"),  # Of the roll in hand.
+    *("pieces", "starts", "prey", "left", "opposite", "policy"),  # Of the roll in hand.
 )
 LANES = np.dtype([(name, np.int64, (LANE_COUNT,)) for name in _FIELDS])
 new_lanes = on_stack(LANES)
@@ -50,15 +50,12 @@ _FIELD_BITS = 64 // len(COLOURS)
 
 
 class Question(NamedTuple):
-    """All that a compiled bot knows: the board and 63 random bits, and never the dice to come."""
+    """All that a simple bot knows: the board and 63 random bits, and never the dice to come."""
 
     pieces: int
     starts: int  # The squares that it can move from; there is at least one.
     die: int
-    prey: int  # This and the next three are as in `View`.
-    left: int
-    opposite: int
-    right: int
+    prey: int  # As in `View`.
     noise: int
 
 
@@ -115,7 +112,6 @@ def find_moves(flags: int, lanes: Any, count: int) -> None:
         lanes.answer[lane] = NO_PIECE
         lanes.pieces[lane], lanes.starts[lane], lanes.prey[lane] = view.pieces, starts, view.prey
         lanes.left[lane], lanes.opposite[lane] = view.left, view.opposite
-        lanes.right[lane] = view.right
 
 
 @inline
@@ -125,54 +121,20 @@ def _question(lanes: Any, lane: int) -> Question:
         natural(lanes.starts[lane]),
         lanes.die[lane],
         natural(lanes.prey[lane]),
-        natural(lanes.left[lane]),
-        natural(lanes.opposite[lane]),
-        natural(lanes.right[lane]),
         derive(lanes.noise_key[lane], lanes.rolls[lane]),
     )
 
 
-@inline
-def _copy_question(lanes: Any, lane: Any, to: Any, index: int) -> None:
-    to.pieces[index], to.starts[index] = lanes.pieces[lane], lanes.starts[lane]
-    to.die[index], to.prey[index], to.left[index] = (
-        lanes.die[lane],
-        lanes.prey[lane],
-        lanes.left[lane],
-    )
-    to.opposite[index], to.right[index] = lanes.opposite[lane], lanes.right[lane]
-    to.noise_key[index], to.rolls[index] = lanes.noise_key[lane], lanes.rolls[lane]
-
-
-def answering(
-    choose: Callable[[Question], int], is_costly: bool
-) -> Callable[[Any, int, int], None]:
-    """An `inline` bot as a loop over the lanes whose mover has its policy.
-
-    A cheap bot answers every lane. For a costly one it pays to pick out those with a choice, and
-    leave the lowest piece to the rest.
-    """
+def answering(choose: Callable[[Question], int]) -> Callable[[Any, int, int], None]:
+    """A simple `inline` bot as a loop over the lanes whose mover has its policy."""
 
     @inline
-    def answer_all(lanes: Any, count: int, policy: int) -> None:
+    def answer(lanes: Any, count: int, policy: int) -> None:
         for lane in range(count):
             piece, other = choose(_question(lanes, lane)), lanes.piece[lane]
             lanes.piece[lane] = piece if lanes.policy[lane] == policy else other
 
-    @inline
-    def answer_choices(lanes: Any, count: int, policy: int) -> None:
-        asked, size = new_lanes(), 0
-        for lane in range(count):
-            asked.row[np.uint64(size)] = lane
-            size += (lanes.policy[lane] == policy) & has_choice(lanes.starts[lane])
-        for index in range(size):
-            _copy_question(lanes, np.uint64(asked.row[index]), asked, index)
-        for index in range(size):
-            asked.piece[index] = choose(_question(asked, index))
-        for index in range(size):
-            lanes.piece[np.uint64(asked.row[index])] = asked.piece[index]
-
-    return answer_choices if is_costly else answer_all
+    return answer
 
 
 @inline
@@ -193,7 +155,8 @@ def _play_moves(flags: int, lanes: Any, count: int) -> int:
     stopped = 0
     for lane in range(count):
         state, die, piece = state_in(lanes, lane), lanes.die[lane], lanes.piece[lane]
-        pieces, _, _, prey, left, opposite, _, _ = _question(lanes, lane)
+        pieces, prey = natural(lanes.pieces[lane]), natural(lanes.prey[lane])
+        left, opposite = natural(lanes.left[lane]), natural(lanes.opposite[lane])
         view = View(pieces, 0, left, opposite, 0, 0, 0, 0, prey)  # All that `play` reads.
         after, end = play(flags, state, view, die, piece), landing(view, die, piece)
         victim = player_of(flags, (state.colour + turns_to_rival(left, opposite, end)) & 3)

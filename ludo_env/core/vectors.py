@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, cast
 from llvmlite import ir
 from numba.core import types
 from numba.core.typeconv import Conversion
+from numba.core.types.misc import CPointer
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -113,7 +114,7 @@ for _name, _emit in {
 }.items():
     _define(getattr(operator, f"__{_name}__"), _emit)
     _define(getattr(operator, f"__i{_name}__"), _emit)
-for _name, _sign in dict(lt="<", le="<=", eq="==", ne="!=", ge=">=", gt=">").items():
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), _comparison(_sign))
 _define(min, _choice("<"))
 _define(max, _choice(">"))
@@ -150,6 +151,16 @@ def in_lane(typing_context: Any, vector: Any, lane: Any) -> Any:
     return types.int64(vector, types.int64), emit
 
 
+@_builtin
+def in_any_lane(typing_context: Any, condition: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        holds = builder.icmp_signed("!=", args[0], args[0].type(None))
+        bits = builder.bitcast(holds, ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(condition), emit
+
+
 def rows_on_stack(count: int) -> Callable[[], Rows]:
     """A function that gives its caller unfilled rows, for as long as that caller runs."""
 
@@ -157,7 +168,7 @@ def rows_on_stack(count: int) -> Callable[[], Rows]:
         with builder.goto_entry_block():
             return builder.alloca(_in_llvm(_NARROW), count)
 
-    return _builtin(lambda typing_context: (types.CPointer(_NARROW)(), emit))
+    return _builtin(lambda typing_context: (CPointer(_NARROW)(), emit))
 
 
 @_builtin

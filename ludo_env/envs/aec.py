@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from pettingzoo import AECEnv
 
-from ludo_env.batch import MASKS
+from ludo_env.batch import MASK_LIST
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.envs.display import FRAMES_PER_SECOND, Display
 from ludo_env.envs.own_observation import ObservationFunction
@@ -20,8 +20,6 @@ from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import viewpoint
 from ludo_env.position import Position, to_state
 from ludo_env.rules import RulesLike, checked_rules, pack, teams_of
-
-_MASKS = list(MASKS)  # A list is quicker to index.
 
 
 class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
@@ -181,7 +179,14 @@ class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._stepper.require_ready()
-        return super().last(observe)
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         stepper = self._stepper
@@ -191,7 +196,7 @@ class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
             player = self.possible_agents.index(choose_name("agent", agent, self.possible_agents))
             colour = viewpoint(pack(self.rules), to_state(self.position), player)
             sights, legal = self._sight_of(colour), 0
-        return {"observation": stepper.encoder.one(sights), "action_mask": _MASKS[legal].copy()}
+        return {"observation": stepper.encoder.one(sights), "action_mask": MASK_LIST[legal].copy()}
 
     def state(self) -> np.ndarray:
         """The `onehot` observation as red sees it, whoever is to move."""

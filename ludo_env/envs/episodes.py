@@ -13,7 +13,7 @@ from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.core.dice import DICE, LINEUP, NOISE, SEAT, below, derive
 from ludo_env.core.engine import place_of
 from ludo_env.core.intrinsics import count_bits, lowest_bit
-from ludo_env.core.jit import as_int, inline, kernel, subroutine
+from ludo_env.core.jit import as_int, inline, kernel, of_fixed_types, subroutine
 from ludo_env.core.loop import advance, deal, with_random_first
 from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
 from ludo_env.core.state import (
@@ -251,11 +251,13 @@ def _note_after(flags: int, game: Any, episode: Any, change: Any) -> None:
         change.win[player] = final_reward(flags, as_int(WIN), state, offender, player)
 
 
+@of_fixed_types
 @kernel
 def run(
     setups: np.ndarray,
     policies: np.ndarray,
     odds: np.ndarray,
+    new_step: bool,
     games: np.ndarray,
     episodes: np.ndarray,
     actions: np.ndarray,
@@ -263,7 +265,6 @@ def run(
     rewards: np.ndarray,
     sights: np.ndarray,
     changes: np.ndarray,
-    new_step: bool,
 ) -> bool:
     """Begin a step with `actions`, or carry on. Return whether games wait for `play_on`.
 

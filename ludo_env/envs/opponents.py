@@ -79,7 +79,7 @@ def _seat(opponents: Opponents, rivals: int, load: Loader) -> tuple[list[Agent],
 def odds_of(weights: np.ndarray) -> np.ndarray:
     """Each row as the running totals that `episodes.run` draws from."""
     totals = np.cumsum(weights, axis=1)
-    return np.rint(totals / totals[:, -1:] * ODDS_TOTAL).astype(np.int64)
+    return np.rint(totals / totals[:, -1:] * ODDS_TOTAL).astype(np.int64, order="C")
 
 
 def _agent(opponent: object, load: Loader) -> Agent:

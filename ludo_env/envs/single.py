@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from ludo_env.batch import MASKS
+from ludo_env.batch import MASK_LIST
 from ludo_env.core.board import PIECES
 from ludo_env.envs.display import EVERY_ROLL, FRAMES_PER_SECOND, Display
 from ludo_env.envs.opponents import OneLearner, Opponents
@@ -22,7 +22,7 @@ from ludo_env.rules import RulesLike, checked_rules
 
 def info_of(seat: int, legal: int, illegal: bool, place: int, full: bool) -> dict[str, Any]:
     """A step's info, from the fields of its outcome. A `full` one always has the same keys."""
-    info = {"action_mask": MASKS[legal].copy(), "seat": seat}
+    info = {"action_mask": MASK_LIST[legal].copy(), "seat": seat}
     if illegal or full:
         info["illegal_action"] = illegal
     if place or full:

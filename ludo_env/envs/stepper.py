@@ -198,17 +198,19 @@ class Stepper:
         """Deal every game, or the chosen ones. With no seed, a game follows on from its last."""
         if chosen is not None and not chosen.all():
             self.require_ready()
-        rows = np.arange(len(self.games)) if chosen is None else np.flatnonzero(chosen)
-        seeded = [row for row in rows.tolist() if seeds[row] is not None or not self.is_seeded]
+        rows = slice(None) if chosen is None else chosen
+        numbers = range(len(self.games)) if chosen is None else np.flatnonzero(chosen).tolist()
+        seeded = [row for row in numbers if seeds[row] is not None or not self.is_seeded]
         keys = [key_from_seed(seeds[row]) for row in seeded]
         dealt, self.ready, self.is_seeded = self.episodes, False, True
-        dealt["next_key"][seeded] = keys
+        if seeded:
+            dealt["next_key"][seeded] = keys
         dealt["phase"][rows], dealt["deals"][rows] = TO_DEAL, 0
         dealt["from_given_start"][rows] = False if starts is None else starts["is_given"][rows]
         dealt["given_die"][rows] = 0 if starts is None else starts["die"][rows]
         if starts is not None:
             dealt["given_start"][rows] = starts["state"][rows]
-        self._run(slice(None), new_step=False)
+        self._run(None, new_step=False)
         for row in np.flatnonzero(dealt["phase"] == NEVER_ASKED) if starts is not None else ():
             start = from_element(self.rules, dealt["given_start"][row])
             raise LudoError(
@@ -295,10 +297,19 @@ class Stepper:
             self.rewards[:] = rewards * self._changes["played"][:, None]
         self.ready = True
 
-    def _arrays(self, share: slice | None) -> Any:
-        arrays: Any = self.games, self.episodes, self._actions, self.outcomes, self.rewards
-        arrays += self.sights, self._changes
-        return [array[share] for array in arrays] if share else arrays
+    def _run_kernel(self, share: slice | None, new_step: bool) -> bool:
+        arrays: Any = (
+            self.games,
+            self.episodes,
+            self._actions,
+            self.outcomes,
+            self.rewards,
+            self.sights,
+            self._changes,
+        )
+        if share:
+            arrays = [array[share] for array in arrays]
+        return episodes.run(self._setup, self._policies, self._odds, new_step, *arrays)
 
     def _play_on(self, games: np.ndarray, fewest: int = 1) -> None:
         play_on(
@@ -312,14 +323,13 @@ class Stepper:
 
     def _play_large_batches(self, share: slice) -> None:
         """Begin a step. A few games need a hundred more batches, which are left to one thread."""
-        if episodes.run(self._setup, self._policies, self._odds, *self._arrays(share), True):  # type: ignore[call-arg]
+        if self._run_kernel(share, new_step=True):
             self._play_on(self.games[share], _FEWEST_ASKS_PER_THREAD)
 
     def _run(self, share: slice | None, new_step: bool) -> None:
-        arrays = self._arrays(share)
-        while episodes.run(self._setup, self._policies, self._odds, *arrays, new_step):  # type: ignore[call-arg]
+        while self._run_kernel(share, new_step):
             new_step = False
-            self._play_on(arrays[0])
+            self._play_on(self.games[share] if share else self.games)
         if self.log:
             self.log.forget_unplayed(self.games)
 

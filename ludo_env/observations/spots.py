@@ -33,7 +33,7 @@ from ludo_env.core.pieces import (
     track_squares,
 )
 from ludo_env.core.state import PARTNERED, SHELTER, pieces_of, progress_of
-from ludo_env.core.vectors import Rows, Vector, put, rows_on_stack, where
+from ludo_env.core.vectors import Rows, Vector, in_any_lane, put, rows_on_stack, where
 from ludo_env.observations.sight import consecutive, in_play, read, slot_count
 
 _MANY = 4  # Counts stop here, and pursuers at twice this.
@@ -68,12 +68,14 @@ _COLOURS = len(COLOURS)
 DIE, LEGAL = range(2)  # The second has a bit for each of the observer's pieces.
 SHOWN = 2  # For each colour, whether it plays.
 _CAN_BE_TAKEN = SHOWN + _COLOURS  # For each colour, a bit for each piece.
-_PIECES = _CAN_BE_TAKEN + _COLOURS
+_WAITS = _CAN_BE_TAKEN + _COLOURS  # For each colour, whether a piece has yet to enter.
+_PIECES = _WAITS + _COLOURS
 _SQUARES = _PIECES + _COLOURS * PIECES  # See `track_squares`.
 _PREY_AT = _SQUARES + _COLOURS * PIECES  # For each piece, its square as the observer counts it.
 _BEHIND = _PREY_AT + _COLOURS * PIECES  # For each of the observer's pieces, and then its end.
 _WALLED = _BEHIND + 2 * PIECES
-new_board = rows_on_stack(_WALLED + 2 * PIECES)
+_ROWS = _WALLED + 2 * PIECES
+new_board = rows_on_stack(_ROWS)
 
 _ONE_ROLL = 0b111111
 
@@ -94,6 +96,13 @@ def turns_per_slot(flags: int) -> int:
 @inline
 def pieces_at(board: Rows, turns: int) -> Four:
     return four_from(board, _PIECES + PIECES * (turns & 3))
+
+
+@inline
+def clear_board(board: Rows) -> None:
+    """Lanes with no game get every piece in the yard, where it costs no work."""
+    for row in range(_ROWS):
+        board[row] = YARD
 
 
 @inline
@@ -120,7 +129,7 @@ def set_out(flags: int, board: Rows, lane: int, sight: Any) -> None:
 
 
 @inline
-def is_rival(flags: int, turns: int) -> bool:
+def _is_rival(flags: int, turns: int) -> bool:
     return flags & PARTNERED == 0 if turns == OPPOSITE else slot_count(flags) == _COLOURS
 
 
@@ -130,6 +139,7 @@ def look_around(flags: int, board: Rows) -> None:
     for turns in range(0, _COLOURS, turns_per_slot(flags)):
         pieces, first = pieces_at(board, turns), PIECES * turns
         squares = track_squares(pieces)
+        board[_WAITS + turns] = (count_on(pieces, YARD) > 0) & board[SHOWN + turns]
         for piece in range(PIECES):
             board[_SQUARES + first + piece] = squares[piece]
             ours = counted_by(_COLOURS - turns, pieces[piece])
@@ -141,13 +151,15 @@ def look_around(flags: int, board: Rows) -> None:
 def danger_at(flags: int, board: Rows, colour: int, progress: Vector, captures: Vector) -> Danger:
     """`captures` is 1 for a piece whose arrival sends the rival on this square away."""
     near = far = pursuers = company = progress * 0
+    is_exposed = on_track(progress) > is_safe(progress)
+    if not in_any_lane(is_exposed):
+        return Danger(near, far, pursuers)
     shelters = flags & SHELTER != 0 and flags & PARTNERED == 0
     for turns in range(LEFT, RIGHT + 1 if shelters and slot_count(flags) == _COLOURS else 0):
         squares = four_from(board, _SQUARES + PIECES * (colour + turns & 3))
         company += count_on(squares, counted_by(turns, progress))
-    is_exposed = on_track(progress) > is_safe(progress)
     for turns in range(LEFT, RIGHT + 1):
-        if is_rival(flags, turns):
+        if _is_rival(flags, turns):
             rival = colour + turns & 3
             squares, there = (
                 four_from(board, _SQUARES + PIECES * rival),
@@ -158,9 +170,9 @@ def danger_at(flags: int, board: Rows, colour: int, progress: Vector, captures: 
                 can_capture &= (company <= count_on(squares, there)) | captures
             there = where(can_capture, there, 0)  # Nothing is behind a start square.
             behind, beyond_one = count_under(squares, there), count_under(squares, there - 6)
-            waits = (count_on(pieces_at(board, rival), YARD) > 0) & board[SHOWN + rival]
+            enters = board[_WAITS + rival] & between(there, 1, 6)
             near += behind - beyond_one
-            far += beyond_one - count_under(squares, there - 12) + (waits & between(there, 1, 6))
+            far += beyond_one - count_under(squares, there - 12) + enters
             pursuers += behind
     return Danger(min(near, _MANY), min(far, _MANY), min(pursuers, 2 * _MANY))
 
@@ -189,6 +201,11 @@ def mates_at(flags: int, board: Rows, colour: int, progress: Vector) -> Vector:
 
 
 @inline
+def has_prey(flags: int, board: Rows, turns: int) -> bool:
+    return _is_rival(flags, turns) and in_any_lane(board[_CAN_BE_TAKEN + turns] > 0)
+
+
+@inline
 def best_prey(board: Rows, turns: int, first: Vector, last: Vector) -> Vector:
     """The worth of a rival colour's furthest piece that can be captured on these squares."""
     best = first * 0 + YARD
@@ -208,7 +225,7 @@ def write_spot(
     danger = danger_at(flags, board, 0, progress, captures)
     prey = far_prey = progress * 0
     for turns in range(LEFT, RIGHT + 1):
-        if is_rival(flags, turns):
+        if has_prey(flags, board, turns):
             prey = max(prey, best_prey(board, turns, progress + 1, progress + 6))
             far_prey = max(far_prey, best_prey(board, turns, progress + 7, progress + 12))
     out[at + _PROGRESS] = worth(progress)

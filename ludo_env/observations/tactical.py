@@ -25,8 +25,9 @@ from ludo_env.observations.spots import (
     SHOWN,
     SPOT_SIZE,
     best_prey,
+    clear_board,
     danger_at,
-    is_rival,
+    has_prey,
     look_around,
     mates_at,
     new_board,
@@ -140,7 +141,7 @@ def _write_move(flags: int, board: Rows, out: Rows, at: int, piece: int) -> None
     end = ends(start, die)
     victim = victims_colour = nothing = legal * 0
     for turns in range(LEFT, RIGHT + 1):
-        if is_rival(flags, turns):
+        if has_prey(flags, board, turns):
             found = legal * best_prey(board, turns, end, end)
             victim += found
             victims_colour += where(found, _mean_worth(pieces_at(board, turns)), 0)
@@ -172,6 +173,7 @@ def _write_columns(flags: int, board: Rows, out: Rows) -> None:
 def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
     """Describe `WIDTH` games at a time, a column to each vector, and turn those into rows."""
     board, columns, square, size = new_board(), _new_columns(), _new_square(), out.shape[1]
+    clear_board(board)
     for first in range(0, len(sights), WIDTH):
         count = min(len(sights) - first, WIDTH)
         for lane in range(count):
