@@ -40,9 +40,18 @@ from ludo_env.core.lanes import (
     new_lanes,
     put_state,
 )
-from ludo_env.core.pieces import Four, count_on, count_under, counted_by, ends, is_safe, on_track
+from ludo_env.core.pieces import (
+    NOWHERE,
+    Four,
+    count_on,
+    count_under,
+    counted_by,
+    ends,
+    is_safe,
+    on_track,
+)
 from ludo_env.core.state import NO_PIECE, load, progress_of
-from ludo_env.core.vectors import Vector, where, widened
+from ludo_env.core.vectors import Vector, in_any_lane, where, widened
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 
@@ -81,6 +90,8 @@ def _easy_move(asked: Question) -> int:
 @inline
 def _misses(rival: Four, turns: int, progress: Vector) -> Vector:
     """The faces of its die with which a rival colour does not reach this square."""
+    if not in_any_lane(min(min(rival[0], rival[1]), min(rival[2], rival[3])) != NOWHERE):
+        return progress * 0 + 6
     there = counted_by(turns, progress)
     hits = count_under(rival, there) - count_under(rival, there - 6)
     return where(there <= TRACK_END, 6 - hits, 6)
@@ -88,9 +99,12 @@ def _misses(rival: Four, turns: int, progress: Vector) -> Vector:
 
 @inline
 def _risk(asked: Choices, progress: Vector) -> Vector:
+    is_exposed = on_track(progress) > is_safe(progress)
+    if not in_any_lane(is_exposed):
+        return progress * 0
     misses = _misses(asked.left, LEFT, progress) * _misses(asked.right, RIGHT, progress)
     misses *= _misses(asked.opposite, OPPOSITE, progress)
-    return where(on_track(progress) > is_safe(progress), CERTAIN - misses, 0)
+    return where(is_exposed, CERTAIN - misses, 0)
 
 
 @inline
@@ -105,8 +119,6 @@ def _hard_score(asked: Choices, piece: int) -> Vector:
     p = asked.pieces[piece]
     q = ends(p, asked.die)
     mates_left, mates_met = count_on(asked.pieces, p) - 1, count_on(asked.pieces, q)
-    victim = _victim(asked.left, LEFT, q) + _victim(asked.opposite, OPPOSITE, q)
-    victim += _victim(asked.right, RIGHT, q)
     points = (
         45 * (p < START)
         + 30 * ((p <= TRACK_END) & (q > TRACK_END))
@@ -117,7 +129,11 @@ def _hard_score(asked: Choices, piece: int) -> Vector:
         + 12 * ((mates_met == 1) & (q <= TRACK_END))
         - 12 * ((mates_left == 1) & on_track(p))
     )
-    tenths = 10 * points + 2 * q + where(asked.capturing >> piece & 1, 600 + 15 * victim, 0)
+    tenths = 10 * points + 2 * q
+    captures = asked.capturing >> piece & 1
+    if in_any_lane(captures):
+        victim = _victim(asked.left, LEFT, q) + _victim(asked.opposite, OPPOSITE, q)
+        tenths += where(captures, 600 + 15 * (victim + _victim(asked.right, RIGHT, q)), 0)
     leaving = where(mates_left == 0, 40 + 3 * p, where(mates_left == 1, -30 - 2 * p, 0))
     arriving = where(mates_met == 0, -40 - 3 * q, 0)
     risks = widened(leaving) * _risk(asked, p) + widened(arriving) * _risk(asked, q)
@@ -127,9 +143,12 @@ def _hard_score(asked: Choices, piece: int) -> Vector:
 @inline
 def _hard_move(asked: Choices) -> Vector:
     best = widened(asked.die) * 0 - 2**30
-    for piece in range(PIECES):  # The piece is in a rank's lowest bits, so ties go to the lowest.
-        rank = PIECES * _hard_score(asked, piece) + (PIECES - 1 - piece)
-        best = where(asked.legal >> piece & 1, max(best, rank), best)
+    for piece in range(PIECES):
+        is_legal = asked.legal >> piece & 1
+        if in_any_lane(is_legal):
+            # The piece is in a rank's lowest bits, so that ties go to the lowest.
+            rank = PIECES * _hard_score(asked, piece) + (PIECES - 1 - piece)
+            best = where(is_legal, max(best, rank), best)
     return PIECES - 1 - (best & 3)
 
 

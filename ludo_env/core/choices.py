@@ -7,7 +7,7 @@ import numpy as np
 
 from ludo_env.core.board import LEFT, OPPOSITE, RIGHT, TRACK
 from ludo_env.core.engine import has_choice, pieces_on
-from ludo_env.core.intrinsics import on_stack
+from ludo_env.core.intrinsics import lowest_bit, on_stack
 from ludo_env.core.jit import inline
 from ludo_env.core.lanes import LANE_COUNT, state_in
 from ludo_env.core.pieces import Four, track_squares
@@ -15,7 +15,9 @@ from ludo_env.core.state import pieces_of
 from ludo_env.core.vectors import WIDTH, Rows, Vector, in_lane, put, rows_on_stack
 
 _DIE, _LEGAL, _CAPTURING, _PIECES = range(4)  # Then two rows for each colour, from the mover's.
-_new_rows = rows_on_stack(_PIECES + 8)
+_ROWS = _PIECES + 8
+_new_rows = rows_on_stack(_ROWS)
+_WORD = 64
 _new_list = on_stack(np.dtype([("lanes", np.uint64, (LANE_COUNT,))]))
 
 
@@ -70,16 +72,30 @@ def _choices_in(rows: Rows) -> Choices:
     )
 
 
+@inline
+def _with_a_choice(lanes: Any, first: int, count: int, policy: int) -> int:
+    """A bit for each lane from `first` on. Listing them at once would not vectorise."""
+    found = 0
+    for index in range(count):
+        lane = np.uint64(first + index)
+        found |= ((lanes.policy[lane] == policy) & has_choice(lanes.starts[lane])) << index
+    return found
+
+
 def weighing(choose: Callable[[Choices], Vector]) -> Callable[[Any, int, int], None]:
     """An `inline` bot as a loop like `lanes.answering`. With no choice, the lowest piece moves."""
 
     @inline
     def answer(lanes: Any, count: int, policy: int) -> None:
         asked, rows, size = _new_list().lanes, _new_rows(), 0
-        for lane in range(count):
-            asked[np.uint64(size)] = lane
-            size += (lanes.policy[lane] == policy) & has_choice(lanes.starts[lane])
+        for first in range(0, count, _WORD):
+            found = _with_a_choice(lanes, first, min(count - first, _WORD), policy)
+            while found:
+                asked[size], size = first + lowest_bit(found), size + 1
+                found &= found - 1
         for first in range(0, size, WIDTH):
+            for row in range(_ROWS):
+                rows[row] = 0  # Spare lanes have no legal move, and so ask for no work.
             for index in range(min(size - first, WIDTH)):
                 _put_choice(rows, index, lanes, asked[first + index])
             pieces = choose(_choices_in(rows))

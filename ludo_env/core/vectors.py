@@ -184,11 +184,12 @@ def put(typing_context: Any, rows: Any, row: Any, lane: Any, number: Any) -> Any
 
 
 @_builtin
-def transpose(typing_context: Any, rows: Any, first: Any, square: Any) -> Any:
-    """Turn `WIDTH` rows from `first` on into `square`, which then has a row for each game."""
+def transpose(typing_context: Any, rows: Any, first: Any, out: Any, at: Any) -> Any:
+    """Turn `WIDTH` rows from `first` on into a row for each game, from `out[at]` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source, steps = builder.gep(args[0], [args[1]]), range(WIDTH)
+        source, target = builder.gep(args[0], [args[1]]), builder.gep(args[2], [args[3]])
+        steps = range(WIDTH)
         vectors = [builder.load(builder.gep(source, [_LANE(step)])) for step in steps]
         # Each round swaps blocks of one size between pairs of rows.
         for size in (1, 2, 4, 8):
@@ -203,10 +204,10 @@ def transpose(typing_context: Any, rows: Any, first: Any, square: Any) -> Any:
                 for step in steps
             ]
         for step, vector in enumerate(vectors):
-            builder.store(vector, builder.gep(args[2], [_LANE(step)]))
+            builder.store(vector, builder.gep(target, [_LANE(step)]))
         return context.get_dummy_value()
 
-    return types.void(rows, types.int64, square), emit
+    return types.void(rows, types.int64, out, types.int64), emit
 
 
 @_builtin

@@ -106,6 +106,7 @@ class Stepper:
         last = self.rules.players - 1
         self._setup["seat"] = ANY_SEAT if seat is None else whole_number("seat", seat, 0, last)
         self.rewards = np.zeros((len(self.games), 1))
+        self._plan()
 
     def set_opponents(self, agents: Sequence[Agent | None], weights: np.ndarray) -> None:
         """For each game's next deal. Games in progress keep the agents that they have.
@@ -140,6 +141,8 @@ class Stepper:
             workers = 1
         bounds = [count * worker // workers for worker in range(workers + 1)]
         self._shares = [slice(first, end) for first, end in itertools.pairwise(bounds)]
+        needs_python = self._keeps_transitions or self.illegal == "raise" or self.log
+        self._plain_step = self._arguments(None, True) if compiled and not needs_python else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -225,6 +228,9 @@ class Stepper:
     def step_one(self, action: object) -> None:
         """Step a single game, which must be waiting for an action."""
         self._actions[0] = whole_number("an action", action, 0, PIECES - 1)
+        if self._plain_step:
+            episodes.run(*self._plain_step)
+            return
         if self.illegal == "raise":
             self._check(self._actions)
         self._begin_step()
@@ -297,19 +303,12 @@ class Stepper:
             self.rewards[:] = rewards * self._changes["played"][:, None]
         self.ready = True
 
-    def _run_kernel(self, share: slice | None, new_step: bool) -> bool:
-        arrays: Any = (
-            self.games,
-            self.episodes,
-            self._actions,
-            self.outcomes,
-            self.rewards,
-            self.sights,
-            self._changes,
-        )
-        if share:
-            arrays = [array[share] for array in arrays]
-        return episodes.run(self._setup, self._policies, self._odds, new_step, *arrays)
+    def _arguments(self, share: slice | None, new_step: bool) -> Any:
+        """For `episodes.run`."""
+        arrays: Any = self.games, self.episodes, self._actions, self.outcomes, self.rewards
+        arrays += self.sights, self._changes
+        parts = [array[share] for array in arrays] if share else arrays
+        return self._setup, self._policies, self._odds, new_step, *parts
 
     def _play_on(self, games: np.ndarray, fewest: int = 1) -> None:
         play_on(
@@ -323,11 +322,11 @@ class Stepper:
 
     def _play_large_batches(self, share: slice) -> None:
         """Begin a step. A few games need a hundred more batches, which are left to one thread."""
-        if self._run_kernel(share, new_step=True):
+        if episodes.run(*self._arguments(share, new_step=True)):
             self._play_on(self.games[share], _FEWEST_ASKS_PER_THREAD)
 
     def _run(self, share: slice | None, new_step: bool) -> None:
-        while self._run_kernel(share, new_step):
+        while episodes.run(*self._arguments(share, new_step)):
             new_step = False
             self._play_on(self.games[share] if share else self.games)
         if self.log:

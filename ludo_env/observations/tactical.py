@@ -73,7 +73,7 @@ MOVE_FIELDS = consecutive(
 )
 
 _MOST_COLUMNS = TURN_SIZE + len(COLOURS) * (PIECES + SUMMARY_SIZE + 1) + PIECES * MOVE_SIZE
-_new_columns, _new_square = rows_on_stack(_MOST_COLUMNS), rows_on_stack(WIDTH)
+_new_columns = rows_on_stack(_MOST_COLUMNS + WIDTH)
 
 
 @inline
@@ -172,19 +172,19 @@ def _write_columns(flags: int, board: Rows, out: Rows) -> None:
 @kernel
 def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
     """Describe `WIDTH` games at a time, a column to each vector, and turn those into rows."""
-    board, columns, square, size = new_board(), _new_columns(), _new_square(), out.shape[1]
+    board, columns, squares, size = new_board(), _new_columns(), _new_columns(), out.shape[1]
     clear_board(board)
     for first in range(0, len(sights), WIDTH):
         count = min(len(sights) - first, WIDTH)
         for lane in range(count):
             set_out(flags, board, lane, sights[first + lane])
-            state, die, observer = read(sights[first + lane])
-            clear(out[first + lane, :TURN_SIZE])
-            write_turn(out[first + lane], state, die, observer)
         look_around(flags, board)
         _write_columns(flags, board, columns)
         for column in range(TURN_SIZE, size, WIDTH):
-            at = min(column, size - WIDTH)
-            transpose(columns, at, square)
-            for lane in range(count):
-                write_shares(out[first + lane], at, square[lane], ONE)
+            transpose(columns, min(column, size - WIDTH), squares, column)
+        for lane in range(count):
+            row, (state, die, observer) = out[first + lane], read(sights[first + lane])
+            clear(row[:TURN_SIZE])
+            write_turn(row, state, die, observer)
+            for column in range(TURN_SIZE, size, WIDTH):
+                write_shares(row, min(column, size - WIDTH), squares[column + lane], ONE)
