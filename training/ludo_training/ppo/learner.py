@@ -1,7 +1,8 @@
 """PPO as a `Learner`: the next rollout is played while the last one is learned from."""
 
 import copy
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -18,9 +19,14 @@ from ludo_training.learner import DivergedError
 from ludo_training.ppo.network import MoveScorer, OwnNetwork, sample_of_random_play
 from ludo_training.ppo.rivals import Rivals
 from ludo_training.ppo.rollouts import MASKED, Collector, Rollout
+from ludo_training.ppo.soap import Soap
 from ludo_training.torch_state import checked_device, from_arrays, to_arrays
 
 _VALUE_WEIGHT, _MAX_GRADIENT_NORM = 0.5, 0.5
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Adam]] = {
+    "soap": Soap,
+    "adam": functools.partial(torch.optim.Adam, fused=True),
+}
 _FIGURES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
 
@@ -42,7 +48,7 @@ class PpoLearner:
             )
             self._stepper = games._stepper
             self.network = self._new_network().to(self._device)
-        self._optimiser = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
+        self._optimiser = _OPTIMISERS[settings.optimiser](self.network.parameters(), eps=1e-5)
         self._collector = Collector(games, copy.deepcopy(self.network), settings)
         self._rivals = Rivals(config, self._key, self.export())
         self._unlearned: Rollout | None = None
@@ -97,11 +103,7 @@ class PpoLearner:
     ) -> dict[str, float]:
         settings, seen = self._settings, []
         self._optimiser.param_groups[0]["lr"] = rate = settings.learning_rate * remaining
-        arrays = (*rollout[1:-1], *rollout.inputs)
-        columns = [torch.from_numpy(array).to(self._device) for array in arrays]
-        orders = (torch.randperm(len(rollout.actions)) for _ in range(settings.epochs))
-        for rows in (rows for order in orders for rows in order.split(settings.batch_size)):
-            batch = [column.index_select(0, rows.to(self._device)) for column in columns]
+        for batch in self._batches(rollout):
             seen.append(self._descend(settings.entropy_bonus * remaining, *batch))
             if interrupted():
                 break
@@ -112,6 +114,14 @@ class PpoLearner:
         )
         figures["learning_rate"] = rate
         return {f"train/{name}": value for name, value in figures.items()}
+
+    def _batches(self, rollout: Rollout) -> Iterator[Sequence[torch.Tensor]]:
+        arrays, size = (*rollout[1:-1], *rollout.inputs), self._settings.batch_size
+        columns = [torch.from_numpy(array).to(self._device) for array in arrays]
+        yield from zip(*(column.split(size) for column in columns), strict=True)
+        for _ in range(self._settings.epochs - 1):  # The rollout came shuffled for the first.
+            for rows in torch.randperm(len(rollout.actions)).to(self._device).split(size):
+                yield [column.index_select(0, rows) for column in columns]
 
     def _descend(self, entropy_bonus: float, *batch: torch.Tensor) -> torch.Tensor:
         """One step of the optimiser. Returns `_FIGURES`."""

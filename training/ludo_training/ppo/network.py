@@ -77,12 +77,12 @@ class MoveScorer(nn.Module):
     def forward(self, context: Tensor, moves: Tensor) -> tuple[Tensor, Tensor]:
         """Each move's score, and the position's value."""
         count = len(context)
-        hidden = self.move_input(moves.flatten(0, 1)).view(count, PIECES, -1)
-        hidden = (hidden + self.context_input(context)[:, None]).relu_()
-        scores = hidden.view(count * PIECES, -1)
+        weight, bias = self.move_input.folded()  # The bias joins the context's, a quarter as many.
+        hidden = nn.functional.linear(moves, weight) + (self.context_input(context) + bias)[:, None]
+        scores = hidden.relu_().view(count * PIECES, -1)
         for layer in itertools.islice(self.actor, 1, None):
             scores = layer(scores)
-        values = self.critic(self.critic_input(context) + self.critic_moves(hidden.mean(1)))
+        values = self.critic(self.critic_input(context) + self.critic_moves(hidden.sum(1) / PIECES))
         return scores.view(count, PIECES), values[:, 0]
 
     def model_tensors(self) -> dict[str, np.ndarray]:

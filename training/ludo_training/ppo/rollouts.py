@@ -1,6 +1,6 @@
 """Games played by the learner in one seat or in many, as samples with their advantages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ MASKED = -1e9
 
 
 class Rollout(NamedTuple):
-    """Each array has a row for each decision."""
+    """Each array has a row for each decision, in one random order."""
 
     inputs: list[np.ndarray]  # What the network takes.
     masks: np.ndarray
@@ -67,29 +67,31 @@ class Collector:
     def deal(self, seed: int) -> None:
         self._step, self._rng = self.games.reset(seed), np.random.default_rng(seed)
 
-    def _inputs(self, step: int) -> list[np.ndarray]:
-        """Stored in memory that is used again, as fresh pages cost more than the network does."""
-        parts, steps = self.network.prepare(self._step.observation), self._settings.rollout_steps
+    def _keep(self, inputs: Sequence[np.ndarray], rows: np.ndarray) -> None:
+        """Store them in memory that is used again, as fresh pages cost more than the network."""
+        size = self._settings.rollout_steps * len(rows)
         while len(self._room) < 2:
-            self._room.append([np.empty((steps + 1, *part.shape), part.dtype) for part in parts])
-        for room, part in zip(self._room[0], parts, strict=True):
-            room[step] = part
-        return [room[step] for room in self._room[0]]
+            self._room.append([np.empty((size, *part.shape[1:]), part.dtype) for part in inputs])
+        for room, part in zip(self._room[0], inputs, strict=True):
+            room[rows] = part
 
-    def _judge(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        inputs = self._inputs(step)
-        device = self._settings.device
+    def _judge(self, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        tensors = (torch.from_numpy(part).to(self._settings.device).float() for part in inputs)
         with torch.inference_mode():
-            scores, values = self.network(*(torch.from_numpy(x).to(device).float() for x in inputs))
+            scores, values = self.network(*(tensor.contiguous() for tensor in tensors))
         return scores.cpu().numpy(), values.cpu().numpy()
 
     def collect(self, interrupted: Callable[[], bool]) -> Rollout | None:
         settings, taken, after = self._settings, [], []
         players, values = [self._step.player], []
-        for index in range(settings.rollout_steps):
+        # Shuffling here takes that work from the learner, which has more to do.
+        places = self._rng.permutation(settings.rollout_steps * settings.envs)
+        for rows in places.reshape(settings.rollout_steps, -1):
             if interrupted():
                 return None
-            (scores, value), mask = self._judge(index), self._step.action_mask
+            inputs = self.network.prepare(self._step.observation)
+            self._keep(inputs, rows)
+            (scores, value), mask = self._judge(inputs), self._step.action_mask
             scores = np.where(mask, scores, np.float32(MASKED))
             noisy = np.where(mask, scores + self._rng.gumbel(size=scores.shape), -np.inf)
             actions = noisy.argmax(axis=1)  # The Gumbel-max trick samples from the softmax.
@@ -98,8 +100,7 @@ class Collector:
             after.append((step.rewards, step.terminated, step.transition.win))
             players.append(step.player)
             values.append(value)
-        values.append(self._judge(settings.rollout_steps)[1])
-        inputs = [room[:-1].reshape(-1, *room.shape[2:]) for room in self._room[0]]
+        values.append(self._judge(self.network.prepare(self._step.observation))[1])
         self._room.reverse()
 
         masks, actions, scores = (np.concatenate(each) for each in zip(*taken, strict=True))
@@ -115,6 +116,7 @@ class Collector:
             last_to_decide = np.take_along_axis(wins[ended], seats[:-1][ended][:, None], axis=1)
             figures["rollout/win_rate"] = float((last_to_decide > 0).mean())
             figures["rollout/episode_steps"] = ended.size / int(ended.sum())
-        return Rollout(
-            inputs, masks, actions, log_chances, expected[:-1].ravel(), advantages.ravel(), figures
-        )
+        order = np.argsort(places)
+        columns = masks, actions, log_chances, expected[:-1].ravel(), advantages.ravel()
+        masks, actions, log_chances, old_values, advantages = (each[order] for each in columns)
+        return Rollout(self._room[1], masks, actions, log_chances, old_values, advantages, figures)

@@ -1,7 +1,7 @@
 """The `[ppo]` section of a training config."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Interval, Len
 
@@ -54,10 +54,9 @@ class PpoSettings:
 
     network: str | None = None  # None is the one that suits the observation.
     partner: str = SELF  # Under teams.
-    past_selves: Fraction = (
-        0.2  # The share of "self" that snapshots play; the learner has the rest.
-    )
+    past_selves: Fraction = 0.2  # The share of "self" that snapshots play.
     device: str = "cpu"
+    optimiser: Literal["soap", "adam"] = "soap"
 
     def __post_init__(self) -> None:
         for name, choices in _BUILT_IN.items():

@@ -1,0 +1,59 @@
+"""SOAP (Vyas and others, 2024): Adam along the principal axes of each matrix's gradients.
+
+Adam scales each weight by itself, so it learns slowly from inputs that move together, as a piece's
+features before and after a move do.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MEMORY = 0.98  # Of the gradients' covariance, at each step.
+_STEPS_PER_TURN = 32  # Finding the axes costs several steps.
+_LONGEST_SIDE = 512  # Larger matrices get plain Adam, as do vectors and convolutions.
+
+
+class Soap(torch.optim.Adam):
+    """Its state is Adam's and more, so it carries on from Adam's checkpoints."""
+
+    def __init__(self, parameters: Iterable[Tensor], eps: float) -> None:
+        super().__init__(parameters, betas=(0.9, 0.99), eps=eps, fused=True)
+        self._matrices = [
+            each
+            for each in self.param_groups[0]["params"]
+            if each.ndim == 2 and 1 < min(each.shape) <= max(each.shape) <= _LONGEST_SIDE
+        ]
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        turned = []
+        for weight in self._matrices:
+            state = self.state[weight]
+            if state and weight.grad is not None:  # Adam's first step makes the state.
+                _follow(state, weight.grad)
+                weight.grad.copy_(state["left_axes"].T @ weight.grad @ state["right_axes"])
+                turned.append((weight, weight.clone(), state))
+                weight.zero_()  # So that Adam leaves just its change there.
+        super().step()
+        for weight, before, state in turned:
+            torch.addmm(before, state["left_axes"] @ weight, state["right_axes"].T, out=weight)
+
+
+def _follow(state: dict[str, Tensor], gradient: Tensor) -> None:
+    """Add to the covariance of the rows and of the columns, and now and then turn to its axes."""
+    is_new = "left" not in state
+    for side, rows, mean in (
+        ("left", gradient, state["exp_avg"]),
+        ("right", gradient.T, state["exp_avg"].T),
+    ):
+        if is_new:
+            state[side] = rows.new_zeros(len(rows), len(rows))
+            state[f"{side}_axes"] = torch.eye(len(rows)).to(rows)
+        state[side].addmm_(rows, rows.T, beta=_MEMORY, alpha=1 - _MEMORY)
+        if is_new or int(state["step"]) % _STEPS_PER_TURN == 0:
+            # In single precision it can fail to converge on the zeros that dead units leave.
+            axes = torch.linalg.eigh(state[side].cpu().double()).eigenvectors.to(rows).contiguous()
+            mean.copy_(axes.T @ state[f"{side}_axes"] @ mean)
+            state[f"{side}_axes"] = axes
