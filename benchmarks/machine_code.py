@@ -10,10 +10,10 @@ import llvmlite.binding as llvm
 from ludo_agents.scripted import BOTS
 from ludo_env.core import lanes
 
-TARGETS = {  # Each with its triple, processor and the sign of a vector of 64-bit lanes.
-    "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%zmm\d"),
+TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
+    "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%[yz]mm\d"),
     "AVX2": ("x86_64-unknown-linux-gnu", "haswell", r"%ymm\d"),
-    "ARM64": ("aarch64-unknown-linux-gnu", "neoverse-v1", r"\.2d|z\d+\.d"),
+    "ARM64": ("aarch64-unknown-linux-gnu", "neoverse-v1", r"\.(2d|4s|8h|16b)|z\d+\.[dshb]"),
 }
 
 

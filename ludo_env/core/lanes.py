@@ -96,8 +96,9 @@ def of_player(field: int, player: int) -> int:
 
 
 @inline
-def find_moves(flags: int, lanes: Any, count: int) -> None:
-    """Work out what each mover may do, and who decides."""
+def find_moves(flags: int, lanes: Any, count: int) -> int:
+    """Work out what each mover may do. Returns a bit for each policy with pieces to pick from."""
+    deciding = 0
     for lane in range(count):
         state, answer = state_in(lanes, lane), lanes.answer[lane]
         view = survey(flags, state, state.colour)
@@ -112,6 +113,8 @@ def find_moves(flags: int, lanes: Any, count: int) -> None:
         lanes.answer[lane] = NO_PIECE
         lanes.pieces[lane], lanes.starts[lane], lanes.prey[lane] = view.pieces, starts, view.prey
         lanes.left[lane], lanes.opposite[lane] = view.left, view.opposite
+        deciding |= (legal & (legal - 1) != 0) << policy
+    return deciding
 
 
 @inline
@@ -180,8 +183,8 @@ def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> 
 
     Returns how many games have ended or wait. Kernels call it by address, so it compiles once.
     """
-    find_moves(flags, lanes, count)
+    deciding = find_moves(flags, lanes, count)
     for index, bot in enumerate((a, b, c, d)):
-        if bot:
+        if deciding >> (FIRST_BOT + index) & 1:
             call(bot, (lanes, count, FIRST_BOT + index))
     return _play_moves(flags, lanes, count)

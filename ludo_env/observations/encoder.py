@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ludo_env.core.board import PIECES
-from ludo_env.core.jit import kernel
+from ludo_env.core.jit import kernel, of_fixed_types
 from ludo_env.core.state import load
 from ludo_env.files.validation import choose_name
 from ludo_env.observations import onehot, planes, tactical
@@ -15,17 +15,17 @@ from ludo_env.rules import Rules, pack
 
 _MODULES = {"tactical": tactical, "onehot": onehot, "board": planes}
 OBSERVATIONS = tuple(_MODULES)
+_WRITE_ONE = {name: of_fixed_types(module.write) for name, module in _MODULES.items()}
 
 
 class Encoder:
     def __init__(self, name: str, rules: Rules) -> None:
         self.name = choose_name("observation", name, OBSERVATIONS)
         self.rules = rules
-        self.version: int = _MODULES[
-            self.name
-        ].VERSION  # Stored with each model that learns from it.
+        self.version: int = _MODULES[self.name].VERSION  # Stored with each model.
         self._flags = pack(rules)
         self._write = _MODULES[self.name].write
+        self._write_one = _WRITE_ONE[self.name]
         self._highest: np.ndarray = _MODULES[self.name].highest(self._flags)
         self.shape, self.size = self._highest.shape, self._highest.size
         self.fields: dict[str, slice] = _MODULES[self.name].fields(self._flags)
@@ -53,8 +53,8 @@ class Encoder:
     def one(self, sights: np.ndarray) -> np.ndarray:
         """The observation for an array of one SIGHT."""
         out = np.empty((1, self.size), self._dtype)
-        self._write(self._flags, sights, out)
-        return out.reshape(self.shape)
+        self._write_one(self._flags, sights, out)
+        return out[0] if len(self.shape) == 1 else out.reshape(self.shape)
 
     def part_sizes(self) -> tuple[int, int]:
         """How many columns the context has, and how many one move."""

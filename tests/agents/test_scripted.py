@@ -1,10 +1,14 @@
+import random
 from collections import Counter
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import ludo_agents
-from ludo_env import Position, Rules
+from ludo_env import Position, PositionBatch, Rules
+from strategies import any_rules, crowded_position
 
 
 def choice(bot, red, yellow, die, **options):
@@ -51,3 +55,14 @@ def test_a_seed_fixes_the_choices():
 def test_asking_with_no_legal_move_is_an_error(name):
     with pytest.raises(ValueError, match="no legal move with a 3"):
         ludo_agents.load(name).choose(Position.start(Rules()), 3)
+
+
+@settings(max_examples=25)
+@given(any_rules, st.integers())
+def test_hard_answers_a_batch_as_it_answers_each_row(rules, seed):
+    rng, hard = random.Random(seed), ludo_agents.load("hard")
+    drawn = ((crowded_position(rules, rng), rng.randint(1, 6)) for _ in range(150))
+    asked = [(position, die) for position, die in drawn if position.legal_moves(die)]
+    positions, dice = zip(*asked, strict=True)
+    answers = hard.choose_many(PositionBatch.of(positions), dice)
+    assert answers.tolist() == [hard.choose(*pair) for pair in asked]

@@ -22,6 +22,7 @@ from ludo_training.ppo.learner import PpoLearner
 from ludo_training.ppo.rivals import Rivals
 from ludo_training.ppo.rollouts import _add_advantages
 from ludo_training.ppo.settings import PpoSettings
+from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
 from support import FIXTURES
 
@@ -97,6 +98,37 @@ def test_a_seed_repeats_a_run_and_a_checkpoint_holds_all_of_it():
     learn(resumed, 1)
     assert resumed.steps == 6 * 128
     assert not same_tensors(resumed.export().tensors, first.export().tensors)
+
+
+def test_soap_fits_inputs_that_move_together_where_adam_is_slow():
+    def error_left(make_optimiser):
+        torch.manual_seed(0)
+        inputs = torch.randn(512, 1) + 0.02 * torch.randn(512, 12)
+        targets = 50 * (inputs[:, :6] - inputs[:, 6:])
+        layer = torch.nn.Linear(12, 6)
+        optimiser = make_optimiser(layer.parameters(), eps=1e-8)
+        for step in range(600):
+            optimiser.param_groups[0]["lr"] = 0.3 * (1 - step / 600)
+            optimiser.zero_grad()
+            (loss := (layer(inputs) - targets).square().mean()).backward()
+            optimiser.step()
+        return loss.item()
+
+    assert error_left(Soap) < error_left(torch.optim.Adam) / 10
+
+
+def test_a_resumed_optimiser_takes_the_step_that_it_would_have_taken():
+    first, resumed = learner_for(), learner_for()
+    learn(first, 20)
+    resumed.restore(saved := Model("checkpoint", TWO, 1, first.checkpoint()))
+    first._is_dealt, first._unlearned = False, None  # Games in play are not saved.
+    for learner in (first, resumed):
+        learn(learner, 1)
+    assert same_tensors(first.checkpoint(), resumed.checkpoint())
+    assert any(name.endswith("left_axes") for name in saved.tensors)
+    plain = learner_for(optimiser="adam")
+    learn(plain, 2)
+    assert not any(name.endswith("left_axes") for name in plain.checkpoint())
 
 
 def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():

@@ -4,6 +4,7 @@ Unlike those of `multiprocessing`, they never run the caller's main script again
 can be killed while the others work on. They take no Ctrl-C, and end with their parent.
 """
 
+import atexit
 import functools
 import os
 import pickle
@@ -54,12 +55,15 @@ class WorkerDiedError(LudoError):
 def _reaper(parent: int) -> Any:
     command = [sys.executable, "-I", "-S", "-c", _REAPER]
     quiet: Any = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    return subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, **quiet, **_APART)
+    reaper: Any = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, **quiet, **_APART)
+    reaper.returncode = 0  # It is meant to outlive us, so Popen need not warn that it still runs.
+    atexit.register(reaper.stdin.close)
+    return reaper
 
 
 def _tell_reaper(worker: int) -> None:
     """Once when a worker starts, and again when it has ended."""
-    with _telling_reaper, suppress(OSError):
+    with _telling_reaper, suppress(OSError, ValueError):  # The second, once we are exiting.
         _reaper(os.getpid()).stdin.write(b"%d\n" % worker)
 
 

@@ -150,6 +150,16 @@ def test_rotating_the_seats_changes_nothing_and_the_space_holds_it(position, die
         assert np.array_equal(observe(turned, die, name), seen)
 
 
+@settings(max_examples=40)
+@given(any_rules, st.integers(), st.integers(1, 40))
+def test_a_row_of_a_batch_does_not_depend_on_its_neighbours(rules, seed, count):
+    """Vectors skip the work that none of their games needs, so alone a game skips the most."""
+    rng = random.Random(seed)
+    each = [(crowded_position(rules, rng), rng.randint(1, 6)) for _ in range(count)]
+    batch, rolls = ludo_env.PositionBatch.of([p for p, _ in each]), [die for _, die in each]
+    assert np.array_equal(observe(batch, rolls), [observe(*pair) for pair in each])
+
+
 def test_board_planes_put_pieces_where_they_are_drawn():
     rules = Rules.preset("standard", players=3)
     pieces = {"red": (0, 0, -1, 56), "green": (0, 5, 51, -1), "yellow": (-1, -1, -1, 13)}
