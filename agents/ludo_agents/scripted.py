@@ -22,12 +22,13 @@ from ludo_env.core.board import (
     TRACK,
     TRACK_END,
     YARD,
+    as_counted_by,
     bit,
     holds,
 )
 from ludo_env.core.choices import Choices, weighing
 from ludo_env.core.dice import below, key_from_seed
-from ludo_env.core.engine import first_piece_on
+from ludo_env.core.engine import destination, first_piece_on
 from ludo_env.core.intrinsics import call, highest_bit
 from ludo_env.core.jit import address_of, inline, kernel
 from ludo_env.core.lanes import (
@@ -45,8 +46,6 @@ from ludo_env.core.pieces import (
     Four,
     count_on,
     count_under,
-    counted_by,
-    ends,
     is_safe,
     on_track,
 )
@@ -92,7 +91,7 @@ def _misses(rival: Four, turns: int, progress: Vector) -> Vector:
     """The faces of its die with which a rival colour does not reach this square."""
     if not in_any_lane(min(min(rival[0], rival[1]), min(rival[2], rival[3])) != NOWHERE):
         return progress * 0 + 6
-    there = counted_by(turns, progress)
+    there = as_counted_by(turns, progress)
     hits = count_under(rival, there) - count_under(rival, there - 6)
     return where(there <= TRACK_END, 6 - hits, 6)
 
@@ -110,14 +109,14 @@ def _risk(asked: Choices, progress: Vector) -> Vector:
 @inline
 def _victim(rival: Four, turns: int, progress: Vector) -> Vector:
     """How far a rival colour's piece on this square has come, or 0 if there is none."""
-    there = counted_by(turns, progress)
+    there = as_counted_by(turns, progress)
     return where(count_on(rival, there), there, 0)
 
 
 @inline
 def _hard_score(asked: Choices, piece: int) -> Vector:
     p = asked.pieces[piece]
-    q = ends(p, asked.die)
+    q = destination(p, asked.die)
     mates_left, mates_met = count_on(asked.pieces, p) - 1, count_on(asked.pieces, q)
     points = (
         45 * (p < START)

@@ -7,6 +7,7 @@ Moving all of its squares by a roll is then a single shift.
 from collections.abc import Iterable
 
 from ludo_env.core.jit import inline
+from ludo_env.core.vectors import where
 
 COLOURS = ("red", "green", "yellow", "blue")
 PIECES = 4
@@ -57,7 +58,7 @@ SAFE = _bitboard(SAFE_SQUARES)  # The same for every colour, by the board's symm
 def as_counted_by(turns: int, progress: int) -> int:
     """A track square in the progress of the colour that is `turns` on. 51 is not on its way."""
     theirs = progress - QUARTER * turns
-    return theirs + TRACK_LENGTH if theirs < 0 else theirs
+    return where(theirs < 0, theirs + TRACK_LENGTH, theirs)
 
 
 @inline

@@ -57,6 +57,7 @@ from ludo_env.core.state import (
     team_of_colour,
     with_turn,
 )
+from ludo_env.core.vectors import where
 
 
 class View(NamedTuple):
@@ -180,7 +181,7 @@ def first_piece_on(pieces: int, squares: int) -> int:
 @inline
 def destination(start: int, die: int) -> int:
     """Where a legal move ends."""
-    return START if start < START else min(start + die, HOME)
+    return where(start < START, START, min(start + die, HOME))
 
 
 @inline

@@ -1,6 +1,6 @@
 """The board's geometry for a `Vector` of pieces, one from each of several games."""
 
-from ludo_env.core.board import HOME, QUARTER, STAR_SQUARES, START, TRACK_END, TRACK_LENGTH
+from ludo_env.core.board import QUARTER, STAR_SQUARES, START, TRACK_END
 from ludo_env.core.jit import inline
 from ludo_env.core.vectors import Rows, Vector, where
 
@@ -30,19 +30,6 @@ def is_safe(progress: Vector) -> Vector:
     in_half = where(progress >= 2 * QUARTER, progress - 2 * QUARTER, progress)
     in_quarter = where(in_half >= QUARTER, in_half - QUARTER, in_half)
     return (in_quarter == START) | (in_quarter == STAR_SQUARES[0])
-
-
-@inline
-def ends(start: Vector, die: Vector) -> Vector:
-    """Where legal moves end."""
-    return where(start < START, START, min(start + die, HOME))
-
-
-@inline
-def counted_by(turns: int, progress: Vector) -> Vector:
-    """Track squares in the progress of the colour that is `turns` on. 51 is not on its way."""
-    theirs = progress - QUARTER * turns
-    return where(theirs < 0, theirs + TRACK_LENGTH, theirs)
 
 
 @inline

@@ -8,7 +8,7 @@ overflow.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
 from numba.core import types
@@ -26,6 +26,7 @@ from numba.extending import (
 WIDTH = 16
 
 Vector: TypeAlias = Any
+Number = TypeVar("Number")
 Rows: TypeAlias = Any
 """Vectors of 16 bits in memory, to index like a list."""
 
@@ -82,12 +83,14 @@ for _source in (*_SCALARS, _VectorType):
     lower_cast(_source, _VectorType)(_convert)
 
 
+def _as_result(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    pairs = zip(args, signature.args, strict=True)
+    return [context.cast(builder, value, kind, signature.return_type) for value, kind in pairs]
+
+
 def _define(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = zip(args, signature.args, strict=True)
-        return emit(
-            builder, *(context.cast(builder, *each, signature.return_type) for each in pairs)
-        )
+        return emit(builder, *_as_result(context, builder, signature, args))
 
     type_callable(function)(lambda context: lambda a, b=None: _widest(a, b))
     for other in _SCALARS:
@@ -124,15 +127,18 @@ def _builtin(typed: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(typed))
 
 
-@_builtin
-def where(typing_context: Any, condition: Any, chosen: Any, other: Any) -> Any:
-    """`chosen` in the lanes where the condition is not 0, and `other` in the rest."""
+def where(condition: Any, chosen: Number, other: Number) -> Number:
+    """A conditional expression for vectors, and for integers too, so one function serves both."""
+    return chosen if condition else other
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.icmp_signed("!=", args[0], args[0].type(None)), *args[1:])
 
-    kind = _widest(condition, chosen, other)
-    return kind(condition, kind, kind), emit
+type_callable(where)(lambda context: lambda test, a, b: _widest(test, a, b) or types.int64)
+
+
+@lower_builtin(where, types.Any, types.Any, types.Any)
+def _select(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    test, chosen, other = _as_result(context, builder, signature, args)
+    return builder.select(builder.icmp_signed("!=", test, test.type(None)), chosen, other)
 
 
 @_builtin

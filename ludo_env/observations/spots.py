@@ -14,6 +14,7 @@ from ludo_env.core.board import (
     RIGHT,
     TRACK_END,
     YARD,
+    as_counted_by,
     bit,
     seen_from_behind,
 )
@@ -26,7 +27,6 @@ from ludo_env.core.pieces import (
     between,
     count_on,
     count_under,
-    counted_by,
     four_from,
     is_safe,
     on_track,
@@ -142,7 +142,7 @@ def look_around(flags: int, board: Rows) -> None:
         board[_WAITS + turns] = (count_on(pieces, YARD) > 0) & board[SHOWN + turns]
         for piece in range(PIECES):
             board[_SQUARES + first + piece] = squares[piece]
-            ours = counted_by(_COLOURS - turns, pieces[piece])
+            ours = as_counted_by(_COLOURS - turns, pieces[piece])
             is_prey = board[_CAN_BE_TAKEN + turns] >> piece & 1
             board[_PREY_AT + first + piece] = where(is_prey, ours, NOWHERE)
 
@@ -157,13 +157,13 @@ def danger_at(flags: int, board: Rows, colour: int, progress: Vector, captures: 
     shelters = flags & SHELTER != 0 and flags & PARTNERED == 0
     for turns in range(LEFT, RIGHT + 1 if shelters and slot_count(flags) == _COLOURS else 0):
         squares = four_from(board, _SQUARES + PIECES * (colour + turns & 3))
-        company += count_on(squares, counted_by(turns, progress))
+        company += count_on(squares, as_counted_by(turns, progress))
     for turns in range(LEFT, RIGHT + 1):
         if _is_rival(flags, turns):
             rival = colour + turns & 3
             squares, there = (
                 four_from(board, _SQUARES + PIECES * rival),
-                counted_by(turns, progress),
+                as_counted_by(turns, progress),
             )
             can_capture = is_exposed & (there <= TRACK_END)
             if shelters:  # A third colour on the square keeps the piece from being captured.
@@ -195,7 +195,7 @@ def mates_at(flags: int, board: Rows, colour: int, progress: Vector) -> Vector:
     """The side's pieces, of either colour, on a track square."""
     mates = count_on(pieces_at(board, colour), progress)
     if flags & PARTNERED:
-        there = counted_by(OPPOSITE, progress)
+        there = as_counted_by(OPPOSITE, progress)
         mates += where(there <= TRACK_END, count_on(pieces_at(board, colour + OPPOSITE), there), 0)
     return where(on_track(progress), mates, 0)
 

@@ -2,9 +2,20 @@
 
 import numpy as np
 
-from ludo_env.core.board import COLOURS, HOME, LEFT, OPPOSITE, PIECES, RIGHT, START, TRACK_END, YARD
+from ludo_env.core.board import (
+    COLOURS,
+    HOME,
+    LEFT,
+    OPPOSITE,
+    PIECES,
+    RIGHT,
+    START,
+    TRACK_END,
+    YARD,
+)
+from ludo_env.core.engine import destination
 from ludo_env.core.jit import inline, kernel, subroutine
-from ludo_env.core.pieces import Four, count_on, count_under, ends, is_safe, on_track
+from ludo_env.core.pieces import Four, count_on, count_under, is_safe, on_track
 from ludo_env.core.state import CAPTURE_BONUS, HOME_BONUS
 from ludo_env.core.vectors import WIDTH, Rows, Vector, rows_on_stack, transpose, where, write_shares
 from ludo_env.observations.sight import (
@@ -138,7 +149,7 @@ def _write_summary(flags: int, board: Rows, out: Rows, at: int, colour: int) -> 
 def _write_move(flags: int, board: Rows, out: Rows, at: int, piece: int) -> None:
     pieces, die, legal = pieces_at(board, 0), board[DIE], board[LEGAL] >> piece & 1
     start = pieces[piece]
-    end = ends(start, die)
+    end = destination(start, die)
     victim = victims_colour = nothing = legal * 0
     for turns in range(LEFT, RIGHT + 1):
         if has_prey(flags, board, turns):

@@ -157,7 +157,7 @@ def test_a_row_of_a_batch_does_not_depend_on_its_neighbours(rules, seed, count):
     rng = random.Random(seed)
     each = [(crowded_position(rules, rng), rng.randint(1, 6)) for _ in range(count)]
     batch, rolls = ludo_env.PositionBatch.of([p for p, _ in each]), [die for _, die in each]
-    assert np.array_equal(observe(batch, rolls), [observe(*pair) for pair in each])
+    assert np.array_equal(batch.observe("tactical", rolls), [observe(*pair) for pair in each])
 
 
 def test_board_planes_put_pieces_where_they_are_drawn():
