@@ -40,6 +40,6 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="skip this many, to split the work")
     parser.add_argument("--seed", type=int, default=7001)
     parser.add_argument("--steps", type=int, default=6_000_000, help="rolls for each specialist")
-    parser.add_argument("--games", type=int, default=6000)
+    parser.add_argument("--games", type=int, default=24_000)
     parser.add_argument("--workers", type=int)
     main(**vars(parser.parse_args()))
