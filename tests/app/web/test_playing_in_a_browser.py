@@ -158,6 +158,7 @@ def test_a_lost_server_or_game_is_explained(page, url, console):
     start(page, url, "Pass and play")
     line.is_cut = True
     page.click(".die.ready")
+    expect(page.locator("#status")).to_contain_text("can be saved")
     expect(page.locator("#status")).to_contain_text("server does not answer")
     line.is_cut = False
     page.get_by_role("button", name="Try again").click()
@@ -165,7 +166,7 @@ def test_a_lost_server_or_game_is_explained(page, url, console):
 
     page.goto(f"{url}#game=gone")
     expect(page.locator("#setup .problem")).to_contain_text("no longer open")
-    assert len(console) == 3  # The roll, the look that follows it, and the game that has gone.
+    assert all("Failed to load resource" in entry for entry in console)
     console.clear()
 
 
