@@ -91,6 +91,7 @@ def test_damaged_files(tmp_path, damage, cause):
         ({"kind": "checkpoint"}, {}, "needs a value or policy model"),
         ({}, {"first": np.zeros((5, 64))}, "first has the shape"),
         ({}, {"output_bias": np.full(4, np.nan)}, "not finite"),
+        ({}, {"first": np.zeros((len(Model.load(MODEL).tensors["first"]), 0))}, "first is empty"),
     ],
 )
 def test_mismatched_files(tmp_path, fields, tensors, cause):

@@ -67,11 +67,11 @@ def test_a_short_run_clearly_beats_random(tmp_path):
     ],
 )
 def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, reward, tmp_path):
-    learner = learner_for(rules, observation=observation, reward=reward, policy_layers=(16, 8, 8))
+    learner = learner_for(rules, observation=observation, reward=reward, policy_layers=(37, 8, 16))
     learn(learner, 3)
     learner.export().save(tmp_path / "model.safetensors")
     agent = pickle.loads(pickle.dumps(ludo_agents.load(tmp_path / "model.safetensors")))
-    rng = random.Random(0)
+    rng, batch, alone = random.Random(0), [], []
     for _ in range(40):
         position, die = crowded_position(rules, rng), rng.randint(1, 6)
         if legal := position.legal_moves(die):
@@ -80,6 +80,9 @@ def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, 
             scores = torch.tensor(agent.scores(seen))[0]
             assert torch.allclose(scores, learner.network(*inputs)[0][0], atol=1e-4)
             assert scores[agent.choose(position, die)] >= scores[list(legal)].max() - 1e-3
+            batch.append(seen[0])
+            alone.append(scores.numpy())
+    assert np.array_equal(agent.scores(np.stack(batch)), alone)
 
 
 def test_a_seed_repeats_a_run_and_a_checkpoint_holds_all_of_it():

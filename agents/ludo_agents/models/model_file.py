@@ -78,6 +78,8 @@ class Model:
             want not in (None, size) for want, size in zip(shape, found.shape, strict=True)
         ):
             raise LudoError(f"the model's {name} has the shape {found.shape}, not {shape}")
+        if not found.size:
+            raise LudoError(f"the model's {name} is empty")
         if not np.isfinite(found).all():
             raise LudoError(f"the model's {name} holds numbers that are not finite")
         return np.array(found, dtype=np.float32, order="C")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ludo_agents.models.dense import GROUP, Dense
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
 from ludo_env.agent import BatchAgent
@@ -22,9 +23,8 @@ from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules, pack
 
 _STATES_PER_BATCH = 1024  # Bounds memory, and keeps the activations in the cache.
-_SERIAL_PRODUCT = 2**18  # Multiplications.
 
-# Matrix products round differently in batches of different sizes. Scores this close count as
+# Matrix products round differently on different machines. Scores this close count as
 # equal, so that twin pieces, whose scores differ by rounding alone, always go to the lower one.
 _TIE = 1e-4
 
@@ -144,47 +144,34 @@ class PolicyAgent(ObservingAgent):
         self._network = model.details.get("network", "moves")
         self._inputs = MoveInputs(self._network, encoder)
         context_size, width = self._inputs.sizes
-        self._layers: list[tuple[np.ndarray, np.ndarray]] = []
+        self._layers: list[Dense] = []
         for index in itertools.count():
-            if index > 1 and f"weight.{index}" not in model.tensors:
-                break
             is_last = index > 0 and f"weight.{index + 1}" not in model.tensors
             weight = model.tensor(f"weight.{index}", width, 1 if is_last else None)
             width = weight.shape[1]
-            self._layers.append((weight, model.tensor(f"bias.{index}", width)))
-        self._context = model.tensor("context", context_size, self._layers[0][0].shape[1])
+            bias = model.tensor(f"bias.{index}", width)
+            self._layers.append(Dense.of(weight, bias, relu=not is_last))
+            if index == 0:
+                context = model.tensor("context", context_size, width)
+                self._context = Dense.of(context, bias, relu=False)
+            if is_last:
+                break
 
     def _fits(self, encoder: Any, trained_on: Any) -> bool:
         same_inputs = MoveInputs(self._network, encoder).sizes == self._inputs.sizes
         return super()._fits(encoder, trained_on) and same_inputs
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        count = len(observations)
-        context, moves = (
-            part.astype(np.float32, copy=False) for part in self._inputs(observations)
-        )
-        (weight, bias), *later = self._layers
-        hidden: np.ndarray = _product(moves.reshape(count * PIECES, -1), weight).reshape(
-            count, PIECES, -1
-        )
-        hidden += (_product(context, self._context) + bias)[:, None]
-        hidden = hidden.reshape(count * PIECES, -1)
-        for weight, bias in later:
-            hidden = _product(np.maximum(hidden, 0, out=hidden), weight)
-            hidden += bias
-        return hidden.reshape(count, PIECES)
-
-
-def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """In pieces too small for BLAS to start threads of its own, which would fight with ours."""
-    size = max(_SERIAL_PRODUCT // matrix.size, 8)
-    if len(rows) <= size:
-        return np.asarray(rows @ matrix)
-    whole, product = len(rows) // size * size, np.empty((len(rows), matrix.shape[1]), np.float32)
-    pieces = rows[:whole].reshape(-1, size, len(matrix))
-    np.matmul(pieces, matrix, out=product[:whole].reshape(-1, size, matrix.shape[1]))
-    np.matmul(rows[whole:], matrix, out=product[whole:])
-    return product
+        context, moves = self._inputs(observations)
+        count, size = context.shape
+        grouped = np.zeros((-(-count // GROUP), GROUP, size), np.float32)
+        grouped.reshape(-1, size)[:count] = context
+        shared = self._context(grouped)
+        first, *later = self._layers  # An observation's four moves are one group.
+        hidden = first(moves.astype(np.float32, copy=False), shared.reshape(-1, shared.shape[2]))
+        for layer in later:
+            hidden = layer(hidden)
+        return hidden[:, :, 0].copy()
 
 
 def policy_agent(model: Model, name: str, trust_code: bool) -> ObservingAgent:
