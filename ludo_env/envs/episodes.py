@@ -109,6 +109,15 @@ def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
         episodes[index].next_key = keys[index]
 
 
+@of_fixed_types
+@kernel
+def call_for_deals(episodes: np.ndarray, rows: np.ndarray) -> None:
+    for row in rows:
+        episode = episodes[row]
+        episode.phase, episode.deals = TO_DEAL, 0
+        episode.from_given_start, episode.given_die = False, 0
+
+
 @kernel
 def first_refused(
     games: np.ndarray, episodes: np.ndarray, actions: np.ndarray, only_legal: bool

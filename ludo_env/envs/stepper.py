@@ -16,7 +16,7 @@ from ludo_env.core.rewards import REWARDS
 from ludo_env.core.threads import MAX_WORKERS, available_cores, run_shares
 from ludo_env.envs import episodes
 from ludo_env.envs.driver import play_on, policies_of
-from ludo_env.envs.episodes import ANY_SEAT, EVERY_SEAT, ILLEGAL, MAX_DEALS, NEVER_ASKED, TO_DEAL
+from ludo_env.envs.episodes import ANY_SEAT, EVERY_SEAT, ILLEGAL, MAX_DEALS, NEVER_ASKED
 from ludo_env.envs.opponents import odds_of
 from ludo_env.envs.own_observation import ObservationFunction, encoder_of
 from ludo_env.envs.roll_log import RollLog
@@ -201,17 +201,16 @@ class Stepper:
         """Deal every game, or the chosen ones. With no seed, a game follows on from its last."""
         if chosen is not None and not chosen.all():
             self.require_ready()
-        rows = slice(None) if chosen is None else chosen
-        numbers = range(len(self.games)) if chosen is None else np.flatnonzero(chosen).tolist()
-        seeded = [row for row in numbers if seeds[row] is not None or not self.is_seeded]
+        rows = np.arange(len(self.games)) if chosen is None else np.flatnonzero(chosen)
+        seeded = [row for row in rows.tolist() if seeds[row] is not None or not self.is_seeded]
         keys = [key_from_seed(seeds[row]) for row in seeded]
         dealt, self.ready, self.is_seeded = self.episodes, False, True
         if seeded:
             dealt["next_key"][seeded] = keys
-        dealt["phase"][rows], dealt["deals"][rows] = TO_DEAL, 0
-        dealt["from_given_start"][rows] = False if starts is None else starts["is_given"][rows]
-        dealt["given_die"][rows] = 0 if starts is None else starts["die"][rows]
+        episodes.call_for_deals(dealt, rows)
         if starts is not None:
+            dealt["from_given_start"][rows] = starts["is_given"][rows]
+            dealt["given_die"][rows] = starts["die"][rows]
             dealt["given_start"][rows] = starts["state"][rows]
         self._run(None, new_step=False)
         for row in np.flatnonzero(dealt["phase"] == NEVER_ASKED) if starts is not None else ():
