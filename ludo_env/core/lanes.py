@@ -154,28 +154,25 @@ def _blend(mask: int, a: State, b: State) -> State:
 
 
 @inline
-def _play_moves(flags: int, lanes: Any, count: int) -> int:
-    stopped = 0
-    for lane in range(count):
-        state, die, piece = state_in(lanes, lane), lanes.die[lane], lanes.piece[lane]
-        pieces, prey = natural(lanes.pieces[lane]), natural(lanes.prey[lane])
-        left, opposite = natural(lanes.left[lane]), natural(lanes.opposite[lane])
-        view = View(pieces, 0, left, opposite, 0, 0, 0, 0, prey)  # All that `play` reads.
-        after, end = play(flags, state, view, die, piece), landing(view, die, piece)
-        victim = player_of(flags, (state.colour + turns_to_rival(left, opposite, end)) & 3)
-        plays = 1 if lanes.legal[lane] == 0 else 0  # A game that waits stays as it is.
-        put_state(lanes, lane, _blend(-plays, after, state))
-        captures, mover = holds(prey, end) & plays, player_of(flags, state.colour)
-        lanes.captures_made[lane] += for_player(captures, mover)
-        lanes.captures_suffered[lane] += for_player(captures, victim)
-        one_more, odd = plays << (16 * (state.colour & 2)), -(state.colour & 1)
-        lanes.red_yellow_rolls[lane] = red_yellow = lanes.red_yellow_rolls[lane] + (one_more & ~odd)
-        lanes.green_blue_rolls[lane] = green_blue = lanes.green_blue_rolls[lane] + (one_more & odd)
-        lanes.rolls[lane] += plays
-        rolled = half_for(natural(red_yellow), natural(green_blue), after.colour)
-        lanes.die[lane] ^= (nth_roll(lanes.dice_key[lane], after.colour, rolled) ^ die) & -plays
-        stopped += (plays == 0) | (after.winner != NOBODY)
-    return stopped
+def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> bool:
+    """Return whether the game has ended or waits. With `plays` at 0, it stays as it is."""
+    state, die = state_in(lanes, lane), lanes.die[lane]
+    pieces, prey = natural(lanes.pieces[lane]), natural(lanes.prey[lane])
+    left, opposite = natural(lanes.left[lane]), natural(lanes.opposite[lane])
+    view = View(pieces, 0, left, opposite, 0, 0, 0, 0, prey)  # All that `play` reads.
+    after, end = play(flags, state, view, die, piece), landing(view, die, piece)
+    victim = player_of(flags, (state.colour + turns_to_rival(left, opposite, end)) & 3)
+    put_state(lanes, lane, _blend(-plays, after, state))
+    captures, mover = holds(prey, end) & plays, player_of(flags, state.colour)
+    lanes.captures_made[lane] += for_player(captures, mover)
+    lanes.captures_suffered[lane] += for_player(captures, victim)
+    one_more, odd = plays << (16 * (state.colour & 2)), -(state.colour & 1)
+    lanes.red_yellow_rolls[lane] = red_yellow = lanes.red_yellow_rolls[lane] + (one_more & ~odd)
+    lanes.green_blue_rolls[lane] = green_blue = lanes.green_blue_rolls[lane] + (one_more & odd)
+    lanes.rolls[lane] += plays
+    rolled = half_for(natural(red_yellow), natural(green_blue), after.colour)
+    lanes.die[lane] ^= (nth_roll(lanes.dice_key[lane], after.colour, rolled) ^ die) & -plays
+    return (plays == 0) | (after.winner != NOBODY)
 
 
 def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> int:
@@ -187,4 +184,24 @@ def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> 
     for index, bot in enumerate((a, b, c, d)):
         if deciding >> (FIRST_BOT + index) & 1:
             call(bot, (lanes, count, FIRST_BOT + index))
-    return _play_moves(flags, lanes, count)
+    stopped = 0
+    for lane in range(count):
+        plays = 1 if lanes.legal[lane] == 0 else 0
+        stopped += _play_move(flags, lanes, lane, lanes.piece[lane], plays)
+    return stopped
+
+
+def roll_alone(lanes: Any, flags: int, a: int, b: int, c: int, d: int) -> int:
+    """Play the first lane until its game ends or waits. With one game, branches save time."""
+    while True:
+        deciding = find_moves(flags, lanes, 1)
+        if lanes.legal[0]:
+            return 1
+        if lanes.piece[0] == NO_PIECE:
+            _play_move(flags, lanes, 0, NO_PIECE, 1)
+            continue
+        policy = lanes.policy[0]
+        if deciding and policy >= FIRST_BOT:
+            call((a, b, c, d)[policy - FIRST_BOT], (lanes, np.int64(1), policy))
+        if _play_move(flags, lanes, 0, lanes.piece[0] & 3, 1):
+            return 1

@@ -22,6 +22,7 @@ from ludo_env.core.lanes import (
     of_player,
     put_state,
     roll,
+    roll_alone,
     state_in,
 )
 from ludo_env.core.state import (
@@ -57,7 +58,8 @@ LIVE_GAME = np.dtype(
     align=True,
 )
 
-_AGENTS = 1 + MAX_BOTS  # In an array of policies, after the addresses.
+# An array of policies has the addresses of `roll`, the bots and `roll_alone`, and then the agents.
+_ROLL_ALONE, _AGENTS = 1 + MAX_BOTS, 2 + MAX_BOTS
 _JUST_ENTERED = -1  # In place of a lane's legal pieces, until its first roll.
 _VECTOR = 8  # Lanes in the widest instruction.
 
@@ -66,7 +68,8 @@ def pack_policies(policies: list[int]) -> np.ndarray:
     """What `advance` takes, from each agent's way of being asked or its bot's address."""
     bots = list(dict.fromkeys(policy for policy in policies if policy >= FIRST_BOT))
     numbered = [FIRST_BOT + bots.index(each) if each in bots else each for each in policies]
-    addresses = [address_of(roll, LANES), *bots, *[0] * (MAX_BOTS - len(bots))]
+    bots += [0] * (MAX_BOTS - len(bots))
+    addresses = [address_of(roll, LANES), *bots, address_of(roll_alone, LANES)]
     return np.array(addresses + numbered, dtype=np.int64)
 
 
@@ -128,9 +131,13 @@ def leave(lanes: Any, lane: int, games: np.ndarray) -> None:
 
 
 @inline
+def _bots(policies: np.ndarray) -> tuple[int, int, int, int]:
+    return policies[1], policies[2], policies[3], policies[4]
+
+
+@inline
 def roll_lanes(flags: int, lanes: Any, count: int, policies: np.ndarray) -> int:
-    bots = policies[1], policies[2], policies[3], policies[4]
-    return call(policies[0], (lanes, count, flags, *bots))
+    return call(policies[0], (lanes, count, flags, *_bots(policies)))
 
 
 @inline
@@ -154,7 +161,9 @@ def advance(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool)
     while count:
         # A whole vector is quicker than part of one, and what spare lanes play is never read.
         width = min(-(-count // _VECTOR) * _VECTOR, filled) if count > 2 else count
-        if not roll_lanes(flags, lanes, width, policies) and not one_roll:
+        if count == 1 and not one_roll:
+            call(policies[_ROLL_ALONE], (lanes, flags, *_bots(policies)))
+        elif not roll_lanes(flags, lanes, width, policies) and not one_roll:
             continue
         for lane in range(count - 1, -1, -1):
             if not one_roll and (lanes.legal[lane] == 0) & (lanes.winner[lane] == NOBODY):

@@ -121,12 +121,13 @@ class LudoEnv(Seeded, OneLearner, gymnasium.Env[np.ndarray, Any]):
         if self._over:
             raise ResetNeededError("the episode is over: call reset()")
         stepper.step_one(action)
-        seat, legal, terminated, truncated, illegal, place, _, _ = stepper.outcomes.item(0)
+        seat, legal, ended, cut_off, illegal, place, _, _ = stepper.outcomes.tobytes()
+        terminated, truncated = ended > 0, cut_off > 0
         self._over = terminated or truncated
         if self.render_mode == "human":
             self.render()
         seen, reward = stepper.encoder.one(stepper.sights), stepper.rewards.item(0)
-        info = info_of(seat, legal, illegal, place, self._full_info)
+        info = info_of(seat, legal, illegal > 0, place, self._full_info)
         return seen, reward, terminated, truncated, info
 
     def render(self) -> Any:

@@ -17,7 +17,17 @@ from ludo_env.core.engine import destination
 from ludo_env.core.jit import inline, kernel, subroutine
 from ludo_env.core.pieces import Four, count_on, count_under, is_safe, on_track
 from ludo_env.core.state import CAPTURE_BONUS, HOME_BONUS
-from ludo_env.core.vectors import WIDTH, Rows, Vector, rows_on_stack, transpose, where, write_shares
+from ludo_env.core.vectors import (
+    WIDTH,
+    Rows,
+    Vector,
+    in_lane,
+    put,
+    rows_on_stack,
+    transpose,
+    where,
+    write_shares,
+)
 from ludo_env.observations.sight import (
     TURN_FIELDS,
     TURN_SIZE,
@@ -192,7 +202,12 @@ def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
         look_around(flags, board)
         _write_columns(flags, board, columns)
         for column in range(TURN_SIZE, size, WIDTH):
-            transpose(columns, min(column, size - WIDTH), squares, column)
+            source = min(column, size - WIDTH)
+            if count > 1:
+                transpose(columns, source, squares, column)
+            else:  # A single environment needs only the first row.
+                for offset in range(WIDTH):
+                    put(squares, column, offset, in_lane(columns[source + offset], 0))
         for lane in range(count):
             row, (state, die, observer) = out[first + lane], read(sights[first + lane])
             clear(row[:TURN_SIZE])
