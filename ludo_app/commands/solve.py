@@ -55,7 +55,7 @@ def solve(
         [
             ("The first player wins", f"{first_wins:.4%}"),
             ("States", f"{solution.values.size:,}"),
-            ("Sweeps", str(solution.sweeps)),
+            ("Passes", str(solution.sweeps)),
             ("Residual", f"{solution.residual:.1e}"),
         ],
     )

@@ -1,10 +1,10 @@
 """The compiled steps of value iteration.
 
 A duel is two pairs of pieces, with either side to move. The engine is asked once where each of a
-duel's moves leads; after that a sweep only follows those links.
+duel's moves leads; after that a pass only follows those links.
 
-`values` holds the table twice: the live one, and then a copy from before the sweep. A move that
-sends a piece back reads the copy. All other moves lead to duels with lower numbers, so a sweep
+`values` holds the table twice: the live one, and then a copy from before the pass. A move that
+sends a piece back reads the copy. All other moves lead to duels with lower numbers, so a pass
 gives the same result in any order that visits those first.
 """
 
@@ -31,7 +31,7 @@ DUEL = np.dtype(
 SHARED_ROLLS = 5
 MOVES = 2
 
-# A duel that depends on itself is updated again and again, which saves whole sweeps.
+# A duel that depends on itself is updated again and again, which saves whole passes.
 _MAX_REPEATS = 32
 _SETTLED = 16  # In the table's units. Rounding can keep smaller changes going round for ever.
 
@@ -94,7 +94,7 @@ def _back_up(
 
 
 @kernel
-def sweep(
+def back_up(
     duels: np.ndarray, links: np.ndarray, values: np.ndarray, runs: int, pairs: int, write: bool
 ) -> int:
     """Update these duels in order, and return the largest change. `links` is flat here.

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ludo_agents.solver.backups import DUEL, MOVES, SHARED_ROLLS, link, sweep
+from ludo_agents.solver.backups import DUEL, MOVES, SHARED_ROLLS, back_up, link
 from ludo_agents.solver.numbering import CERTAIN, FINISHED, PAIRS, run_count
 from ludo_agents.solver.solution import Solution, require_solvable
 from ludo_env.core.board import HOME, TRACK_END, YARD
@@ -30,7 +30,7 @@ Report = Callable[[float, str], None]
 def solve(
     rules: Rules, workers: int | None = None, report: Report | None = None, *, lead: int = YARD
 ) -> Solution:
-    """Sweep until the Bellman residual of every state is below `TOLERANCE`.
+    """Pass over the table until the Bellman residual of every state is below `TOLERANCE`.
 
     A `lead` from 51 to 56 solves only the part in which each side has a piece that far along.
     No move leaves that part, since nothing is sent back from the home column.
@@ -43,8 +43,8 @@ def solve(
     values = np.full((2, run_count(rules), pairs, pairs), CERTAIN // 2, dtype=np.int32)
     values[:, :, :, FINISHED], values[:, :, FINISHED, :] = 0, CERTAIN
     with ThreadPoolExecutor(workers) as pool:
-        sweeps, residual = _iterate(pack(rules), values, pool, workers, report or _ignore)
-    return Solution(rules, values[0].copy(), sweeps, residual)
+        passes, residual = _iterate(pack(rules), values, pool, workers, report or _ignore)
+    return Solution(rules, values[0].copy(), passes, residual)
 
 
 def _ignore(fraction: float, status: str) -> None:
@@ -54,7 +54,7 @@ def _ignore(fraction: float, status: str) -> None:
 def _iterate(
     flags: int, values: np.ndarray, pool: ThreadPoolExecutor, workers: int, report: Report
 ) -> tuple[int, float]:
-    """Converge the live table in place, and return the number of sweeps and the residual."""
+    """Converge the live table in place, and return the number of passes and the residual."""
     live, copy = values
     runs, pairs, _ = live.shape
     duels, waves = _schedule(pairs, workers)
@@ -65,7 +65,7 @@ def _iterate(
 
     def largest_change(write: bool) -> float:
         def sweep_part(part: slice) -> int:
-            return sweep(duels[part], links[part].ravel(), values.ravel(), runs, pairs, write)
+            return back_up(duels[part], links[part].ravel(), values.ravel(), runs, pairs, write)
 
         copy[:] = live
         return max(max(_spread(pool, sweep_part, wave)) for wave in waves) / CERTAIN
@@ -73,15 +73,15 @@ def _iterate(
     for wave in waves:
         _spread(pool, link_part, wave)
         report(_LINKING_SHARE * wave[-1].stop / len(duels), "listing the moves")
-    sweeps, smallest = 0, 1.0
+    passes, smallest = 0, 1.0
     while True:
-        sweeps, change = sweeps + 1, largest_change(write=True)
+        passes, change = passes + 1, largest_change(write=True)
         # The change shrinks by a steady factor, so its logarithm measures progress.
         smallest = min(smallest, max(change, TOLERANCE))
         remaining = (1 - _LINKING_SHARE) * (1 - math.log(smallest, TOLERANCE))
-        report(1 - remaining, f"sweep {sweeps}, change {change:.1e}")
+        report(1 - remaining, f"pass {passes}, change {change:.1e}")
         if change < TOLERANCE and (residual := largest_change(write=False)) < TOLERANCE:
-            return sweeps, residual
+            return passes, residual
 
 
 def _spread(

@@ -87,7 +87,7 @@ class Solution:
 
     rules: Rules
     values: np.ndarray  # As `numbering` lays them out.
-    sweeps: int
+    sweeps: int  # Passes over the table, under the name that stored tables and the JSON give them.
     residual: float  # The most that one more step of value iteration would change any state.
 
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
