@@ -1,4 +1,4 @@
-"""`python -m benchmarks.machine_code` counts vector instructions in the engine's hottest loops.
+"""`python -m benchmarks.machine_code` shows how the engine's hottest loops vectorise.
 
 It compiles them for other processors, and runs nothing, so any machine can check all three.
 """
@@ -27,7 +27,8 @@ def unvectorised_module(function: object) -> str:
     return numba.cfunc(signature, _nrt=False, error_model="numpy")(function).inspect_llvm()
 
 
-def assembly(module_text: str, triple: str, processor: str) -> str:
+def vectorised(module_text: str, triple: str, processor: str, sign: str) -> tuple[int, int]:
+    """How many loops the compiler vectorises, and how many vector instructions result."""
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu=processor, opt=3)
     module = llvm.parse_assembly(module_text)
     module.triple, module.data_layout = triple, str(machine.target_data)
@@ -35,18 +36,21 @@ def assembly(module_text: str, triple: str, processor: str) -> str:
     options.loop_vectorization = True
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
-    return machine.emit_assembly(module)
+    loops = len(re.findall(r"^vector\.body\S*:", str(module), re.MULTILINE))
+    lines = machine.emit_assembly(module).splitlines()
+    return loops, sum(bool(re.search(sign, line)) for line in lines)
 
 
 def main() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    for name, function in {"A roll": lanes.roll, "Hard": BOTS["hard"]}.items():
+    print("| Work | Target | Vectorised loops | Vector instructions |\n|---|---|---|---|")
+    work = {"A roll": lanes.roll, "Random": BOTS["random"], "Hard": BOTS["hard"]}
+    for name, function in work.items():
         module = unvectorised_module(function)
-        for target, (triple, processor, sign) in TARGETS.items():
-            lines = assembly(module, triple, processor).splitlines()
-            count = sum(bool(re.search(sign, line)) for line in lines)
-            print(f"{name}, {target}: {count} vector instructions in {len(lines)} lines")
+        for target, description in TARGETS.items():
+            loops, instructions = vectorised(module, *description)
+            print(f"| {name} | {target} | {loops} | {instructions:,} |")
 
 
 if __name__ == "__main__":

@@ -155,7 +155,7 @@ def _blend(mask: int, a: State, b: State) -> State:
 
 @inline
 def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> bool:
-    """Return whether the game has ended or waits. With `plays` at 0, it stays as it is."""
+    """Return whether it ends the game. With `plays` at 0, the game stays as it is."""
     state, die = state_in(lanes, lane), lanes.die[lane]
     pieces, prey = natural(lanes.pieces[lane]), natural(lanes.prey[lane])
     left, opposite = natural(lanes.left[lane]), natural(lanes.opposite[lane])
@@ -172,7 +172,7 @@ def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> boo
     lanes.rolls[lane] += plays
     rolled = half_for(natural(red_yellow), natural(green_blue), after.colour)
     lanes.die[lane] ^= (nth_roll(lanes.dice_key[lane], after.colour, rolled) ^ die) & -plays
-    return (plays == 0) | (after.winner != NOBODY)
+    return after.winner != NOBODY
 
 
 def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> int:
@@ -186,8 +186,8 @@ def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> 
             call(bot, (lanes, count, FIRST_BOT + index))
     stopped = 0
     for lane in range(count):
-        plays = 1 if lanes.legal[lane] == 0 else 0
-        stopped += _play_move(flags, lanes, lane, lanes.piece[lane], plays)
+        waits = lanes.legal[lane] != 0
+        stopped += waits | _play_move(flags, lanes, lane, lanes.piece[lane], 0 if waits else 1)
     return stopped
 
 
