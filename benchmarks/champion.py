@@ -49,7 +49,7 @@ def _row(rules: Rules, depth: int, decisions: list[tuple[Position, int]]) -> Row
     batched, single = median_rates(
         lambda: len(Search(ShippedNetworks(), depth).best_pieces(rules, states, dice)),
         lambda: len([agent.choose(position, die) for position, die in decisions]),
-        rounds=3,
+        rounds=7,
     )
     evaluations = per_second(batched * leaf.evaluations / len(decisions))
     return (

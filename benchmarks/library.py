@@ -74,6 +74,6 @@ def rows() -> Iterator[Row]:
     ours, theirs = median_rates(
         lambda: ludo_agents.evaluate(batched, "hard", RULES, GAMES, seed=0).games,
         lambda: ludo_agents.evaluate(single, "hard", RULES, 384, seed=0).games,
-        rounds=3,
+        rounds=7,
     )
     yield comparison("`from_policy` in `evaluate`, games", ours, "One at a time", theirs)

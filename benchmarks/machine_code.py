@@ -45,7 +45,8 @@ def main() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     print("| Work | Target | Vectorised loops | Vector instructions |\n|---|---|---|---|")
-    work = {"A roll": lanes.roll, "Random": BOTS["random"], "Hard": BOTS["hard"]}
+    work = {"A roll": lanes.roll, "A classic roll": lanes.roll_classic}
+    work |= {"Random": BOTS["random"], "Hard": BOTS["hard"]}
     for name, function in work.items():
         module = unvectorised_module(function)
         for target, description in TARGETS.items():

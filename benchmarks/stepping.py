@@ -25,7 +25,6 @@ from ludo_env.position import to_states
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
 PGX_PYTHON = os.environ.get("PGX_PYTHON", "benchmarks/.venvs/pgx/bin/python")
-SCALING_ROUNDS = 9  # A shared host's second core comes and goes.
 
 
 def whole_games(bot: str) -> Work:
@@ -124,7 +123,7 @@ def rows() -> Iterator[Row]:
         "The control on two cores, rolls": separate_loops,
     }
     works = [work_on(cores) for work_on in scaled.values() for cores in (2, 1)]
-    rates = median_rates(*works, rounds=SCALING_ROUNDS)
+    rates = median_rates(*works)
     for name, two, one in zip(scaled, rates[::2], rates[1::2], strict=True):
         yield comparison(name, two, "One core", one)
 

@@ -9,8 +9,8 @@ Work = Callable[[], int]
 
 Row = tuple[str, ...]
 
-ROUNDS = 5
-SECONDS_PER_TURN = 0.5
+ROUNDS = 21
+SECONDS_PER_TURN = 0.15
 
 
 def _rate(work: Work) -> float:

@@ -176,7 +176,8 @@ def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.
         live, starts[rng.integers(len(starts), size=games)], rng.integers(KEY_LIMIT, size=games)
     )
     live["lineup"] = rng.integers(len(BOTS), size=live["lineup"].shape)
-    fault, index = _play_checked(pack(rules), live, policies_of([ScriptedBot(n) for n in BOTS]))
+    policies = policies_of(rules, [ScriptedBot(name) for name in BOTS])
+    fault, index = _play_checked(pack(rules), live, policies)
     position = from_element(rules, live["state"][index])
     try:
         Position.parse(str(position), rules)  # The Python checks must accept what play reaches.

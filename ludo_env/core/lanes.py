@@ -24,7 +24,7 @@ from ludo_env.core.engine import (
 )
 from ludo_env.core.intrinsics import call, lowest_bit, on_stack
 from ludo_env.core.jit import inline
-from ludo_env.core.state import NO_PIECE, NOBODY, State, half_for, player_of
+from ludo_env.core.state import NO_PIECE, NOBODY, State, classic, half_for, player_of
 
 LANE_COUNT = 128  # The block then fits the processor's fastest cache.
 MAX_BOTS = 4
@@ -175,6 +175,7 @@ def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> boo
     return after.winner != NOBODY
 
 
+@inline
 def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> int:
     """Play a roll in each lane that needs no answer from Python. The letters are bots, or 0.
 
@@ -191,6 +192,7 @@ def roll(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> 
     return stopped
 
 
+@inline
 def roll_alone(lanes: Any, flags: int, a: int, b: int, c: int, d: int) -> int:
     """Play the first lane until its game ends or waits. With one game, branches save time."""
     while True:
@@ -205,3 +207,12 @@ def roll_alone(lanes: Any, flags: int, a: int, b: int, c: int, d: int) -> int:
             call((a, b, c, d)[policy - FIRST_BOT], (lanes, np.int64(1), policy))
         if _play_move(flags, lanes, 0, lanes.piece[0] & 3, 1):
             return 1
+
+
+# The same under the default rules, so that the compiler can drop every house rule.
+def roll_classic(lanes: Any, count: int, flags: int, a: int, b: int, c: int, d: int) -> int:
+    return roll(lanes, count, classic(flags), a, b, c, d)
+
+
+def roll_classic_alone(lanes: Any, flags: int, a: int, b: int, c: int, d: int) -> int:
+    return roll_alone(lanes, classic(flags), a, b, c, d)

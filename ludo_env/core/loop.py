@@ -23,6 +23,8 @@ from ludo_env.core.lanes import (
     put_state,
     roll,
     roll_alone,
+    roll_classic,
+    roll_classic_alone,
     state_in,
 )
 from ludo_env.core.state import (
@@ -31,6 +33,7 @@ from ludo_env.core.state import (
     STATE,
     TWO_COLOURS,
     State,
+    classic,
     first_colour,
     load,
     player_count,
@@ -64,12 +67,15 @@ _JUST_ENTERED = -1  # In place of a lane's legal pieces, until its first roll.
 _VECTOR = 8  # Lanes in the widest instruction.
 
 
-def pack_policies(policies: list[int]) -> np.ndarray:
-    """What `advance` takes, from each agent's way of being asked or its bot's address."""
+def pack_policies(flags: int, policies: list[int]) -> np.ndarray:
+    """What `advance` takes under these rules, from each agent's way of being asked or address."""
     bots = list(dict.fromkeys(policy for policy in policies if policy >= FIRST_BOT))
     numbered = [FIRST_BOT + bots.index(each) if each in bots else each for each in policies]
     bots += [0] * (MAX_BOTS - len(bots))
-    addresses = [address_of(roll, LANES), *bots, address_of(roll_alone, LANES)]
+    many, one = (
+        (roll_classic, roll_classic_alone) if flags == classic(flags) else (roll, roll_alone)
+    )
+    addresses = [address_of(many, LANES), *bots, address_of(one, LANES)]
     return np.array(addresses + numbered, dtype=np.int64)
 
 

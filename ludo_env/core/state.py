@@ -32,6 +32,15 @@ PLAYERS_SHIFT = 12
 TEAMS = 1 << 15
 SHELTER = 1 << 16
 PARTNERED = TWO_COLOURS | TEAMS  # Either makes opposite colours friends on the board.
+_CLASSIC = (
+    COUNT_SIXES
+    | CAPTURE_BONUS
+    | HOME_BONUS
+    | UNUSED_SIX_BONUS
+    | WALLS
+    | SAFE_SQUARE_BLOCKS
+    | EXACT_FINISH
+)
 
 _EACH_PIECE = 0x01010101
 ALL_HOME = (HOME + 1) * _EACH_PIECE
@@ -81,6 +90,12 @@ def store(element: Any, state: State) -> None:
 @inline
 def player_count(flags: int) -> int:
     return (flags >> PLAYERS_SHIFT) & 7
+
+
+@inline
+def classic(flags: int) -> int:
+    """The `classic` rules for as many players."""
+    return _CLASSIC | player_count(flags) << PLAYERS_SHIFT
 
 
 @inline

@@ -21,15 +21,18 @@ Asker = Callable[[int, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From an agent's index and the rows, states and dice that wait for it, to its pieces."""
 
 
-def policies_of(agents: Sequence[Agent | None], *, auto_move: bool = True) -> np.ndarray:
+def policies_of(
+    rules: Rules, agents: Sequence[Agent | None], *, auto_move: bool = True
+) -> np.ndarray:
     """The policies that `advance` takes. None stands for the caller's own decisions."""
     own = ASK_WHEN_MOVES_DIFFER if auto_move else ASK_ALWAYS
     asking = [own if agent is None else ASK_WHEN_MOVES_DIFFER for agent in agents]
     return pack_policies(
+        pack(rules),
         [
             agent.address if isinstance(agent, CompiledAgent) else policy
             for agent, policy in zip(agents, asking, strict=True)
-        ]
+        ],
     )
 
 
@@ -48,7 +51,7 @@ def play_on(
     Agents that are not compiled are asked in batches, through `asker` if there is one.
     It stops early once fewer than `fewest` games ask, and a later call carries on.
     """
-    flags, policies = pack(rules), policies_of(agents, auto_move=auto_move)
+    flags, policies = pack(rules), policies_of(rules, agents, auto_move=auto_move)
     in_python = [
         (index, agent)
         for index, agent in enumerate(agents)

@@ -131,7 +131,7 @@ class Stepper:
 
     def _plan(self) -> None:
         """Choose who plays the rivals' moves: the kernel or Python, on how many threads."""
-        self._policies = policies_of(self._agents, auto_move=self._auto_move)
+        self._policies = policies_of(self.rules, self._agents, auto_move=self._auto_move)
         rivals, count = [agent for agent in self._agents if agent is not None], len(self.games)
         compiled = all(isinstance(agent, CompiledAgent) for agent in rivals)
         self._setup["plays_inside"] = compiled and self.log is None

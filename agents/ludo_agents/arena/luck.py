@@ -26,7 +26,7 @@ class LuckMeter:
     ) -> None:
         self._evaluator = evaluator
         self._rules = rules
-        self._policies = policies_of(agents)
+        self._policies = policies_of(rules, agents)
         self._seats = seats
         self.totals = np.zeros(len(seats))
 

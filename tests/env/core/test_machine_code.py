@@ -5,7 +5,7 @@ import sys
 
 from support import ROOT
 
-LEAST_LOOPS = {"A roll": 2, "Random": 1, "Hard": 1}
+LEAST_LOOPS = {"A roll": 2, "A classic roll": 2, "Random": 1, "Hard": 1}
 
 
 def test_the_loops_over_games_vectorise_for_every_processor():
