@@ -55,6 +55,16 @@ def test_its_ppo_runs_resume_on_their_own_network_and_champion(observation, tmp_
     assert settings.opponents == (("champion-v1:0",) if observation == "onehot" else ("hard",))
 
 
+def test_its_ppo_run_resumes_from_a_config_that_left_its_defaults_open(tmp_path):
+    run = shutil.copytree(FIXTURES / "run-ppo-tactical-v1", tmp_path / "run")
+    sizes = {"envs": 16, "rollout_steps": 16, "batch_size": 256}
+    config = {"steps": 768, "evaluation_games": 12, "final_games": 12, "rules": {"players": 2}}
+    config["ppo"] = sizes | {"policy_layers": [4], "value_layers": [1]}
+    assert ludo_training.train(config, run, resume=True).steps == 768
+    settings = RunFolder(run).read_config().ppo
+    assert (settings.learning_rate, settings.gae_lambda) == (0.005, 0.85)
+
+
 @pytest.mark.parametrize("flags", [["--out", "runs/league-61ed16fc"], []])
 def test_its_half_finished_league_ends_as_it_would_have(command, tmp_path, flags):
     (folder := tmp_path / "runs" / "league-61ed16fc").mkdir(parents=True)

@@ -211,6 +211,12 @@ def test_impossible_settings_are_named(table, message):
         Config.from_dict({"ppo": table})
 
 
+@pytest.mark.parametrize(("envs", "batch_size"), [(512, 4096), (64, 2048), (192, 2048)])
+def test_the_default_batch_divides_the_rollout_and_is_stored(envs, batch_size):
+    stored = Config.from_dict({"ppo": {"envs": envs}}).pinned().to_dict()["ppo"]
+    assert (stored["batch_size"], stored["learning_rate"]) == (batch_size, 0.008)
+
+
 def test_a_model_from_the_first_version_still_beats_hard():
     assert win_rate(ludo_agents.load(SAVED_POLICY), "hard") > 0.54
 

@@ -83,12 +83,18 @@ class Config:
     def measured_against(self) -> str:
         return "hard" if canonical(self.opponent or SELF) == SELF else str(self.opponent)
 
+    def tuned(self, first_release: bool) -> "Config":
+        """With PPO's `Tuning` spelled out."""
+        tuning = self.ppo.tuning(first_release)._asdict()
+        return dataclasses.replace(self, ppo=dataclasses.replace(self.ppo, **tuning))
+
     def pinned(self, first_release: bool = False) -> "Config":
         """With all that a later release could choose otherwise spelled out, as runs store it.
 
         With `first_release`, what is left open means what it meant then.
         """
-        version, ppo = champion.FIRST if first_release else champion.NEWEST, self.ppo
+        version = champion.FIRST if first_release else champion.NEWEST
+        ppo = self.tuned(first_release).ppo
 
         def pin(name: Any) -> Any:
             return name and versioned_name(name, version)

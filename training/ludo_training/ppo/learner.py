@@ -22,7 +22,7 @@ from ludo_training.ppo.rollouts import MASKED, Collector, Rollout
 from ludo_training.ppo.soap import Soap
 from ludo_training.torch_state import checked_device, from_arrays, to_arrays
 
-_VALUE_WEIGHT, _MAX_GRADIENT_NORM = 0.5, 0.5
+_VALUE_WEIGHT, _MAX_GRADIENT_NORM = 2.0, 0.5
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Adam]] = {
     "soap": Soap,
     "adam": functools.partial(torch.optim.Adam, fused=True),
@@ -102,7 +102,7 @@ class PpoLearner:
         self, rollout: Rollout, remaining: float, interrupted: Callable[[], bool]
     ) -> dict[str, float]:
         settings, seen = self._settings, []
-        self._optimiser.param_groups[0]["lr"] = rate = settings.learning_rate * remaining
+        self._optimiser.param_groups[0]["lr"] = rate = settings.tuning().learning_rate * remaining
         for batch in self._batches(rollout):
             seen.append(self._descend(settings.entropy_bonus * remaining, *batch))
             if interrupted():
@@ -116,7 +116,7 @@ class PpoLearner:
         return {f"train/{name}": value for name, value in figures.items()}
 
     def _batches(self, rollout: Rollout) -> Iterator[Sequence[torch.Tensor]]:
-        arrays, size = (*rollout[1:-1], *rollout.inputs), self._settings.batch_size
+        arrays, size = (*rollout[1:-1], *rollout.inputs), self._settings.tuning().batch_size
         columns = [torch.from_numpy(array).to(self._device) for array in arrays]
         yield from zip(*(column.split(size) for column in columns), strict=True)
         for _ in range(self._settings.epochs - 1):  # The rollout came shuffled for the first.

@@ -107,7 +107,7 @@ class Collector:
         rewards, ended, wins = (np.stack(each) for each in zip(*after, strict=True))
         seats, expected = np.stack(players), np.stack(values).astype(np.float32)
         advantages = np.zeros(ended.shape, np.float32)
-        discounts = float(settings.gamma), float(settings.gae_lambda)
+        discounts = float(settings.gamma), float(settings.tuning().gae_lambda)
         _add_advantages(seats, expected, rewards, ended, *discounts, advantages)
         by_piece = torch.from_numpy(scores).T.contiguous().log_softmax(0)
         log_chances = by_piece.numpy()[actions, np.arange(len(actions))]

@@ -1,7 +1,7 @@
 """The `[ppo]` section of a training config."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from annotated_types import Interval, Len
 
@@ -25,6 +25,17 @@ _BUILT_IN = {
 MAX_ROLLOUT, MAX_BOARD_ROLLOUT = 2**21, 2**18  # Either keeps a rollout within 2 GiB.
 
 
+class Tuning(NamedTuple):
+    """The settings whose defaults are not the first release's."""
+
+    batch_size: int
+    learning_rate: float  # Falls to zero over the run.
+    gae_lambda: float
+
+
+_DEFAULTS, _FIRST_DEFAULTS = Tuning(4096, 8e-3, 0.75), Tuning(2048, 5e-3, 0.85)
+
+
 @dataclass(frozen=True)
 class PpoSettings:
     # These, and `network` below, may also name the user's own, as "module:attribute".
@@ -40,11 +51,11 @@ class PpoSettings:
 
     envs: Annotated[int, Interval(ge=1, le=65_536)] = 512
     rollout_steps: Annotated[int, Interval(ge=1, le=65_536)] = 32  # By each game between updates.
-    batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] = 2048
+    batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] | None = None  # See `tuning`.
     epochs: Annotated[int, Interval(ge=1, le=100)] = 1
-    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] | None = None
     gamma: Annotated[float, Interval(gt=0, le=1)] = 1.0
-    gae_lambda: Fraction = 0.85
+    gae_lambda: Fraction | None = None
     clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
     entropy_bonus: Fraction = 0.01  # Falls to zero over the run.
 
@@ -72,11 +83,19 @@ class PpoSettings:
         limit = MAX_BOARD_ROLLOUT if self.observation == "board" else MAX_ROLLOUT
         if rollout > limit:
             raise LudoError(f"envs times rollout_steps is at most {limit:,}, not {rollout:,}")
-        if rollout % self.batch_size:
+        if rollout % (batch_size := self.tuning().batch_size):
             raise LudoError(
                 f"batch_size must divide envs times rollout_steps, which is {rollout:,}, "
-                f"but it is {self.batch_size:,}"
+                f"but it is {batch_size:,}"
             )
+
+    def tuning(self, first_release: bool = False) -> Tuning:
+        """What the config gives, and the defaults for what it leaves open."""
+        defaults = _FIRST_DEFAULTS if first_release else _DEFAULTS
+        if self.envs * self.rollout_steps % defaults.batch_size:
+            defaults = defaults._replace(batch_size=_FIRST_DEFAULTS.batch_size)
+        given = {name: getattr(self, name) for name in Tuning._fields}
+        return defaults._replace(**{name: v for name, v in given.items() if v is not None})
 
     @property
     def chosen_network(self) -> str:

@@ -42,13 +42,13 @@ class Setting:
     @property
     def folder_name(self) -> str:
         """Any change to the config changes this, so unlike runs are never mixed."""
-        config = self.config if self._as_first_released else self.pinned
+        config = self.config.tuned(first_release=True) if self._as_first_released else self.pinned
         digest = hashlib.sha256(json.dumps(config.to_dict()).encode()).hexdigest()[:8]
         words = re.findall(r"[a-z0-9]+(?:\.[0-9]+)?", " ".join(self.values).lower())
         return "-".join([*words, ""])[:60] + digest
 
     def as_found_in(self, folder: Path) -> "Setting":
-        """Runs that the first release began go on with its champion and its networks."""
+        """Runs that the first release began go on with its champion, networks and defaults."""
         earlier = dataclasses.replace(self, _as_first_released=True)
         return earlier if (folder / earlier.folder_name).is_dir() else self
 
