@@ -120,6 +120,27 @@ def test_soap_fits_inputs_that_move_together_where_adam_is_slow():
     assert error_left(Soap) < error_left(torch.optim.Adam) / 10
 
 
+@pytest.mark.parametrize("steps_by_adam", [0, 50])
+def test_soap_begins_with_steps_no_longer_than_adams(steps_by_adam):
+    """Or else `init_from`, and resuming a run that Adam began, would wreck a trained model."""
+    generator = torch.Generator().manual_seed(0)
+    weight = torch.nn.Parameter(torch.zeros(32, 64))
+    alive = (torch.arange(32) % 4 > 0)[:, None]
+
+    def step(optimiser):
+        before = weight.detach().clone()
+        weight.grad = alive * torch.randn(weight.shape, generator=generator)
+        optimiser.step()
+        return float((weight.detach() - before).norm())
+
+    adam, soap = torch.optim.Adam([weight], eps=1e-5, fused=True), Soap([weight], eps=1e-5)
+    for _ in range(steps_by_adam):
+        step(adam)
+    soap.load_state_dict(soap.state_dict() | {"state": adam.state_dict()["state"]})
+    longest = soap.defaults["lr"] * weight.numel() ** 0.5
+    assert max(step(soap) for _ in range(5)) < longest * 1.01
+
+
 def test_a_resumed_optimiser_takes_the_step_that_it_would_have_taken():
     first, resumed = learner_for(), learner_for()
     learn(first, 20)

@@ -44,6 +44,7 @@ class Soap(torch.optim.Adam):
 def _follow(state: dict[str, Tensor], gradient: Tensor) -> None:
     """Add to the covariance of the rows and of the columns, and now and then turn to its axes."""
     is_new = "left" not in state
+    turns = is_new or int(state["step"]) % _STEPS_PER_TURN == 0
     for side, rows, mean in (
         ("left", gradient, state["exp_avg"]),
         ("right", gradient.T, state["exp_avg"].T),
@@ -52,8 +53,12 @@ def _follow(state: dict[str, Tensor], gradient: Tensor) -> None:
             state[side] = rows.new_zeros(len(rows), len(rows))
             state[f"{side}_axes"] = torch.eye(len(rows)).to(rows)
         state[side].addmm_(rows, rows.T, beta=_MEMORY, alpha=1 - _MEMORY)
-        if is_new or int(state["step"]) % _STEPS_PER_TURN == 0:
+        if turns:
             # In single precision it can fail to converge on the zeros that dead units leave.
             axes = torch.linalg.eigh(state[side].cpu().double()).eigenvectors.to(rows).contiguous()
             mean.copy_(axes.T @ state[f"{side}_axes"] @ mean)
             state[f"{side}_axes"] = axes
+    if turns:
+        # The mean squares are still those of the old axes. Where one is near zero, the turned
+        # momentum would make a step large enough to wreck a trained network.
+        state["exp_avg_sq"].clamp_(min=state["exp_avg"].square())
