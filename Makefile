@@ -52,7 +52,7 @@ $(LIBRARIES): %: examples/.venvs/%/installed
 	touch $@
 
 .venv/installed-dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
-	$(INSTALL) ".[train,play,video,window,ray,docs,dev]"
+	$(INSTALL) ".[train,play,video,window,ray,jax,docs,dev]"
 	touch $@ .venv/installed-demo .venv/installed-docs
 
 .venv/installed-docs: .venv/pyvenv.cfg pyproject.toml constraints.txt

@@ -5,7 +5,7 @@ import importlib
 import platform
 from importlib.metadata import version
 
-from ludo_env.core.threads import available_cores
+from ludo_env.compiled.threads import available_cores
 
 SECTIONS = ("stepping", "library", "against_release", "champion", "processes")
 PACKAGES = ("numba", "numpy", "pettingzoo", "open_spiel", "ludopy", "torch")

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from benchmarks.release import COMMIT, in_process, release_environment
 from benchmarks.timing import Row, Work, comparison, median_rates
-from ludo_env.core.threads import available_cores
+from ludo_env.compiled.threads import available_cores
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
 

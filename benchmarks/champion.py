@@ -8,7 +8,7 @@ import numpy as np
 
 import ludo_agents
 from benchmarks.timing import Row, median_rates, per_second
-from ludo_agents.champion import ShippedNetworks
+from ludo_agents.builtin.champion import ShippedNetworks
 from ludo_agents.models import network
 from ludo_agents.search.expectimax import Search
 from ludo_env import Game, Position, Rules

@@ -7,8 +7,8 @@ import re
 
 import llvmlite.binding as llvm
 
-from ludo_agents.scripted import BOTS
-from ludo_env.core import lanes
+from ludo_agents.builtin.scripted import BOTS
+from ludo_env.compiled import lanes
 
 TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
     "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%[yz]mm\d"),

@@ -19,7 +19,7 @@ class _Notices(logging.Handler):
     _told_of_compiling = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name != "ludo_env.core.jit":
+        if record.name != "ludo_env.compiled.jit":
             notice(record.getMessage())
         elif not self._told_of_compiling:
             self._told_of_compiling = True
@@ -54,7 +54,7 @@ def print_result(result: Any, as_json: bool) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1) -> None:
     """The first `text` columns align left and the rest right."""
-    from ludo_agents.showing import TextTable, as_text
+    from ludo_agents.display.showing import TextTable, as_text
 
     print(as_text(TextTable(headings, list(rows), text)))
 

@@ -7,9 +7,9 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_env.core.batch_kernels import draw_first_movers, expand, find_legal, judge, play_all
+from ludo_env.compiled.batch_kernels import draw_first_movers, expand, find_legal, judge, play_all
+from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed
 from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
-from ludo_env.core.dice import KEY_LIMIT, key_from_seed
 from ludo_env.core.state import NO_PIECE, NOBODY, STATE, player_of
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.validation import choose_name, whole_number

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ludo_env.compiled.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
 from ludo_env.core.board import COLOURS
-from ludo_env.core.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
 from ludo_env.errors import LudoError, located
 from ludo_env.files import saved_game
 from ludo_env.files.reading import decode, read_text

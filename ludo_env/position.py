@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ludo_env.compiled.jit import kernel
 from ludo_env.core.board import (
     COLOURS,
     HOME,
@@ -18,7 +19,6 @@ from ludo_env.core.board import (
     square_of,
 )
 from ludo_env.core.engine import movable, pieces_on, place_of, play, survey
-from ludo_env.core.jit import kernel
 from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, pieces_of, player_of, progress_of
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name, named_fields, whole_number

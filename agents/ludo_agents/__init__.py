@@ -1,6 +1,5 @@
 """Everything that chooses a Ludo move or measures one."""
 
-from ludo_agents.adapters import from_policy, from_value
 from ludo_agents.analysis.games import Decision, PlayerTotals
 from ludo_agents.analysis.review import GameAnalysis, analyse
 from ludo_agents.arena.comparison import Comparison, compare
@@ -9,7 +8,8 @@ from ludo_agents.arena.results import LuckAdjusted
 from ludo_agents.arena.seating import play
 from ludo_agents.leagues.league import league
 from ludo_agents.leagues.standings import HeadToHead, Standings
-from ludo_agents.registry import LoadedAgent, load
+from ludo_agents.loading.adapters import from_policy, from_value
+from ludo_agents.loading.registry import LoadedAgent, load
 from ludo_env import __version__
 from ludo_env.agent import Agent
 from ludo_env.errors import AgentError

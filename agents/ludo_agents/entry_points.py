@@ -1,6 +1,6 @@
 """What `gymnasium.make` and `make_vec` build: the environments, able to load opponents by name."""
 
-from ludo_agents.registry import load
+from ludo_agents.loading.registry import load
 from ludo_env.agent import Agent
 from ludo_env.envs import single, vector
 from ludo_env.files.storage import PathLike

@@ -96,7 +96,7 @@ def _report_game(
     game: "Game", agent: str, trust: dict[str, bool], plot: Path | None, json: bool
 ) -> None:
     import ludo_agents
-    from ludo_agents.showing import check_plot
+    from ludo_agents.display.showing import check_plot
 
     if plot:
         check_plot(plot)

@@ -37,7 +37,7 @@ def score(
     from ludo_agents.analysis.perfect_play import score_agent
     from ludo_agents.arena.deals import fresh_seed
     from ludo_agents.arena.entrants import entrant_of
-    from ludo_agents.showing import progress_bar
+    from ludo_agents.display.showing import progress_bar
     from ludo_agents.solver.solution import endgame_of
 
     loaded = [entrant_of(spec, allow_pickle=allow_pickle, trust_code=trust_code) for spec in agents]
@@ -61,7 +61,7 @@ def score(
 
 
 def _cells(found: "Score") -> tuple[str, ...]:
-    from ludo_agents.showing import percent_range
+    from ludo_agents.display.showing import percent_range
 
     return (
         f"{found.decisions:,}",

@@ -13,9 +13,9 @@ def soak(
     workers: Workers = None,
 ) -> None:
     """Check the engine's invariants after every roll, across all the house rules."""
-    from ludo_agents.showing import progress_bar
-    from ludo_agents.soak import soak as run_soak
-    from ludo_env.core.threads import available_cores
+    from ludo_agents.analysis.soak import soak as run_soak
+    from ludo_agents.display.showing import progress_bar
+    from ludo_env.compiled.threads import available_cores
 
     with progress_bar("Soaking") as report:
         result = run_soak(games, seed or 0, workers or available_cores(), report)

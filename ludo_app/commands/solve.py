@@ -20,7 +20,7 @@ def solve(
     json: options.Json = False,
 ) -> None:
     """Solve the game for two players with two pieces each, and cache the table."""
-    from ludo_agents.showing import progress_bar
+    from ludo_agents.display.showing import progress_bar
     from ludo_agents.solver import iteration
     from ludo_agents.solver.cache import cached_solution, table_path
     from ludo_agents.solver.solution import TWO_PIECES

@@ -24,7 +24,7 @@ def sweep(
     json: options.Json = False,
 ) -> None:
     """Train a grid of settings over several seeds. The same command carries on after a stop."""
-    from ludo_agents.showing import progress_bar
+    from ludo_agents.display.showing import progress_bar
     from ludo_env.errors import located, require
     from ludo_training.sweep.curves import draw_curves
     from ludo_training.sweep.driver import run_sweep
@@ -53,7 +53,7 @@ def sweep(
 
 
 def _print_summary(summary: "Summary") -> None:
-    from ludo_agents.showing import percent_range
+    from ludo_agents.display.showing import percent_range
 
     axes, seeds = summary.plan.axes, summary.plan.seeds
     print(

@@ -104,7 +104,7 @@ def _write(game: "Game", out: Path, speed: float) -> None:
 
         write_atomically(out, replay_page(game))
     else:
-        from ludo_agents.showing import progress_bar
+        from ludo_agents.display.showing import progress_bar
         from ludo_env.render.animation import save_animation
 
         with progress_bar("Drawing") as report:

@@ -8,10 +8,10 @@ from ludo_agents.analysis.review import judged_by, move_text
 from ludo_agents.analysis.rollouts import Rollouts
 from ludo_agents.arena.deals import fresh_seed
 from ludo_agents.arena.entrants import Entrant, entrant_of
-from ludo_agents.names import versioned_name
-from ludo_agents.registry import load
+from ludo_agents.display.showing import percent_range, progress_bar
+from ludo_agents.loading.names import versioned_name
+from ludo_agents.loading.registry import load
 from ludo_agents.search.expectimax import Search, SearchAgent
-from ludo_agents.showing import percent_range, progress_bar
 from ludo_agents.solver.endgame import judge_for
 from ludo_agents.solver.solution import in_endgame
 from ludo_app.console import print_json, print_table, results_only

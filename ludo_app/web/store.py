@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 import ludo_agents
 from ludo_agents.arena.seating import seat_seed
-from ludo_agents.names import versioned_name
+from ludo_agents.loading.names import versioned_name
 from ludo_app.web import house_rules, views
 from ludo_app.web.session import Refusal, Session
 from ludo_env import Game, LudoError, Position, Rules

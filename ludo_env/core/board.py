@@ -6,8 +6,8 @@ Moving all of its squares by a roll is then a single shift.
 
 from collections.abc import Iterable
 
-from ludo_env.core.jit import inline
-from ludo_env.core.vectors import where
+from ludo_env.compiled.jit import inline
+from ludo_env.compiled.vectors import where
 
 COLOURS = ("red", "green", "yellow", "blue")
 PIECES = 4

@@ -8,6 +8,9 @@ For that they have no open-ended loop and no lookup table, and join tests with `
 
 from typing import NamedTuple
 
+from ludo_env.compiled.intrinsics import lowest_bit
+from ludo_env.compiled.jit import inline, subroutine
+from ludo_env.compiled.vectors import where
 from ludo_env.core.board import (
     COLOURS,
     HOME,
@@ -26,8 +29,6 @@ from ludo_env.core.board import (
     holds,
     seen_from_behind,
 )
-from ludo_env.core.intrinsics import lowest_bit
-from ludo_env.core.jit import inline, subroutine
 from ludo_env.core.state import (
     ALL_HOME,
     CAPTURE_BONUS,
@@ -57,7 +58,6 @@ from ludo_env.core.state import (
     team_of_colour,
     with_turn,
 )
-from ludo_env.core.vectors import where
 
 
 class View(NamedTuple):

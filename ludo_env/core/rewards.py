@@ -1,8 +1,8 @@
 """The three rewards. At every step, each of them sums to zero, and partners get the same."""
 
+from ludo_env.compiled.jit import inline, subroutine
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
 from ludo_env.core.engine import place_of
-from ludo_env.core.jit import inline, subroutine
 from ludo_env.core.state import (
     NOBODY,
     PARTNERED,

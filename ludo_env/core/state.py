@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ludo_env.compiled.intrinsics import count_bits, highest_bit
+from ludo_env.compiled.jit import as_int, inline
 from ludo_env.core.board import HOME, PIECES
-from ludo_env.core.intrinsics import count_bits, highest_bit
-from ludo_env.core.jit import as_int, inline
 
 NOBODY = -1
 NO_PIECE = -1

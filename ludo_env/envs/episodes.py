@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ludo_env.compiled.dice import DICE, LINEUP, NOISE, SEAT, below, derive
+from ludo_env.compiled.intrinsics import count_bits, lowest_bit
+from ludo_env.compiled.jit import as_int, inline, kernel, of_fixed_types, subroutine
+from ludo_env.compiled.loop import advance, deal, with_random_first
 from ludo_env.core.board import COLOURS, PIECES
-from ludo_env.core.dice import DICE, LINEUP, NOISE, SEAT, below, derive
 from ludo_env.core.engine import place_of
-from ludo_env.core.intrinsics import count_bits, lowest_bit
-from ludo_env.core.jit import as_int, inline, kernel, of_fixed_types, subroutine
-from ludo_env.core.loop import advance, deal, with_random_first
 from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
 from ludo_env.core.state import (
     NO_PIECE,

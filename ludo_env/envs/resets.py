@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from ludo_env.batch import PositionBatch, checked_column, states_of
-from ludo_env.core.dice import KEY_LIMIT, key_from_seed
+from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed
 from ludo_env.core.state import NOBODY, STATE
 from ludo_env.errors import LudoError, brief
 from ludo_env.position import Position

@@ -9,13 +9,12 @@ import numpy as np
 
 from ludo_env.agent import Agent, CompiledAgent, is_thread_safe, name_of
 from ludo_env.batch import MASKS, PositionBatch, from_states
+from ludo_env.compiled.dice import key_from_seed
+from ludo_env.compiled.loop import LIVE_GAME
+from ludo_env.compiled.threads import MAX_WORKERS, available_cores, run_shares
 from ludo_env.core.board import PIECES
-from ludo_env.core.dice import key_from_seed
-from ludo_env.core.loop import LIVE_GAME
 from ludo_env.core.rewards import REWARDS
-from ludo_env.core.threads import MAX_WORKERS, available_cores, run_shares
 from ludo_env.envs import episodes
-from ludo_env.envs.driver import play_on, policies_of
 from ludo_env.envs.episodes import ANY_SEAT, EVERY_SEAT, ILLEGAL, MAX_DEALS, NEVER_ASKED
 from ludo_env.envs.opponents import odds_of
 from ludo_env.envs.own_observation import ObservationFunction, encoder_of
@@ -28,6 +27,7 @@ from ludo_env.files.validation import choose_name, true_or_false, whole_number
 from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import SIGHT
+from ludo_env.playing.driver import play_on, policies_of
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules, pack
 

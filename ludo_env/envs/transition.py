@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, from_states
-from ludo_env.core.lanes import of_player
+from ludo_env.compiled.lanes import of_player
 from ludo_env.errors import LudoError, brief
 from ludo_env.rules import Rules
 

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from gymnasium.spaces import Box
 
+from ludo_env.compiled.jit import kernel, of_fixed_types
 from ludo_env.core.board import PIECES
-from ludo_env.core.jit import kernel, of_fixed_types
 from ludo_env.core.state import load
 from ludo_env.files.validation import choose_name
 from ludo_env.observations import onehot, planes, tactical

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ludo_env.compiled.jit import kernel
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
-from ludo_env.core.jit import kernel
 from ludo_env.core.state import pieces_of, progress_of
 from ludo_env.observations.sight import (
     TURN_FIELDS,

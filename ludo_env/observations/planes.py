@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ludo_env.compiled.jit import inline, kernel
 from ludo_env.core.board import COLOURS, HOME, OPPOSITE, PIECES, SAFE_SQUARES, YARD, holds
 from ludo_env.core.engine import destination, movable, survey
 from ludo_env.core.grid import SIDE, centre_of
-from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import NO_PIECE, TEAMS, pieces_of, progress_of
 from ludo_env.observations.sight import Layout, clear, consecutive, in_play, read, turns_to_mover
 

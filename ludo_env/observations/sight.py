@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ludo_env.compiled.jit import inline
 from ludo_env.core.board import COLOURS, PIECES
-from ludo_env.core.jit import inline
 from ludo_env.core.state import (
     NO_PIECE,
     STATE,

@@ -5,6 +5,20 @@ Every feature is a whole number of parts of ONE, so it is exact.
 
 from typing import Any, NamedTuple
 
+from ludo_env.compiled.intrinsics import count_bits
+from ludo_env.compiled.jit import inline, subroutine
+from ludo_env.compiled.pieces import (
+    NOWHERE,
+    Four,
+    between,
+    count_on,
+    count_under,
+    four_from,
+    is_safe,
+    on_track,
+    track_squares,
+)
+from ludo_env.compiled.vectors import Rows, Vector, in_any_lane, put, rows_on_stack, where
 from ludo_env.core.board import (
     COLOURS,
     HOME,
@@ -19,21 +33,7 @@ from ludo_env.core.board import (
     seen_from_behind,
 )
 from ludo_env.core.engine import destination, movable, pieces_on, survey
-from ludo_env.core.intrinsics import count_bits
-from ludo_env.core.jit import inline, subroutine
-from ludo_env.core.pieces import (
-    NOWHERE,
-    Four,
-    between,
-    count_on,
-    count_under,
-    four_from,
-    is_safe,
-    on_track,
-    track_squares,
-)
 from ludo_env.core.state import PARTNERED, SHELTER, pieces_of, progress_of
-from ludo_env.core.vectors import Rows, Vector, in_any_lane, put, rows_on_stack, where
 from ludo_env.observations.sight import consecutive, in_play, read, slot_count
 
 _MANY = 4  # Counts stop here, and pursuers at twice this.

@@ -2,6 +2,19 @@
 
 import numpy as np
 
+from ludo_env.compiled.jit import inline, kernel, subroutine
+from ludo_env.compiled.pieces import Four, count_on, count_under, is_safe, on_track
+from ludo_env.compiled.vectors import (
+    WIDTH,
+    Rows,
+    Vector,
+    in_lane,
+    put,
+    rows_on_stack,
+    transpose,
+    where,
+    write_shares,
+)
 from ludo_env.core.board import (
     COLOURS,
     HOME,
@@ -14,20 +27,7 @@ from ludo_env.core.board import (
     YARD,
 )
 from ludo_env.core.engine import destination
-from ludo_env.core.jit import inline, kernel, subroutine
-from ludo_env.core.pieces import Four, count_on, count_under, is_safe, on_track
 from ludo_env.core.state import CAPTURE_BONUS, HOME_BONUS
-from ludo_env.core.vectors import (
-    WIDTH,
-    Rows,
-    Vector,
-    in_lane,
-    put,
-    rows_on_stack,
-    transpose,
-    where,
-    write_shares,
-)
 from ludo_env.observations.sight import (
     TURN_FIELDS,
     TURN_SIZE,

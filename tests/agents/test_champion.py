@@ -3,7 +3,7 @@ import json
 import pytest
 
 import ludo_agents
-from ludo_agents.champion import weights_path
+from ludo_agents.builtin.champion import weights_path
 from ludo_env import Position, Rules
 from strategies import SIZES
 from support import FIXTURES

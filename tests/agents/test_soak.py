@@ -3,7 +3,7 @@ import re
 import numpy as np
 from typer.testing import CliRunner
 
-from ludo_agents import soak
+from ludo_agents.analysis import soak
 from ludo_app.cli import app
 from ludo_env.core.state import NO_STACKING
 

@@ -5,7 +5,7 @@ import pytest
 
 import ludo_agents
 from ludo_agents.arena.match import play_match
-from ludo_agents.champion import weights_path
+from ludo_agents.builtin.champion import weights_path
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Weights, Workspace, _evaluate_all
 from ludo_env import Rules

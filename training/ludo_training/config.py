@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
-from ludo_agents import champion
-from ludo_agents.names import versioned_name
+from ludo_agents.builtin import champion
+from ludo_agents.loading.names import versioned_name
 from ludo_env.errors import LudoError
 from ludo_env.files.reading import read_toml
 from ludo_env.files.storage import PathLike

@@ -14,10 +14,10 @@ import numpy as np
 
 from ludo_agents.arena.entrants import entrant_of
 from ludo_agents.arena.match import play_match
+from ludo_agents.display.showing import save_figure, shortened
+from ludo_agents.loading.registry import from_model
 from ludo_agents.models.model_file import Model
-from ludo_agents.registry import from_model
-from ludo_agents.showing import save_figure, shortened
-from ludo_env.core.threads import available_cores
+from ludo_env.compiled.threads import available_cores
 from ludo_env.errors import LudoError, located, require
 from ludo_env.files.imports import STAND_INS
 from ludo_env.files.storage import PathLike, derived_file

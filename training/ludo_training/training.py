@@ -12,7 +12,7 @@ from typing import Any
 from ludo_agents import Evaluation, LoadedAgent, evaluate, load
 from ludo_agents.arena.entrants import entrant_of
 from ludo_agents.arena.setup import rules_for
-from ludo_agents.showing import Shown, TextTable, percent_range, progress_bar, save_figure
+from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar, save_figure
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.storage import PathLike
 from ludo_env.rules import RulesLike

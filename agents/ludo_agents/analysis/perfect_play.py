@@ -18,9 +18,9 @@ from ludo_agents.search.evaluator import list_moves
 from ludo_agents.solver.cache import solution_for
 from ludo_agents.solver.perfect import Exact, perfect
 from ludo_env.agent import Agent
-from ludo_env.core.dice import NOISE, derive_key
-from ludo_env.envs.driver import play_on
+from ludo_env.compiled.dice import NOISE, derive_key
 from ludo_env.files.validation import whole_number
+from ludo_env.playing.driver import play_on
 from ludo_env.rules import Rules
 
 # Losses are counted in millionths, and a move that loses less than one is optimal: that is above

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ludo_agents.analysis.games import Analysis
-from ludo_agents.showing import new_figure, shortened
+from ludo_agents.display.showing import new_figure, shortened
 from ludo_env.errors import require
 from ludo_env.game import Game
 from ludo_env.render.artwork import PAINTS

@@ -7,9 +7,9 @@ from typing import Any
 from ludo_agents.analysis.games import BLUNDER, Analysis, Decision, analyse_game
 from ludo_agents.analysis.plot import plot_chances
 from ludo_agents.arena.entrants import AgentLike
-from ludo_agents.registry import load
+from ludo_agents.display.showing import Shown, TextTable, progress_bar, save_figure
+from ludo_agents.loading.registry import load
 from ludo_agents.search.expectimax import SearchAgent
-from ludo_agents.showing import Shown, TextTable, progress_bar, save_figure
 from ludo_agents.solver.endgame import judge_for
 from ludo_agents.solver.solution import in_endgame
 from ludo_env.agent import name_of

@@ -12,10 +12,10 @@ from ludo_agents.arena.samples import mean_score_interval, with_games
 from ludo_agents.parallel.jobs import check_stop, running
 from ludo_agents.search.evaluator import list_moves
 from ludo_env.agent import Agent, require_move
-from ludo_env.core.dice import NOISE, derive_key, key_from_seed
-from ludo_env.core.loop import LIVE_GAME, deal_all
-from ludo_env.envs.driver import play_on
+from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
+from ludo_env.compiled.loop import LIVE_GAME, deal_all
 from ludo_env.files.validation import whole_number
+from ludo_env.playing.driver import play_on
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, teams_of
 

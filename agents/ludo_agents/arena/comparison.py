@@ -12,8 +12,8 @@ from ludo_agents.arena.intervals import DealSums, Interval, difference_interval
 from ludo_agents.arena.match import MAX_GAMES, Match
 from ludo_agents.arena.results import WIN, MatchResult, added, scores_of
 from ludo_agents.arena.setup import DEFAULT_GAMES
+from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar
 from ludo_agents.parallel.jobs import running
-from ludo_agents.showing import Shown, TextTable, percent_range, progress_bar
 from ludo_env.files.validation import whole_number
 from ludo_env.rules import RulesLike
 

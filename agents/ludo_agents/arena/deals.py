@@ -11,10 +11,18 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ludo_env.core.dice import FIRST_PLAYER, LINEUP, SEAT, below, derive, derive_key, key_from_seed
+from ludo_env.compiled.dice import (
+    FIRST_PLAYER,
+    LINEUP,
+    SEAT,
+    below,
+    derive,
+    derive_key,
+    key_from_seed,
+)
+from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal
 from ludo_env.core.engine import place_of
-from ludo_env.core.jit import kernel
-from ludo_env.core.loop import LIVE_GAME, captures_of, deal
 from ludo_env.core.state import has_won, load, player_count
 from ludo_env.files.validation import choose_name
 from ludo_env.position import Position, to_states

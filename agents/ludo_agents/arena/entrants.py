@@ -18,10 +18,10 @@ import numpy as np
 
 from ludo_agents.arena.faults import Conduct, Fault, Limits, answer_until_fault
 from ludo_agents.arena.hosts import Host, Loaded, Recipe
-from ludo_agents.names import parse_name, versioned_name
+from ludo_agents.loading.names import parse_name, versioned_name
+from ludo_agents.loading.registry import load
 from ludo_agents.parallel.copies import Copies
 from ludo_agents.parallel.jobs import Place, check_stop
-from ludo_agents.registry import load
 from ludo_agents.search.evaluator import Evaluator
 from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.agent import Agent, BatchAgent, answers_many, ask_all, is_thread_safe, name_of

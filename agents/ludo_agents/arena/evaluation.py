@@ -13,8 +13,8 @@ from ludo_agents.arena.match import MAX_GAMES, Match
 from ludo_agents.arena.precision import games_needed, pilot_games
 from ludo_agents.arena.results import LuckAdjusted, MatchResult
 from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, rules_for, seed_or_fresh
-from ludo_agents.champion import ShippedNetworks
-from ludo_agents.showing import Shown, TextTable, percent_range, progress_bar
+from ludo_agents.builtin.champion import ShippedNetworks
+from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar
 from ludo_env.agent import Agent
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import whole_number

@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 
 from ludo_agents.arena.faults import Fault, FaultKind, answer_until_fault, fault_at
+from ludo_agents.loading.registry import load
 from ludo_agents.parallel.copies import Copies, own_modules, seed_globals
 from ludo_agents.parallel.jobs import check_stop
 from ludo_agents.parallel.worker import Worker, WorkerDiedError
-from ludo_agents.registry import load
 from ludo_env import Position, PositionBatch
 from ludo_env.agent import Agent, answers_many
 from ludo_env.errors import AgentError, place_in

@@ -12,9 +12,9 @@ import numpy as np
 from ludo_agents.search.evaluator import FACES, Evaluator, every_roll
 from ludo_agents.search.expectimax import Search
 from ludo_env.agent import Agent
-from ludo_env.core.loop import advance_all
+from ludo_env.compiled.loop import advance_all
 from ludo_env.core.state import NO_PIECE
-from ludo_env.envs.driver import policies_of
+from ludo_env.playing.driver import policies_of
 from ludo_env.rules import Rules, pack
 
 

@@ -24,9 +24,9 @@ from ludo_agents.arena.referee import GaveUpError, Referee
 from ludo_agents.arena.results import MatchResult
 from ludo_agents.parallel.jobs import running
 from ludo_agents.search.evaluator import Evaluator
-from ludo_env.core.dice import NOISE, derive_key
-from ludo_env.envs.driver import play_on
+from ludo_env.compiled.dice import NOISE, derive_key
 from ludo_env.files.validation import whole_number
+from ludo_env.playing.driver import play_on
 from ludo_env.rules import Rules, checked_rules
 
 MAX_GAMES = 10**12

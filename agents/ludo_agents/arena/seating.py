@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from ludo_agents.arena.entrants import AgentLike, Entrant
 from ludo_agents.arena.setup import rules_for
-from ludo_agents.names import versioned_name
-from ludo_agents.registry import load
+from ludo_agents.loading.names import versioned_name
+from ludo_agents.loading.registry import load
 from ludo_env.agent import Agent, ask
+from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
 from ludo_env.core.board import COLOURS
-from ludo_env.core.dice import NOISE, derive_key, key_from_seed
 from ludo_env.errors import LudoError, brief
 from ludo_env.game import Game
 from ludo_env.rules import RulesLike

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ludo_agents.arena.deals import fresh_seed
-from ludo_env.core.dice import key_from_seed
+from ludo_env.compiled.dice import key_from_seed
 from ludo_env.rules import Rules, RulesLike, checked_rules
 
 DEFAULT_GAMES = 10_000

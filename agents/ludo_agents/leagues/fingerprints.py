@@ -15,9 +15,9 @@ from ludo_agents.arena.deals import deal_games, match_key
 from ludo_agents.arena.entrants import Entrant, HostedEntrant, Watched
 from ludo_agents.arena.faults import MOST_FAULTS, Limits
 from ludo_agents.arena.match import play_match
-from ludo_agents.scripted import ScriptedBot
+from ludo_agents.builtin.scripted import ScriptedBot
 from ludo_agents.search.expectimax import Search, SearchAgent
-from ludo_env.envs.driver import play_on
+from ludo_env.playing.driver import play_on
 from ludo_env.rules import Rules
 
 _SAMPLE_GAMES = 96

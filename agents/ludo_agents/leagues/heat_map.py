@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ludo_agents.showing import new_figure, shortened
+from ludo_agents.display.showing import new_figure, shortened
 from ludo_env.errors import require
 
 _LONGEST_LABEL = 28

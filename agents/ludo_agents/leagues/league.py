@@ -10,15 +10,15 @@ from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of, place_for
 from ludo_agents.arena.faults import Limits
 from ludo_agents.arena.match import MAX_GAMES
 from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, rules_for, seed_or_fresh
-from ludo_agents.champion import NEWEST
+from ludo_agents.builtin.champion import NEWEST
+from ludo_agents.display.showing import progress_bar
 from ludo_agents.leagues import folders
 from ludo_agents.leagues.fingerprints import fingerprint
 from ludo_agents.leagues.schedule import Schedule
 from ludo_agents.leagues.standings import Standings
 from ludo_agents.leagues.state import STATE_FILE, Identity, LeagueState
-from ludo_agents.names import parse_name, versioned_name
+from ludo_agents.loading.names import parse_name, versioned_name
 from ludo_agents.parallel.jobs import running
-from ludo_agents.showing import progress_bar
 from ludo_env.agent import name_of
 from ludo_env.errors import AgentError, LudoError, brief
 from ludo_env.files.storage import PathLike, only_writer

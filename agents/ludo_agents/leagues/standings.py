@@ -14,11 +14,11 @@ import numpy as np
 from ludo_agents.arena.faults import FAULT_KINDS, Conduct
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.results import added
+from ludo_agents.display.showing import Shown, TextTable, printable, save_figure, shortened
 from ludo_agents.leagues.heat_map import heat_map
 from ludo_agents.leagues.ratings import Ratings, fit_mixed_ratings, fit_ratings
 from ludo_agents.leagues.schedule import Schedule
 from ludo_agents.leagues.state import LeagueState, MatchState
-from ludo_agents.showing import Shown, TextTable, printable, save_figure, shortened
 from ludo_env.errors import LudoError, MissingExtraError, brief
 from ludo_env.files.spreadsheet import write_csv
 from ludo_env.files.storage import PathLike, derived_file, write_atomically

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ludo_agents import champion
 from ludo_agents.arena.faults import Conduct, Limits
 from ludo_agents.arena.results import MatchResult
+from ludo_agents.builtin import champion
 from ludo_agents.leagues.ratings import SharedWins
-from ludo_agents.names import versioned_name
+from ludo_agents.loading.names import versioned_name
 from ludo_env.errors import LudoError, located
 from ludo_env.files.reading import parse_json, read_text
 from ludo_env.files.storage import write_atomically

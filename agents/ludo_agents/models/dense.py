@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ludo_agents.models.simd import aligned
-from ludo_env.core.jit import kernel
+from ludo_env.compiled.jit import kernel
 
 GROUP = 4  # Rows that are multiplied together, so that they share each load of the weights.
 _STRIP = 16  # Columns. A group's sums over a strip fit the registers of AVX2.

@@ -4,7 +4,7 @@ import numpy as np
 
 from ludo_agents.models import features_v1, features_v2
 from ludo_agents.models.features_v1 import COLOUR_COUNT, Inputs
-from ludo_env.core.jit import subroutine
+from ludo_env.compiled.jit import subroutine
 from ludo_env.core.state import State
 from ludo_env.errors import LudoError
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ludo_env.compiled.intrinsics import count_bits, highest_bit, lowest_bit
+from ludo_env.compiled.jit import inline
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -25,8 +27,6 @@ from ludo_env.core.board import (
     square_of,
 )
 from ludo_env.core.engine import own_squares, survey
-from ludo_env.core.intrinsics import count_bits, highest_bit, lowest_bit
-from ludo_env.core.jit import inline
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,

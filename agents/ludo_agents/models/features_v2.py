@@ -11,6 +11,8 @@ from itertools import accumulate
 import numpy as np
 
 from ludo_agents.models.features_v1 import COLOUR_COUNT, THEIR_PROGRESS, Inputs, add
+from ludo_env.compiled.intrinsics import count_bits, highest_bit, lowest_bit
+from ludo_env.compiled.jit import inline
 from ludo_env.core import state as option
 from ludo_env.core.board import (
     HOME,
@@ -26,8 +28,6 @@ from ludo_env.core.board import (
     holds,
 )
 from ludo_env.core.engine import has_choice, movable, survey
-from ludo_env.core.intrinsics import count_bits, highest_bit, lowest_bit
-from ludo_env.core.jit import inline
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,

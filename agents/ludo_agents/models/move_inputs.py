@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ludo_env.compiled.jit import kernel
 from ludo_env.core.board import (
     COLOURS,
     HOME,
@@ -20,7 +21,6 @@ from ludo_env.core.board import (
     YARD,
 )
 from ludo_env.core.engine import destination
-from ludo_env.core.jit import kernel
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import choose_name
 from ludo_env.observations import planes

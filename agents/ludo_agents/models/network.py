@@ -9,8 +9,8 @@ from ludo_agents.models.features import MAX_ACTIVE, describe, empty_inputs, feat
 from ludo_agents.models.features_v1 import COLOUR_COUNT, Inputs
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.simd import LANES, aligned, packed, positive_lanes, sum_rows
-from ludo_env.core.intrinsics import lowest_bit
-from ludo_env.core.jit import inline, kernel, subroutine
+from ludo_env.compiled.intrinsics import lowest_bit
+from ludo_env.compiled.jit import inline, kernel, subroutine
 from ludo_env.core.state import (
     NOBODY,
     PARTNERED,

@@ -22,7 +22,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ludo_agents.scripted import ScriptedBot
+from ludo_agents.builtin.scripted import ScriptedBot
 from ludo_env.agent import Agent, name_of
 from ludo_env.errors import OUR_PACKAGES, AgentError
 

@@ -18,7 +18,7 @@ from ludo_agents.parallel.cluster import Cluster
 from ludo_agents.parallel.copies import pickled_with_code
 from ludo_agents.parallel.pool import JOBS_PER_WORKER, Pool
 from ludo_agents.parallel.worker import Worker
-from ludo_env.core.threads import MAX_WORKERS, available_cores
+from ludo_env.compiled.threads import MAX_WORKERS, available_cores
 from ludo_env.files.validation import whole_number
 
 Place = Literal["threads", "processes", "caller"]

@@ -4,9 +4,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ludo_env.compiled.jit import as_int, kernel
 from ludo_env.core.board import PIECES
 from ludo_env.core.engine import first_piece_on, movable, pieces_on, play, survey
-from ludo_env.core.jit import as_int, kernel
 from ludo_env.core.state import NO_PIECE, NOBODY, STATE, load, player_of, store
 from ludo_env.rules import Rules, pack
 

@@ -12,7 +12,7 @@ import numpy as np
 from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves, move_chances
 from ludo_env.agent import BatchAgent
 from ludo_env.batch import PositionBatch, states_of
-from ludo_env.core.jit import kernel
+from ludo_env.compiled.jit import kernel
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules

@@ -11,9 +11,9 @@ gives the same result in any order that visits those first.
 import numpy as np
 
 from ludo_agents.solver.numbering import CERTAIN, entry_of, pair_of, state_at
+from ludo_env.compiled.jit import inline, kernel
 from ludo_env.core.board import OPPOSITE
 from ludo_env.core.engine import View, first_piece_on, has_choice, movable, play, survey
-from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import State, pieces_of
 
 DUEL = np.dtype(

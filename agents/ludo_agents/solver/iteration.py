@@ -11,8 +11,8 @@ import numpy as np
 from ludo_agents.solver.backups import DUEL, MOVES, SHARED_ROLLS, back_up, link
 from ludo_agents.solver.numbering import CERTAIN, FINISHED, PAIRS, run_count
 from ludo_agents.solver.solution import Solution, require_solvable
+from ludo_env.compiled.threads import available_cores
 from ludo_env.core.board import HOME, TRACK_END, YARD
-from ludo_env.core.threads import available_cores
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import whole_number
 from ludo_env.rules import Rules, pack

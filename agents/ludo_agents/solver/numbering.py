@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
+from ludo_env.compiled.jit import inline
 from ludo_env.core.board import HOME, OPPOSITE, YARD
-from ludo_env.core.jit import inline
 from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, SEND_BACK, State, pieces_of, progress_of
 from ludo_env.rules import Rules
 

@@ -15,8 +15,8 @@ from ludo_agents.solver.numbering import (
     run_count,
     state_count,
 )
+from ludo_env.compiled.jit import inline, kernel
 from ludo_env.core.board import HOME, OPPOSITE, PIECES
-from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import NOBODY, count_at, load, pieces_of, player_of
 from ludo_env.errors import LudoError, located
 from ludo_env.files.validation import convert

@@ -6,7 +6,7 @@ from ludo_agents.arena.deals import deal_games, match_key
 from ludo_agents.arena.luck import LuckMeter
 from ludo_agents.arena.match import play_match
 from ludo_env import Rules
-from ludo_env.envs.driver import play_on
+from ludo_env.playing.driver import play_on
 
 SMALL = Rules(players=2, pieces=2)
 

@@ -8,7 +8,7 @@ from ludo_agents import load
 from ludo_agents.arena.deals import deal_games, match_key
 from ludo_agents.arena.match import play_match
 from ludo_env import LudoError, Position, Rules
-from ludo_env.envs.driver import play_on
+from ludo_env.playing.driver import play_on
 from ludo_env.position import from_element
 
 GAMES_IN_THE_TABLE = 30_000

@@ -7,14 +7,14 @@ import sys
 import pytest
 
 BOT = """
-from ludo_env.core.jit import kernel
+from ludo_env.compiled.jit import kernel
 from ludo_probe.rule import rule
 
 @kernel
 def bot():
     return rule()
 """
-RULE = "from ludo_env.core.jit import inline\n@inline\ndef rule():\n    return {}\n"
+RULE = "from ludo_env.compiled.jit import inline\n@inline\ndef rule():\n    return {}\n"
 MAIN = """
 import logging
 from ludo_probe.bot import bot

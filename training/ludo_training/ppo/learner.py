@@ -10,7 +10,7 @@ import torch
 
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
-from ludo_env.core.dice import derive_key, key_from_seed
+from ludo_env.compiled.dice import derive_key, key_from_seed
 from ludo_env.envs.self_play import SelfPlayEnv
 from ludo_env.errors import LudoError, located
 from ludo_env.files.imports import is_import_path

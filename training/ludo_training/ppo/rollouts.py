@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ludo_env.core.jit import kernel
+from ludo_env.compiled.jit import kernel
 from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
 from ludo_training.ppo.network import MoveScorer, OwnNetwork
 from ludo_training.ppo.settings import PpoSettings

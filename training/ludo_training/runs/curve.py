@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ludo_agents.showing import new_figure
+from ludo_agents.display.showing import new_figure
 from ludo_env.errors import require
 from ludo_env.files.storage import write_atomically
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ludo_agents.loading.registry import BEST_MODEL
 from ludo_agents.models.model_file import Model
-from ludo_agents.registry import BEST_MODEL
 from ludo_env.errors import LudoError, located, require
 from ludo_env.files.reading import parse_json, read_text
 from ludo_env.files.storage import PathLike, WriteError, derived_file, only_writer, write_atomically

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ludo_agents.names import parse_name
+from ludo_agents.loading.names import parse_name
+from ludo_agents.loading.registry import load
 from ludo_agents.parallel.copies import pickled_with_code
-from ludo_agents.registry import load
 from ludo_env.files.imports import STAND_INS, import_named, is_import_path
 from ludo_env.files.storage import write_atomically
 from ludo_env.files.validation import canonical

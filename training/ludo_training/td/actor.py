@@ -6,10 +6,10 @@ import numpy as np
 
 from ludo_agents.models.network import Workspace, evaluate
 from ludo_agents.search.evaluator import FACES
+from ludo_env.compiled.dice import KEY_LIMIT, below, derive
+from ludo_env.compiled.jit import inline, kernel
 from ludo_env.core.board import PIECES
-from ludo_env.core.dice import KEY_LIMIT, below, derive
 from ludo_env.core.engine import first_piece_on, movable, play, survey
-from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, load, player_of, store
 from ludo_training.td.deals import Dealer, Games
 from ludo_training.td.settings import TdSettings

@@ -7,7 +7,7 @@ import numpy as np
 
 from ludo_agents.models.network import Weights
 from ludo_agents.models.simd import aligned
-from ludo_env.core.jit import kernel
+from ludo_env.compiled.jit import kernel
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 _FLOOR = 1e-15  # Keeps the moments of dead units from decaying into slow denormal numbers.

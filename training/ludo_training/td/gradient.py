@@ -6,7 +6,7 @@ from ludo_agents.models.features import describe
 from ludo_agents.models.features_v1 import Inputs
 from ludo_agents.models.network import Weights, Workspace, keep_positive, output_of, write_chances
 from ludo_agents.models.simd import add_to_rows, aligned, sum_rows
-from ludo_env.core.jit import inline, kernel
+from ludo_env.compiled.jit import inline, kernel
 from ludo_env.core.state import load, team_count
 from ludo_training.td.actor import Samples
 

@@ -10,7 +10,7 @@ from ludo_agents.models.features import NEWEST_FEATURES, feature_count
 from ludo_agents.models.features_v1 import COLOUR_COUNT
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Weights, Workspace
-from ludo_env.core.dice import key_from_seed
+from ludo_env.compiled.dice import key_from_seed
 from ludo_env.errors import LudoError
 from ludo_training.td.actor import Samples, play_round
 from ludo_training.td.adam import Adam

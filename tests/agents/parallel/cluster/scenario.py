@@ -17,7 +17,7 @@ from pathlib import Path
 
 import ray
 
-from ludo_agents.champion import weights_path
+from ludo_agents.builtin.champion import weights_path
 from ludo_app.cli import main
 from ludo_env import Rules
 

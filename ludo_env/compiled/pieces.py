@@ -1,8 +1,8 @@
 """The board's geometry for a `Vector` of pieces, one from each of several games."""
 
+from ludo_env.compiled.jit import inline
+from ludo_env.compiled.vectors import Rows, Vector, where
 from ludo_env.core.board import QUARTER, STAR_SQUARES, START, TRACK_END
-from ludo_env.core.jit import inline
-from ludo_env.core.vectors import Rows, Vector, where
 
 Four = tuple[Vector, Vector, Vector, Vector]
 """The progress of a colour's pieces."""

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from ludo_env.compiled.dice import FIRST_PLAYER, below, derive
+from ludo_env.compiled.intrinsics import lowest_bit
+from ludo_env.compiled.jit import inline, kernel
 from ludo_env.core.board import (
     COLOURS,
     HOME,
@@ -11,10 +14,7 @@ from ludo_env.core.board import (
     TRACK_END,
     square_of,
 )
-from ludo_env.core.dice import FIRST_PLAYER, below, derive
 from ludo_env.core.engine import movable, pieces_on, play, survey
-from ludo_env.core.intrinsics import lowest_bit
-from ludo_env.core.jit import inline, kernel
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ludo_agents import champion
-from ludo_agents.scripted import BOTS
+from ludo_agents.builtin import champion
+from ludo_agents.builtin.scripted import BOTS
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import canonical

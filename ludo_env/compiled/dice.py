@@ -10,7 +10,7 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from ludo_env.core.jit import as_int, inline, kernel
+from ludo_env.compiled.jit import as_int, inline, kernel
 from ludo_env.errors import LudoError, brief
 
 KEY_LIMIT = 2**63

@@ -12,6 +12,29 @@ from numpy.typing import ArrayLike
 
 from ludo_env.agent import CompiledAgent, require_move, require_moves
 from ludo_env.batch import PositionBatch
+from ludo_env.compiled.choices import Choices, weighing
+from ludo_env.compiled.dice import below, key_from_seed
+from ludo_env.compiled.intrinsics import call, highest_bit
+from ludo_env.compiled.jit import address_of, inline, kernel
+from ludo_env.compiled.lanes import (
+    FIRST_BOT,
+    LANE_COUNT,
+    LANES,
+    Question,
+    answering,
+    find_moves,
+    new_lanes,
+    put_state,
+)
+from ludo_env.compiled.pieces import (
+    NOWHERE,
+    Four,
+    count_on,
+    count_under,
+    is_safe,
+    on_track,
+)
+from ludo_env.compiled.vectors import Vector, in_any_lane, where, widened
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -26,31 +49,8 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
-from ludo_env.core.choices import Choices, weighing
-from ludo_env.core.dice import below, key_from_seed
 from ludo_env.core.engine import destination, first_piece_on
-from ludo_env.core.intrinsics import call, highest_bit
-from ludo_env.core.jit import address_of, inline, kernel
-from ludo_env.core.lanes import (
-    FIRST_BOT,
-    LANE_COUNT,
-    LANES,
-    Question,
-    answering,
-    find_moves,
-    new_lanes,
-    put_state,
-)
-from ludo_env.core.pieces import (
-    NOWHERE,
-    Four,
-    count_on,
-    count_under,
-    is_safe,
-    on_track,
-)
 from ludo_env.core.state import NO_PIECE, load, progress_of
-from ludo_env.core.vectors import Vector, in_any_lane, where, widened
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 

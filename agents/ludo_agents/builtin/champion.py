@@ -31,7 +31,7 @@ def versioned(name: str) -> str:
 
 def weights_path(rules: Rules, version: str = NEWEST) -> Path:
     size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
-    return Path(__file__).parent / "weights" / f"{version}-{size}.safetensors"
+    return Path(__file__).parents[1] / "weights" / f"{version}-{size}.safetensors"
 
 
 @functools.cache

@@ -24,7 +24,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
-from ludo_env.core.sources import fingerprint
+from ludo_env.compiled.sources import fingerprint
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder, write_atomically
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ludo_env.agent import Agent, CompiledAgent, ask_all, illegal_choice
-from ludo_env.core.jit import as_int, kernel
-from ludo_env.core.lanes import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER
-from ludo_env.core.loop import advance_all, pack_policies
+from ludo_env.compiled.jit import as_int, kernel
+from ludo_env.compiled.lanes import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER
+from ludo_env.compiled.loop import advance_all, pack_policies
 from ludo_env.core.state import NOBODY, STATE, load, player_of, store
 from ludo_env.position import from_element
 from ludo_env.rules import Rules, pack

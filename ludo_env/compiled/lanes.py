@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ludo_env.compiled.dice import derive, nth_roll
+from ludo_env.compiled.intrinsics import call, lowest_bit, on_stack
+from ludo_env.compiled.jit import inline
 from ludo_env.core.board import COLOURS, holds
-from ludo_env.core.dice import derive, nth_roll
 from ludo_env.core.engine import (
     View,
     has_choice,
@@ -22,8 +24,6 @@ from ludo_env.core.engine import (
     survey,
     turns_to_rival,
 )
-from ludo_env.core.intrinsics import call, lowest_bit, on_stack
-from ludo_env.core.jit import inline
 from ludo_env.core.state import NO_PIECE, NOBODY, State, classic, half_for, player_of
 
 LANE_COUNT = 128  # The block then fits the processor's fastest cache.

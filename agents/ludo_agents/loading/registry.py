@@ -5,11 +5,11 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from ludo_agents import champion
+from ludo_agents.builtin import champion
+from ludo_agents.builtin.scripted import BOTS, ScriptedBot
+from ludo_agents.loading.names import NAMES, AgentName, parse_name, versioned_name
+from ludo_agents.loading.own_agents import load_own
 from ludo_agents.models.model_file import Model
-from ludo_agents.names import NAMES, AgentName, parse_name, versioned_name
-from ludo_agents.own_agents import load_own
-from ludo_agents.scripted import BOTS, ScriptedBot
 from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env import Position, PositionBatch
 from ludo_env.agent import Agent

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ludo_agents.names import AgentName
+from ludo_agents.loading.names import AgentName
 from ludo_env.agent import Agent
 from ludo_env.errors import OUR_PACKAGES, AgentError, LudoError, described
 from ludo_env.files.imports import import_module

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ludo_env.core.board import COLOURS
-from ludo_env.core.dice import DICE, FIRST_PLAYER, NOISE, below, derive, nth_roll
-from ludo_env.core.intrinsics import call
-from ludo_env.core.jit import address_of, inline, kernel, subroutine
-from ludo_env.core.lanes import (
+from ludo_env.compiled.dice import DICE, FIRST_PLAYER, NOISE, below, derive, nth_roll
+from ludo_env.compiled.intrinsics import call
+from ludo_env.compiled.jit import address_of, inline, kernel, subroutine
+from ludo_env.compiled.lanes import (
     FIRST_BOT,
     LANE_COUNT,
     LANES,
@@ -27,6 +26,7 @@ from ludo_env.core.lanes import (
     roll_classic_alone,
     state_in,
 )
+from ludo_env.core.board import COLOURS
 from ludo_env.core.state import (
     NO_PIECE,
     NOBODY,

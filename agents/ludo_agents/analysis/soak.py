@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ludo_agents.scripted import BOTS, ScriptedBot
+from ludo_agents.builtin.scripted import BOTS, ScriptedBot
+from ludo_env.compiled.dice import KEY_LIMIT
+from ludo_env.compiled.jit import inline, kernel
+from ludo_env.compiled.lanes import LANE_COUNT, new_lanes, put_state, state_in
+from ludo_env.compiled.loop import LIVE_GAME, deal_all, enter, leave, roll_lanes
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -20,10 +24,6 @@ from ludo_env.core.board import (
     holds,
     square_of,
 )
-from ludo_env.core.dice import KEY_LIMIT
-from ludo_env.core.jit import inline, kernel
-from ludo_env.core.lanes import LANE_COUNT, new_lanes, put_state, state_in
-from ludo_env.core.loop import LIVE_GAME, deal_all, enter, leave, roll_lanes
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,
@@ -37,8 +37,8 @@ from ludo_env.core.state import (
     progress_of,
     team_of_colour,
 )
-from ludo_env.envs.driver import policies_of
 from ludo_env.errors import LudoError
+from ludo_env.playing.driver import policies_of
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import CHOICES, Rules, pack
 

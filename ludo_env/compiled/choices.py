@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ludo_env.compiled.intrinsics import lowest_bit
+from ludo_env.compiled.jit import inline
+from ludo_env.compiled.lanes import LANE_COUNT, new_lanes, state_in
+from ludo_env.compiled.pieces import Four, track_squares
+from ludo_env.compiled.vectors import WIDTH, Rows, Vector, in_lane, put, rows_on_stack
 from ludo_env.core.board import LEFT, OPPOSITE, RIGHT, TRACK
 from ludo_env.core.engine import has_choice, pieces_on
-from ludo_env.core.intrinsics import lowest_bit
-from ludo_env.core.jit import inline
-from ludo_env.core.lanes import LANE_COUNT, new_lanes, state_in
-from ludo_env.core.pieces import Four, track_squares
 from ludo_env.core.state import pieces_of
-from ludo_env.core.vectors import WIDTH, Rows, Vector, in_lane, put, rows_on_stack
 
 # A field is enough rows for every lane. Each colour's pieces take two, from the mover's on.
 _FIELD = LANE_COUNT // WIDTH

@@ -1,0 +1,1 @@
+"""What makes the rules fast: compilation, and loops over many games."""
