@@ -17,6 +17,7 @@ KEY_LIMIT = 2**63
 
 # The keys that derive from one game's key.
 DICE, NOISE, FIRST_PLAYER, SEAT, LINEUP = range(5)
+NEXT_GAME, REST_OF_GAME, _OTHER_GAMES = range(64, 67)
 
 
 @inline
@@ -63,3 +64,19 @@ def key_from_seed(seed: SupportsIndex | None) -> int:
         key = derive_key(key ^ low, 0)
         if not rest:
             return key
+
+
+@kernel
+def _spread(first_key: int, keys: np.ndarray) -> None:
+    for game in range(len(keys)):
+        keys[game] = derive(derive(first_key, _OTHER_GAMES), game) if game else first_key
+
+
+def keys_from_seed(seed: SupportsIndex | None, count: int) -> np.ndarray:
+    """A key for each of many games. The first is `key_from_seed`'s, and no two seeds share one.
+
+    With `seed + i` for game `i`, neighbouring seeds would play nearly all the same games.
+    """
+    keys = np.empty(count, np.int64)
+    _spread(key_from_seed(seed), keys)
+    return keys
