@@ -22,6 +22,7 @@ class Paints(NamedTuple):
 NIGHT, DUSK, MIST = "#151a2b", "#262e47", "#aab3cc"
 WHITE, TILE, STAR, GOLD = "#ffffff", "#f7f4ec", "#a9a391", "#ffd257"
 BRASS, FLAME, SHADOW, SKY = "#d99a0b", "#ff8a3c", "#0a0d1655", "#6fe3ff"
+VIOLET = "#c79bff"
 
 PAINTS = {
     "red": Paints("#e0434b", "#9c2430", "#fad4d2", WHITE),

@@ -49,7 +49,8 @@ class Moment:
         return short_names(tuple(self.names), _LONGEST_NAME)[self.position.rules.player_of(colour)]
 
 
-def compose(moment: Moment) -> list[Stamp]:
+def compose(moment: Moment, under: Drawing = ()) -> list[Stamp]:
+    """From the back to the front. `under` goes between the board and the pieces."""
     position, rules = moment.position, moment.position.rules
     where = spots(position.pieces)
     stamps = [Stamp(artwork.board_for(rules))]
@@ -60,6 +61,8 @@ def compose(moment: Moment) -> list[Stamp]:
         stamps.append(Stamp(_glow(), *yard_centre(moment.colour)))
     for turn in moment.recent:
         stamps += _traces(turn, where, landed=turn.before != position)
+    if under:
+        stamps.append(Stamp(under))
     if moment.die is not None:
         halo = artwork.halo(position.to_move)
         legal = position.legal_moves(moment.die)

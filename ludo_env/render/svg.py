@@ -1,11 +1,14 @@
 """SVG, for notebooks and the browser."""
 
+from collections.abc import Mapping
 from html import escape
 
 from ludo_env.position import Position
+from ludo_env.render import marks
 from ludo_env.render.artwork import NIGHT
+from ludo_env.render.commentary import headline
 from ludo_env.render.scene import HEIGHT, LEFT, TOP, WIDTH, Moment, compose
-from ludo_env.render.shapes import Drawing, Figure, Label
+from ludo_env.render.shapes import Drawing, Figure, Label, Stamp
 
 _NOTEBOOK_SQUARE_PIXELS = 28
 _FONT_SIZE = 20  # Browsers mangle tiny fonts, so text is set large and then scaled down.
@@ -13,14 +16,31 @@ _FONT_SIZE = 20  # Browsers mangle tiny fonts, so text is set large and then sca
 
 def position_svg(position: Position) -> str:
     """A whole SVG document."""
+    return _document(compose(Moment(position)), str(position))
+
+
+def decision_svg(
+    position: Position, die: int, played: int, best: int, notes: Mapping[int, str] | None = None
+) -> str:
+    """A whole SVG document, with the piece that was played and the best one marked.
+
+    `notes` has a few words for any legal piece, such as its win chance.
+    """
+    under, over = marks.decision(position, die, played, best, notes or {})
+    title = f"{headline(position, die)}: piece {played + 1} was played, and {best + 1} is best"
+    return _document([*compose(Moment(position, die), under), Stamp(over)], title)
+
+
+def _document(stamps: list[Stamp], title: str) -> str:
     groups = (
         f'<g transform="translate({x:.4g} {y:.4g}) scale({scale:.3g})">{markup(drawing)}</g>'
-        for drawing, x, y, scale in compose(Moment(position))
+        for drawing, x, y, scale in stamps
     )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{LEFT} {TOP} {WIDTH} {HEIGHT}" '
         f'width="{WIDTH * _NOTEBOOK_SQUARE_PIXELS}" height="{HEIGHT * _NOTEBOOK_SQUARE_PIXELS:.0f}"'
-        f' role="img" font-family="system-ui, sans-serif"><title>{position}</title>'
+        ' style="max-width: 100%; height: auto" role="img" font-family="system-ui, sans-serif">'
+        f"<title>{title}</title>"
         f'<rect x="{LEFT}" y="{TOP}" width="{WIDTH}" height="{HEIGHT}" rx="0.6" fill="{NIGHT}"/>'
         f"{''.join(groups)}</svg>"
     )

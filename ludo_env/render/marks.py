@@ -1,0 +1,135 @@
+"""Arrows, rings and tags that point out moves on a board."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ludo_env.core.grid import SIDE, Point
+from ludo_env.position import Position
+from ludo_env.render.artwork import GOLD, NIGHT, VIOLET, WHITE
+from ludo_env.render.layout import MIDDLE, route, spots
+from ludo_env.render.shapes import Drawing, Figure, Label, line, ring
+from ludo_env.turn import Turn
+
+TAG_HEIGHT = 0.56
+
+_RING_RADIUS = 0.5
+_HEAD_LENGTH = 0.36
+_LANE = 0.1  # How far two arrows keep to either side, so that both show on shared squares.
+
+
+class Tag(NamedTuple):
+    """A few words beside the square where a piece's move lands."""
+
+    piece: int
+    at: Point
+    width: float
+    drawing: Drawing
+
+
+def arrow(points: Sequence[Point], paint: str, short_by: float = _RING_RADIUS) -> Drawing:
+    """Along the points. By default it stops at the rim of a piece that stands on the last."""
+    *shaft, end = points
+    while len(shaft) > 1 and math.dist(shaft[-1], end) < short_by + _HEAD_LENGTH:
+        shaft.pop()
+    length = math.dist(shaft[-1], end)
+    dx, dy = (end[0] - shaft[-1][0]) / length, (end[1] - shaft[-1][1]) / length
+
+    def behind_tip(back: float, aside: float = 0) -> Point:
+        back += short_by
+        return end[0] - back * dx - aside * dy, end[1] - back * dy + aside * dx
+
+    shaft.append(behind_tip(_HEAD_LENGTH))
+    head = behind_tip(0.05), behind_tip(_HEAD_LENGTH, 0.19), behind_tip(_HEAD_LENGTH, -0.19)
+    return (
+        *(line(shaft, 0.2, NIGHT), Figure(head, 0.08, NIGHT)),
+        *(line(shaft, 0.11, paint), Figure(head, 0.035, paint)),
+    )
+
+
+def tags(
+    position: Position, die: int, texts: Mapping[int, str], paints: Mapping[int, str]
+) -> list[Tag]:
+    """A tag for each piece in `texts`, where it hides least. Without a paint, it is dark."""
+    targets = {piece: _route(position, die, piece)[-1] for piece in position.legal_moves(die)}
+    taken = [MIDDLE, *targets.values(), *(spot[:2] for spot in spots(position.pieces).values())]
+    found = []
+    for piece, text in texts.items():
+        width = 0.36 + 0.21 * len(text)
+        x, y = at = _clearest(targets[piece], width, taken)
+        reach = (width - TAG_HEIGHT) / 2
+        taken += [(x + reach * part / 2, y) for part in range(-2, 3)]
+        ends = (x - reach, y), (x + reach, y)
+        paint, ink = (paints[piece], NIGHT) if piece in paints else (NIGHT, WHITE)
+        drawing = (
+            line((at, _towards(targets[piece], at, _RING_RADIUS)), 0.07, NIGHT),
+            line(ends, TAG_HEIGHT + 0.04, ink),
+            line(ends, TAG_HEIGHT - 0.04, paint),
+            Label(text, at, 0.36, ink),
+        )
+        found.append(Tag(piece, at, width, drawing))
+    return found
+
+
+def decision(
+    position: Position, die: int, played: int, best: int, notes: Mapping[int, str]
+) -> tuple[Drawing, Drawing]:
+    """What goes under the pieces, and what goes over them, to compare two moves.
+
+    Pieces that stand together make the same move, and share one tag.
+    """
+    own = position.pieces[position.to_move]
+    titles, paints = {played: "Played ", best: "Best "}, {played: VIOLET, best: GOLD}
+    if own[played] == own[best]:
+        titles, paints = {played: "Played best "}, {played: GOLD}
+    by_square: dict[int, int] = {}
+    for piece in (*titles, *notes):
+        by_square.setdefault(own[piece], piece)
+    standing = spots(position.pieces).values()
+    under: Drawing = ()
+    over: Drawing = ()
+    texts = {}
+    for piece in by_square.values():
+        squares, paint = _route(position, die, piece), paints.get(piece, WHITE)
+        if piece in titles:
+            shift = _LANE if piece == best else -_LANE
+            is_taken = any(math.dist(spot[:2], squares[-1]) < 0.5 for spot in standing)
+            path = [(x + shift, y + shift) for x, y in squares[:-1]]
+            under += arrow([*path, squares[-1]], paint, _RING_RADIUS if is_taken else -0.2)
+        target = squares[-1]
+        over += ring(target, _RING_RADIUS, 0.17, NIGHT), ring(target, _RING_RADIUS, 0.09, paint)
+        note = f": {notes[piece]}" if piece in notes else ""
+        texts[piece] = f"{titles.get(piece, '')}{piece + 1}{note}"
+    plates = (shape for tag in tags(position, die, texts, paints) for shape in tag.drawing)
+    return under, (*over, *plates)
+
+
+def _route(position: Position, die: int, piece: int) -> list[Point]:
+    return route(Turn(position, die, piece, position.play(die, piece)))
+
+
+def _towards(start: Point, end: Point, distance: float) -> Point:
+    part = distance / math.dist(start, end)
+    return start[0] + part * (end[0] - start[0]), start[1] + part * (end[1] - start[1])
+
+
+def _clearest(target: Point, width: float, taken: Sequence[Point]) -> Point:
+    """The place near a target at which a tag covers least of what is `taken`."""
+    aside = width / 2 + 0.6
+    steps = [(0, 0.9), (0, -0.9), (aside, 0), (-aside, 0)]
+    steps += [(right, down) for down in (0.9, -0.9, 1.8, -1.8) for right in (aside, -aside, 0)]
+    places = [
+        (
+            min(max(target[0] + right, width / 2 - 0.15), SIDE + 0.15 - width / 2),
+            min(max(target[1] + down, 0.1), SIDE - 0.1),
+        )
+        for right, down in steps
+    ]
+
+    def covered(place: Point) -> float:
+        return sum(
+            max(0, width / 2 + 0.5 - abs(x - place[0])) * max(0, 0.78 - abs(y - place[1]))
+            for x, y in taken
+        )
+
+    return min((place for place in places if math.dist(place, target) > 0.6), key=covered)
