@@ -1,14 +1,25 @@
-"""What the games need from an agent, and the checked way to ask one."""
+"""What users' agents look like, and the one way in which every agent is asked.
+
+`adapt` turns any agent into a `BatchAgent`, once. Its `choose_batch` takes states and dice, and
+either gives a legal piece for each or raises a `FaultError`.
+"""
 
 import abc
-from typing import Any, Protocol, runtime_checkable
+import copy
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
 from ludo_env.core.board import PIECES
-from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described, located
+from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules
@@ -18,14 +29,15 @@ from ludo_env.rules import Rules
 class Agent(Protocol):
     """Anything that picks a move.
 
-    It may also have `choose_many(positions, dice)`, which takes a `PositionBatch` with a legal
-    move in every row and returns a piece for each. That is then always asked instead.
+    In place of `choose`, or beside it, it may have `choose_many(positions, dice)`, which takes a
+    `PositionBatch` with a legal move in every row and returns a piece for each. That is then
+    always the one that is asked.
 
     Example:
         >>> class Lowest:
         ...     def choose(self, position, die):
         ...         return position.legal_moves(die)[0]
-        ...
+        >>> class LowestOfMany:
         ...     def choose_many(self, positions, dice):
         ...         return positions.legal_mask(dice).argmax(axis=1)
     """
@@ -35,19 +47,59 @@ class Agent(Protocol):
         ...
 
 
+class ChoosesMany(Protocol):
+    """An agent that needs no `choose`."""
+
+    def choose_many(self, positions: PositionBatch, dice: np.ndarray) -> ArrayLike: ...
+
+
+AnyAgent = Agent | ChoosesMany
+FaultKind = Literal["exception", "illegal_move", "dead_process", "time_out"]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why an agent gave no legal piece. The position and the die reproduce it."""
+
+    kind: FaultKind
+    message: str
+    position: str
+    die: int
+
+
+class FaultError(AgentError):
+    """A fault in one row of a batch."""
+
+    fault: Fault
+    answered: Sequence[int] | None  # The pieces for the rows before it. None if any row may be it.
+
+
+def fault_error(
+    kind: FaultKind, what: str, position: Position, die: int, answered: Sequence[int] | None
+) -> FaultError:
+    """`what` says who did what, and the rest of the message says where."""
+    message = f"{what} with die {die} in position '{position}', playing {position.to_move}"
+    if kind == "illegal_move":
+        message += f"; the legal pieces are {list(position.legal_moves(die))}"
+    error = FaultError(message)
+    error.fault, error.answered = Fault(kind, message, str(position), int(die)), answered
+    return error
+
+
 class BatchAgent(abc.ABC):
-    """An agent of ours that answers for many games in one call, from any thread.
+    """An agent as environments, matches and the browser ask it."""
 
-    It keeps no memory between calls, so an answer never depends on how games were grouped.
-    """
-
-    is_thread_safe = True  # False for one that calls a user's function, of which nothing is known.
+    name: str
+    rules: Rules | None = None  # What it was trained for, if that is one game only.
+    is_thread_safe = True  # False if it runs a user's code, of which nothing is known.
+    answers_many = True  # False if a batch costs as much as its rows do one by one.
 
     @abc.abstractmethod
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
-        """A piece for each element of a STATE array, each of which has a legal move."""
+        """A legal piece for each element of a STATE array, each of which has a legal move."""
 
     def choose(self, position: Position, die: int) -> int:
+        """One of `position.legal_moves(die)`."""
         require_move(position, die)
         dice = np.array([die], dtype=np.int8)
         return int(self.choose_batch(position.rules, to_states([position]), dice)[0])
@@ -58,14 +110,167 @@ class BatchAgent(abc.ABC):
         pieces = self.choose_batch(rules, states, dice) if len(states) else np.empty(0)
         return np.asarray(pieces, np.int64)
 
+    def check_rules(self, rules: Rules) -> None:
+        """Raise a `LudoError` if it is known that it cannot play these. No user's code runs."""
+        if self.is_thread_safe:
+            copy.copy(self).choose(Position.start(rules), 6)
 
-class CompiledAgent(abc.ABC):
+
+class CompiledAgent(BatchAgent):
     """An agent of ours that kernels call directly; `lanes.answering` shows how."""
 
     @property
     @abc.abstractmethod
     def address(self) -> int:
         """From `jit.address_of`. It holds for this process only, so never store it."""
+
+    def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        return self.pieces_for(rules, states, dice)  # type: ignore[attr-defined,no-any-return]
+
+
+class AdaptedAgent(BatchAgent):
+    """A user's agent, asked by one thread at a time and with every answer checked.
+
+    Attributes that it lacks are those of `agent`, the user's own object.
+    """
+
+    agent: Any
+    is_thread_safe = False
+
+    def __init__(
+        self,
+        agent: AnyAgent,
+        name: str,
+        surroundings: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        rules = getattr(agent, "rules", None)
+        vars(self).update(
+            agent=agent,
+            name=name,
+            rules=rules if isinstance(rules, Rules) else None,
+            answers_many=_has_choose_many(agent),
+            surroundings=surroundings,  # Entered for each question.
+            _lock=threading.RLock(),
+        )
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__"):  # Copying and pickling must see the adapter itself.
+            raise AttributeError(attribute)
+        return getattr(self.agent, attribute)
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        if attribute in ("name", "rules"):
+            vars(self)[attribute] = value
+        setattr(self.agent, attribute, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return AdaptedAgent, (self.agent, self.name, self.surroundings)
+
+    def check_rules(self, rules: Rules) -> None:
+        if isinstance(self.agent, BatchAgent):  # It checks the rules before it looks at any row.
+            self.agent.choose_batch(rules, to_states([]), np.empty(0, np.int8))
+
+    def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        with self._lock, self.surroundings():
+            if self.answers_many and len(states):
+                return self._ask_together(from_states(rules, states.copy()), dice)
+            pieces: list[int] = []
+            for state, die in zip(states, dice.tolist(), strict=True):
+                pieces.append(self._ask(from_element(rules, state), die, pieces))
+            return np.array(pieces, np.int64)
+
+    def _ask(self, position: Position, die: int, answered: list[int]) -> int:
+        try:
+            choice = self.agent.choose(position, die)
+        except (Exception, SystemExit) as error:
+            raise self._raised(error, "", position, die, answered) from error
+        try:
+            if (piece := whole_number("a piece", choice, 0, PIECES)) in position.legal_moves(die):
+                return piece
+        except LudoError:
+            pass
+        what = f"agent {self.name} chose piece {brief(choice)}"
+        raise fault_error("illegal_move", what, position, die, answered)
+
+    def _ask_together(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
+        count = len(positions)
+        try:
+            pieces = as_array(self.agent.choose_many(positions, dice.astype(np.int64)))
+        except (Exception, SystemExit) as error:
+            where = f" in choose_many for {count} rows, the first" * (count > 1)
+            raise self._raised(error, where, positions[0], dice[0], None) from error
+        if pieces.shape != (count,) or pieces.dtype.kind not in "iu":
+            what = (
+                f"agent {self.name} must return whole numbers in the shape ({count},) from "
+                f"choose_many, not {pieces.dtype} in the shape {pieces.shape}, starting"
+            )
+            raise fault_error("illegal_move", what, positions[0], dice[0], None)
+        legal = positions.legal_mask(dice)[np.arange(count), pieces % PIECES]
+        for row in np.flatnonzero(~legal | (pieces < 0) | (pieces >= PIECES)):
+            what = f"row {row}: " * (count > 1) + f"agent {self.name} chose piece {pieces[row]}"
+            answered = pieces[:row].tolist()
+            raise fault_error("illegal_move", what, positions[row], dice[row], answered)
+        return pieces.astype(np.int64)
+
+    def _raised(
+        self,
+        error: BaseException,
+        where: str,
+        position: Position,
+        die: int,
+        answered: list[int] | None,
+    ) -> FaultError:
+        kind: FaultKind = "illegal_move" if isinstance(error, IllegalMoveError) else "exception"
+        what = f"agent {self.name} raised {described(error)},{where}"
+        return fault_error(kind, what, position, die, answered)
+
+
+def adapt(agent: object, name: str | None = None) -> BatchAgent:
+    """Any agent as a `BatchAgent`. Ours come back as they are, as do those adapted already.
+
+    `name` is what the faults of a user's agent call it.
+    """
+    if not is_agent(agent):
+        raise AgentError(
+            f"{brief(agent)} is no agent: it has neither choose(position, die) "
+            "nor choose_many(positions, dice)"
+        )
+    if isinstance(agent, AdaptedAgent):
+        return AdaptedAgent(agent.agent, name, agent.surroundings) if name else agent
+    is_patched = {"choose", "choose_many"} & getattr(agent, "__dict__", {}).keys()
+    if isinstance(agent, BatchAgent) and agent.is_thread_safe and not is_patched:
+        return agent
+    return AdaptedAgent(agent, name or name_of(agent))  # type: ignore[arg-type]
+
+
+def is_agent(thing: object) -> bool:
+    """Whether it is an object with `choose` or `choose_many`, and not the class of one."""
+    has_choose = callable(getattr(thing, "choose", None))
+    return not isinstance(thing, type) and (has_choose or _has_choose_many(thing))
+
+
+def _has_choose_many(agent: object) -> bool:
+    """One that `__getattr__` borrows from another agent would bypass this one's `choose`."""
+    own = getattr(agent, "__dict__", ())
+    holder = agent if "choose_many" in own else type(agent)
+    return callable(getattr(holder, "choose_many", None))
+
+
+def name_of(agent: object) -> str:
+    """Its `name`, or else its class's. A class that is just called `Agent` goes by its file."""
+    name, kind = getattr(agent, "name", None), type(agent)
+    if isinstance(name, str):
+        return name
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return Path(file).name if file and kind.__name__ == "Agent" else kind.__name__
+
+
+def as_array(answer: Any) -> np.ndarray:
+    """What a user's function returned, which may be a torch tensor on any device."""
+    try:
+        return np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)
+    except (ValueError, TypeError, RuntimeError) as error:  # Ragged, or tensors in a list.
+        raise LudoError(f"cannot make an array of {brief(answer)}: {error}") from None
 
 
 def require_move(position: Position, die: int) -> None:
@@ -86,84 +291,25 @@ def require_moves(
     return positions.rules, states_of(positions), dice.astype(np.int8)
 
 
-def name_of(agent: object) -> str:
-    name = getattr(agent, "name", None)
-    return name if isinstance(name, str) else type(agent).__name__
+# What follows goes once its callers use `adapt`.
 
 
 def illegal_choice(agent: object, position: Position, die: int, piece: object) -> AgentError:
-    return IllegalMoveError(
-        f"agent {name_of(agent)} chose piece {brief(piece)} with die {die} in position "
-        f"'{position}', but the legal pieces are {list(position.legal_moves(die))}"
-    )
+    what = f"agent {name_of(agent)} chose piece {brief(piece)}"
+    return fault_error("illegal_move", what, position, die, None)
 
 
 def answers_many(agent: object) -> bool:
-    """Whether it has `choose_many`. One that `__getattr__` borrows would bypass its `choose`."""
-    holder = agent if "choose_many" in getattr(agent, "__dict__", ()) else type(agent)
-    return callable(getattr(holder, "choose_many", None))
-
-
-def _has_own_choose_many(agent: object) -> bool:
-    """Ours only check the question and then answer as `choose` does, so they can be skipped."""
-    inherited = getattr(type(agent), "choose_many", None) is BatchAgent.choose_many
-    return not inherited and not isinstance(agent, CompiledAgent) and answers_many(agent)
+    return adapt(agent).answers_many
 
 
 def is_thread_safe(agent: object) -> bool:
-    """Whether it is one of ours, which many threads may ask at once."""
-    if isinstance(agent, BatchAgent):
-        return agent.is_thread_safe and not _has_own_choose_many(agent)
-    return isinstance(agent, CompiledAgent)
+    return adapt(agent).is_thread_safe
 
 
 def ask(agent: Agent, position: Position, die: int) -> int:
-    """The agent's move. If it raises or breaks the rules, report the position and the die."""
-    if _has_own_choose_many(agent):
-        return int(_ask_many(agent, PositionBatch.of([position]), np.array([die]))[0])
-    try:
-        choice: Any = agent.choose(position, die)
-    except (Exception, SystemExit) as error:
-        raise _failure(agent, error, f"with die {die} in position '{position}'") from error
-    try:
-        piece = whole_number("a piece", choice, 0, PIECES - 1)
-    except LudoError:
-        raise illegal_choice(agent, position, die, choice) from None
-    if piece not in position.legal_moves(die):
-        raise illegal_choice(agent, position, die, piece)
-    return piece
+    return adapt(agent).choose(position, die)
 
 
 def ask_all(agent: Agent, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
-    """The agent's moves for a STATE array, in one call if it can answer that way."""
-    if isinstance(agent, BatchAgent) and is_thread_safe(agent):
-        return agent.choose_batch(rules, states, dice)
-    if len(states) and answers_many(agent):
-        return _ask_many(agent, from_states(rules, states.copy()), dice)
-    questions = zip(states, dice.tolist(), strict=True)
-    return np.array([ask(agent, from_element(rules, state), die) for state, die in questions], int)
-
-
-def _ask_many(agent: Any, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
-    count = len(positions)
-    try:
-        pieces = np.asarray(agent.choose_many(positions, dice.astype(np.int64)))
-    except (Exception, SystemExit) as error:
-        first = f"with die {dice[0]} in position '{positions[0]}'"
-        raise _failure(
-            agent, error, f"in choose_many for {count} rows, the first {first}"
-        ) from error
-    if pieces.shape != (count,) or pieces.dtype.kind not in "iu":
-        raise IllegalMoveError(
-            f"agent {name_of(agent)} must return whole numbers in the shape ({count},) from "
-            f"choose_many, not {pieces.dtype} in the shape {pieces.shape}"
-        )
-    legal = positions.legal_mask(dice)[np.arange(count), pieces % PIECES]
-    for row in np.flatnonzero(~legal | (pieces < 0) | (pieces >= PIECES)):
-        with located(f"row {row}"):
-            raise illegal_choice(agent, positions[row], int(dice[row]), int(pieces[row]))
-    return pieces.astype(np.int64)
-
-
-def _failure(agent: object, error: BaseException, where: str) -> AgentError:
-    return AgentError(f"agent {name_of(agent)} raised {described(error)}, {where}")
+    return adapt(agent).choose_batch(rules, states, dice)

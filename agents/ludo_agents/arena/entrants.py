@@ -24,7 +24,16 @@ from ludo_agents.parallel.copies import Copies
 from ludo_agents.parallel.jobs import Place, check_stop
 from ludo_agents.search.evaluator import Evaluator
 from ludo_agents.search.expectimax import Search, SearchAgent
-from ludo_env.agent import Agent, BatchAgent, answers_many, ask_all, is_thread_safe, name_of
+from ludo_env.agent import (
+    Agent,
+    BatchAgent,
+    CompiledAgent,
+    answers_many,
+    ask_all,
+    is_agent,
+    is_thread_safe,
+    name_of,
+)
 from ludo_env.errors import AgentError, brief
 from ludo_env.files.imports import STAND_INS
 from ludo_env.files.storage import PathLike
@@ -48,7 +57,7 @@ class Entrant:
     """An agent that plays as it is."""
 
     def __init__(self, agent: Agent, name: str | None = None) -> None:
-        if isinstance(agent, type) or not isinstance(agent, Agent):
+        if isinstance(agent, type) or not is_agent(agent):
             raise AgentError(f"{brief(agent)} is no agent: it has no choose(position, die)")
         self.name, self.agent = name or name_of(agent), agent
         self.is_ours = is_thread_safe(agent)
@@ -72,7 +81,7 @@ class Entrant:
             agent.search = Search(StoppableEvaluator(agent.search.leaf), agent.search.depth)
             yield agent
         else:
-            yield _StoppableAgent(agent) if isinstance(agent, BatchAgent) else agent
+            yield agent if isinstance(agent, CompiledAgent) else _StoppableAgent(agent)
 
 
 class HostedEntrant(Entrant):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ludo_env.agent import Agent, answers_many, ask, ask_all, name_of
 from ludo_env.core.state import NO_PIECE
-from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief
+from ludo_env.errors import AgentError, LudoError, brief
 from ludo_env.files.validation import choose_name
 from ludo_env.position import from_element
 from ludo_env.rules import Rules
@@ -137,5 +137,5 @@ def answer_until_fault(
 
 
 def _fault_of(error: AgentError, rules: Rules, state: Any, die: int) -> Fault:
-    kind: FaultKind = "illegal_move" if isinstance(error, IllegalMoveError) else "exception"
+    kind: FaultKind = error.fault.kind  # type: ignore[attr-defined]
     return Fault(kind, str(error), str(from_element(rules, state)), int(die))
