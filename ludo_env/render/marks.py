@@ -11,6 +11,7 @@ from ludo_env.render.layout import MIDDLE, route, spots
 from ludo_env.render.shapes import Drawing, Figure, Label, line, ring
 from ludo_env.turn import Turn
 
+PLAYED, BEST = VIOLET, GOLD
 TAG_HEIGHT = 0.56
 
 _RING_RADIUS = 0.5
@@ -79,9 +80,9 @@ def decision(
     Pieces that stand together make the same move, and share one tag.
     """
     own = position.pieces[position.to_move]
-    titles, paints = {played: "Played ", best: "Best "}, {played: VIOLET, best: GOLD}
+    titles, paints = {played: "Played ", best: "Best "}, {played: PLAYED, best: BEST}
     if own[played] == own[best]:
-        titles, paints = {played: "Played best "}, {played: GOLD}
+        titles, paints = {played: "Played best "}, {played: BEST}
     by_square: dict[int, int] = {}
     for piece in (*titles, *notes):
         by_square.setdefault(own[piece], piece)
