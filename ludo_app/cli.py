@@ -5,6 +5,7 @@ import io
 import os
 import re
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import typer
@@ -43,6 +44,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A name may not fit its encoding.
+    sys.path.append(str(Path.cwd()))  # Users' functions may import a neighbour when called.
     show_library_notices()
     exit_at_once_if_compiling()
     try:

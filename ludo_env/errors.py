@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,11 +39,27 @@ def brief(value: object) -> str:
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> LudoError:
-    """The error for a name that is not in `known`, with the nearest match."""
+    """The error for a name that is not in `known`."""
     choices = list(known)
-    nearest = difflib.get_close_matches(str(name)[:100].lower(), choices, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = did_you_mean(name, choices)
     return LudoError(f"unknown {what} {brief(name)}.{hint} Choose from: {', '.join(choices)}")
+
+
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """A sentence, after a space, with the known name that was mistyped. Empty if there is none."""
+    typed = name[:100].lower() if isinstance(name, str) else ""
+    related = [choice for choice in known if _is_mistyped(typed, choice.lower())]
+    nearest = difflib.get_close_matches(typed, related, n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def _is_mistyped(typed: str, name: str) -> bool:
+    """Words are compared one by one, or `win_bonus` would pass for `six_bonus`."""
+    typed_words, words = (re.findall(r"[^\W\d_]+", text) for text in (typed, name))
+    return "".join(typed_words) == "".join(words) or all(
+        difflib.get_close_matches(part, [word for word in words if word[0] == part[0]], cutoff=0.75)
+        for part in typed_words
+    )
 
 
 def described(error: BaseException) -> str:
@@ -60,7 +77,7 @@ def described(error: BaseException) -> str:
 
 
 def place_in(stack: list[tuple[str, int]]) -> str:
-    """From the files and lines of a call into a user's code, outermost first."""
+    """The last line that ran in the outermost file of a stack, as " (file, line 3)"."""
     own = [(Path(file), line) for file, line in stack if file == stack[0][0]]
     if not own:
         return ""

@@ -1,23 +1,42 @@
 """A game in progress: a position with seeded dice and its record."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 from ludo_env.compiled.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
 from ludo_env.core.board import COLOURS
-from ludo_env.errors import LudoError, located
+from ludo_env.errors import LudoError, brief, located
 from ludo_env.files import saved_game
 from ludo_env.files.reading import decode, read_text
 from ludo_env.files.storage import PathLike, write_atomically
-from ludo_env.files.validation import convert
+from ludo_env.files.validation import convert, whole_number
 from ludo_env.position import Position
-from ludo_env.rules import Rules, RulesLike, checked_rules, stored_form
+from ludo_env.rules import Rules, RulesLike, checked_rules, stored_form, teams_of
 from ludo_env.turn import Turn
+
+_COPIES = 128  # The index, under a game's key, of the key from which its copies' keys derive.
+
+
+@dataclass(frozen=True)
+class Forfeit:
+    """A game's early end: the player to move lost it, as by an illegal move."""
+
+    player: int
+    colour: str
+    die: int | None
+    """The roll that was not played, if there was one."""
+    reason: str
 
 
 class Game:
     """Call `roll` and then `play`, until `position.winner` is set.
 
     Without a `start`, the first player is drawn from the seed. `players` are names for the record.
+
+    A copy (`copy.deepcopy` or `copy.copy`) keeps the waiting roll and then has dice of its own, so
+    a planner cannot see the dice to come. They follow from the seed. A pickle is exact.
 
     Example:
         >>> game = Game({"players": 2}, seed=0)
@@ -27,6 +46,9 @@ class Game:
         >>> Game.from_json(game.to_json()).position == game.position
         True
     """
+
+    _forfeit: Forfeit | None = None
+    _copies_made = 0
 
     def __init__(
         self,
@@ -77,9 +99,31 @@ class Game:
         """The roll that waits to be played, if there is one."""
         return self._die
 
+    @property
+    def forfeit(self) -> Forfeit | None:
+        """Who forfeited the game and why, if it ended so. The position then has no winner."""
+        return self._forfeit
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the game was won or forfeited."""
+        return self.position.winner is not None or self._forfeit is not None
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        """As `position.places`, except that a side that forfeited is last."""
+        return places_after_forfeit(self.position) if self._forfeit else self.position.places
+
+    @property
+    def winners(self) -> tuple[int, ...]:
+        """As `position.winners`. A forfeit makes winners only where there are just two sides."""
+        if self._forfeit and len(set(teams_of(self.rules))) == 2:
+            return tuple(player for player, place in enumerate(self.places) if place == 1)
+        return self.position.winners
+
     def roll(self) -> int:
         """Roll for the colour to move. Until it is played, the same roll is returned again."""
-        if self.position.winner is not None:
+        if self.is_over:
             raise LudoError("the game is over")
         colour = COLOURS.index(self.position.to_move)
         self._die = self._die or roll_die(self._key, colour, self._rolls_by_colour[colour])
@@ -88,11 +132,22 @@ class Game:
     def play(self, piece: int | None) -> Turn:
         """Move a piece by the waiting roll, or pass None when no move is legal."""
         if self._die is None:
-            raise LudoError("roll before playing")
+            raise LudoError("the game is over" if self.is_over else "roll before playing")
         after = self.position.play(self._die, piece)
         turn = Turn(self.position, self._die, None if piece is None else int(piece), after)
         self._add(turn)
         return turn
+
+    def record_forfeit(self, reason: str, die: int | None = None) -> None:
+        """End the game as lost by the player to move. `die` is the waiting roll unless given."""
+        if self.is_over:
+            raise LudoError("the game is over")
+        if not isinstance(reason, str):
+            raise LudoError(f"a forfeit's reason is text, not {brief(reason)}")
+        die = self._die if die is None else whole_number("a die", die, 1, 6)
+        reason = saved_game.safe_text(" ".join(reason.splitlines()))[: saved_game.MAX_NAME_LENGTH]
+        self._forfeit = Forfeit(self.position.player, self.position.to_move, die, reason)
+        self._die = None
 
     def _add(self, turn: Turn) -> None:
         self._turns.append(turn)
@@ -102,10 +157,12 @@ class Game:
     def to_json(self) -> str:
         turns = [(turn.die, turn.piece) for turn in self._turns]
         rules, start = stored_form(self.rules), str(self._start)
-        saved = saved_game.SavedGame(rules, self._players, start, turns)
-        return saved_game.to_json(saved)
+        forfeit = (self._forfeit.die, self._forfeit.reason) if self._forfeit else None
+        return saved_game.to_json(saved_game.SavedGame(rules, self._players, start, turns, forfeit))
 
     def save(self, path: PathLike) -> None:
+        """Write the game as JSON. A file that is there already must be a saved game too."""
+        saved_game.check_destination(path)
         write_atomically(path, self.to_json())
 
     @classmethod
@@ -120,6 +177,9 @@ class Game:
         for number, (die, piece) in enumerate(saved.turns, start=1):
             with located(f"move {number}"):
                 game._add(Turn(game.position, die, piece, game.position.play(die, piece)))
+        if saved.forfeit:
+            with located("forfeit"):
+                game.record_forfeit(saved.forfeit[1], saved.forfeit[0])
         return game
 
     @classmethod
@@ -135,9 +195,25 @@ class Game:
 
         save_animation(self, path, speed)
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._turns, twin._rolls_by_colour = list(self._turns), list(self._rolls_by_colour)
+        twin._key, twin._copies_made = key_of_copy(self._key, self._copies_made), 0
+        self._copies_made += 1
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.__copy__()
+        memo[id(twin._turns)] = twin._turns  # Turns never change, so both games can share them.
+        vars(twin).update(copy.deepcopy(vars(twin), memo))
+        return twin
+
     def __repr__(self) -> str:
         winners = " and ".join(self._players[player] for player in self.position.winners)
         outcome = f"won by {winners}" if winners else "unfinished"
+        if self._forfeit:
+            outcome = f"forfeited by {self._players[self._forfeit.player]}"
         return f"<Game of {', '.join(self._players)}: {len(self._turns)} rolls, {outcome}>"
 
     def _repr_html_(self) -> str:
@@ -145,6 +221,20 @@ class Game:
         from ludo_env.render.animation import animation_html
 
         return animation_html(self)
+
+
+def key_of_copy(key: int, number: int) -> int:
+    """The key of an object's copy, from the object's own key and how many copies came before."""
+    return derive_key(derive_key(key, _COPIES), number)
+
+
+def places_after_forfeit(position: Position) -> tuple[int, ...]:
+    """The side that is to move comes last, and those that stood behind it move up."""
+    teams, places, offender = teams_of(position.rules), position.places, position.player
+    return tuple(
+        len(set(teams)) if team == teams[offender] else place - (places[offender] < place)
+        for team, place in zip(teams, places, strict=True)
+    )
 
 
 def replayed(start: Position, turns: Sequence[Turn], players: Sequence[str] | None) -> Game:

@@ -2,7 +2,9 @@
 
 import functools
 import importlib
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,9 +22,13 @@ def is_import_path(name: object) -> bool:
 
 def import_module(name: str) -> ModuleType:
     """It may be in the current folder, wherever the program itself is."""
-    if "" not in sys.path and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # Last, so that it hides no installed package.
-    return importlib.import_module(name)
+    entry = f"{Path.cwd()}{os.sep}"  # Spelled so, it is not taken for an entry of the caller's.
+    sys.path.append(entry)  # Last, so that it hides no installed package.
+    try:
+        return importlib.import_module(name)
+    finally:
+        with suppress(ValueError):
+            sys.path.remove(entry)
 
 
 def import_named(path: str) -> Any:

@@ -1,24 +1,16 @@
 """The one reader of what people type: TOML and JSON files."""
 
 import json
-import math
 import re
 import tomllib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
-import charset_normalizer
-
 from ludo_env.errors import LudoError, brief, located
-from ludo_env.files.storage import PathLike
+from ludo_env.files.storage import PathLike, as_path
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_NESTING = 16
-
-# Any bytes are Latin-1, so a comment in some other code page never keeps a file from opening.
-_NARROW = ["utf_8", "cp1252", "latin_1"]
-_WIDE = [f"utf_{bits}{order}" for bits in (16, 32) for order in ("", "_le", "_be")]
 
 Settings = TypeVar("Settings")
 
@@ -29,27 +21,29 @@ def _check_size(content: str | bytes, limit: int) -> None:
 
 
 def decode(raw: bytes, limit: int = MAX_FILE_BYTES) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
+    """Text in the encoding of its byte-order mark, or else UTF-8, or else Windows-1252."""
+    import bs4  # Slow to import, and only files need it.
+
     _check_size(raw, limit)
-    # With no threshold, odd names and long runs of digits are not taken for a wrong encoding.
-    found = charset_normalizer.from_bytes(
-        raw,
-        cp_isolation=_WIDE if b"\0" in raw else _NARROW,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if found is None:
-        raise LudoError("not readable as UTF-8, UTF-16, UTF-32 or Windows-1252 text")
-    return str(found).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = raw and bs4.UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    # Old editors end a file with Ctrl-Z.
+    return (text or "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A file's contents. Give a Python file to `compile` this way, so that Python decodes it."""
+    with located(path):
+        try:
+            with as_path(path).open("rb") as file:
+                raw = file.read(limit + 1)
+        except OSError as error:
+            raise LudoError(f"cannot read it: {error.strerror or error}") from error
+        _check_size(raw, limit)
+    return raw
 
 
 def read_text(path: PathLike, limit: int = MAX_FILE_BYTES) -> str:
-    with located(path):
-        try:
-            with Path(path).expanduser().open("rb") as file:
-                return decode(file.read(limit + 1), limit)
-        except OSError as error:
-            raise LudoError(f"cannot read it: {error.strerror or error}") from error
+    return decode(read_bytes(path, limit), limit)
 
 
 def _check_nesting(value: object, depth: int = 0) -> None:
@@ -63,6 +57,10 @@ def _check_nesting(value: object, depth: int = 0) -> None:
 def _parse(language: str, loads: Callable[[str], Any], text: str) -> dict[str, Any]:
     if not text.strip():
         raise LudoError("it is empty")
+    if "\0" in text:
+        raise LudoError(
+            "it is not text, or is UTF-16 or UTF-32 without a byte-order mark: save it as UTF-8"
+        )
     try:
         data = loads(text.removeprefix("\ufeff"))
         _check_nesting(data)

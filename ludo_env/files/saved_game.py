@@ -1,19 +1,23 @@
 """The saved-game format. It holds every roll, so a replay needs no random generator."""
 
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ludo_env.errors import LudoError, brief, located
-from ludo_env.files.reading import parse_json
-from ludo_env.files.validation import canonical, check_version, convert, named_fields
+from ludo_env.files.reading import parse_json, read_text
+from ludo_env.files.storage import PathLike, WriteError, as_path, check_writable
+from ludo_env.files.validation import canonical, check_version, convert, named_fields, plain
 
 FORMAT = "ludo-game"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It added `forfeit`. A game without one is written as version 1.
 MAX_TURNS = 50_000
 MAX_NAME_LENGTH = 1000
 
 _FIELDS = ("format", "version", "rules", "players", "start", "turns")
+_UNSHOWN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class SavedGame(NamedTuple):
@@ -23,10 +27,12 @@ class SavedGame(NamedTuple):
     players: Any
     start: Any
     turns: Sequence[tuple[int, int | None]]  # Each roll's die and piece.
+    forfeit: tuple[int | None, str] | None  # The roll that was not played, and the reason.
 
 
 def checked_names(players: object, count: int) -> tuple[str, ...]:
-    if isinstance(players, str) or not isinstance(players, Sequence):
+    players = plain(players)
+    if not isinstance(players, list | tuple):
         raise LudoError(f"players must be a list of names, not {brief(players)}")
     if len(players) != count:
         raise LudoError(f"players must hold {count} names, not {len(players)}")
@@ -36,25 +42,35 @@ def checked_names(players: object, count: int) -> tuple[str, ...]:
                 f"players: a name is text of at most {MAX_NAME_LENGTH} characters, "
                 f"not {brief(name)}"
             )
-    # Control characters could steer a terminal, and half a surrogate pair cannot be saved.
-    return tuple("".join(c if _is_shown(c) else "\ufffd" for c in name) for name in players)
+    return tuple(map(safe_text, players))
 
 
-def _is_shown(character: str) -> bool:
-    return not (
-        character < " " or "\x7f" <= character <= "\x9f" or "\ud800" <= character <= "\udfff"
-    )
+def safe_text(text: str) -> str:
+    """Control characters could steer a terminal, and half a surrogate pair cannot be saved."""
+    return _UNSHOWN.sub("\ufffd", text)
+
+
+def check_destination(path: PathLike) -> None:
+    """Fail if a game cannot be saved there, or would replace anything but another saved game."""
+    check_writable(path)
+    if as_path(path).exists() and as_path(path).stat().st_size:
+        with suppress(LudoError):
+            _game_object(read_text(path))
+            return
+        raise WriteError(f"cannot write {path}: it would replace a file that is not a saved game")
 
 
 def to_json(saved: SavedGame) -> str:
     """One line per field and per turn, so that people can read and compare games."""
     header = {
         "format": FORMAT,
-        "version": FORMAT_VERSION,
+        "version": FORMAT_VERSION if saved.forfeit else 1,
         "rules": saved.rules,
         "players": saved.players,
         "start": saved.start,
     }
+    if saved.forfeit:
+        header["forfeit"] = dict(zip(("die", "reason"), saved.forfeit, strict=True))
     lines = [
         f'  "{key}": {json.dumps(value, ensure_ascii=False)},' for key, value in header.items()
     ]
@@ -63,18 +79,33 @@ def to_json(saved: SavedGame) -> str:
 
 
 def from_json(text: str) -> SavedGame:
+    data = _game_object(text)
+    check_version(data, FORMAT_VERSION, required=True)
+    fields = named_fields(data, (*_FIELDS, "forfeit"))
+    if missing := [name for name in _FIELDS if name not in fields]:
+        raise LudoError(f"not a saved game: it lacks {', '.join(missing)}")
+    turns, forfeit = _turns(fields["turns"]), _forfeit(fields.get("forfeit"))
+    return SavedGame(fields["rules"], fields["players"], fields["start"], turns, forfeit)
+
+
+def _game_object(text: str) -> dict[str, Any]:
     with located("not a saved game"):
         data = parse_json(text)
         given = {canonical(key): value for key, value in data.items()}
         if "format" not in given:
             raise LudoError(f'it lacks "format": "{FORMAT}"')
-        if str(given["format"]).strip().lower().replace("_", "-") != FORMAT:
+        if canonical(str(given["format"])) != canonical(FORMAT):
             raise LudoError(f"format must be {FORMAT!r}, not {brief(given['format'])}")
-    check_version(data, FORMAT_VERSION, required=True)
-    fields = named_fields(data, _FIELDS)
-    if missing := [name for name in _FIELDS if name not in fields]:
-        raise LudoError(f"not a saved game: it lacks {', '.join(missing)}")
-    return SavedGame(fields["rules"], fields["players"], fields["start"], _turns(fields["turns"]))
+    return data
+
+
+def _forfeit(entry: object) -> tuple[int | None, str] | None:
+    if entry is None:
+        return None
+    with located("forfeit"):
+        fields = named_fields(entry, ("die", "reason"))
+        die = convert("die", fields.get("die"), int | None)
+        return die, convert("reason", fields.get("reason", ""), str)
 
 
 def _turns(entries: object) -> list[tuple[int, int | None]]:

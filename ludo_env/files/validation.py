@@ -6,9 +6,11 @@ import operator
 import re
 import typing
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
 
 from ludo_env.errors import LudoError, brief, located, unknown
 
@@ -26,15 +28,48 @@ def whole_number(what: str, value: Any, lowest: int, highest: int) -> int:
 
 
 def true_or_false(what: str, value: Any) -> bool:
-    if value not in (True, False):
+    if plain(value) not in (True, False):
         raise LudoError(f"{what} must be True or False, not {brief(value)}")
     return bool(value)
 
 
+def plain(value: Any) -> Any:
+    """A setting in Python's own types, where it came in numpy's, torch's or Hydra's."""
+    if isinstance(value, str | bytes | type):
+        return str(value) if isinstance(value, np.str_) else value
+    if hasattr(type(value), "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if type(value) is tuple:
+        return tuple(map(plain, value))
+    if isinstance(value, Sequence) and not isinstance(value, tuple):  # A named tuple is a record.
+        return list(map(plain, value))
+    return value
+
+
+def as_array(what: str, value: Any) -> np.ndarray:
+    """An array of numbers, from lists or any tensor: on a GPU, or one that needs a gradient."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+    try:
+        try:
+            array = np.asarray(value)
+        except (TypeError, RuntimeError):  # Such tensors in a list, or a type that numpy lacks.
+            array = np.asarray(plain(value))
+    except ValueError:
+        raise LudoError(f"{what} must have rows of one length, not {brief(value)}") from None
+    except (TypeError, RuntimeError) as error:
+        raise LudoError(f"{what} cannot be read as an array: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise LudoError(f"{what} must hold numbers, not {brief(value)}")
+    return array
+
+
 def canonical(name: str) -> str:
     """A name in our spelling: lower case, with underscores, and `colour` for `color`."""
-    plain = unicodedata.normalize("NFKC", name).strip().lower()
-    return re.sub(r"[\s-]+", "_", plain).replace("color", "colour")
+    lower = unicodedata.normalize("NFKC", name).strip().lower()
+    return re.sub(r"[\s-]+", "_", lower).replace("color", "colour")
 
 
 def choose_name(what: str, name: object, known: Iterable[str]) -> str:
@@ -109,6 +144,7 @@ def _respelled(value: Any, kind: Any) -> Any:
 
 def convert(field: str, value: object, kind: Any) -> Any:
     """`value` as the type `kind`, or an error that names the field and what it allows."""
+    value = plain(value)
     if type(value) is kind:
         return value
     import pydantic  # Slow to import, and only files need it.
@@ -118,7 +154,8 @@ def convert(field: str, value: object, kind: Any) -> Any:
             reader = getattr(kind, "from_dict", None)
             return reader(value) if reader else build(kind, value)
         try:
-            return pydantic.TypeAdapter(kind).validate_python(_respelled(value, kind))
+            adapter = pydantic.TypeAdapter(kind, config={"arbitrary_types_allowed": True})
+            return adapter.validate_python(_respelled(value, kind))
         except pydantic.ValidationError as error:
             allowed = error.errors()[0]["msg"].removeprefix("Input ").split(", unable to")[0]
             if kind is bool:

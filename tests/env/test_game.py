@@ -4,12 +4,13 @@ import pickle
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import ludo_agents
 from ludo_env import Game, LudoError, Position, Rules
+from ludo_env.game import Forfeit
 from support import FIXTURES
 
 
@@ -33,6 +34,7 @@ def test_golden_games_pin_the_dice_the_rules_and_the_bots(name):
     replayed = finish(Game(saved.rules, 7, players=saved.players), saved.players)
     assert saved.position.winner is not None
     assert replayed.turns == saved.turns
+    assert json.loads(replayed.to_json())["version"] == 1
 
 
 def test_a_saved_game_replays_without_its_seed(tmp_path):
@@ -42,17 +44,70 @@ def test_a_saved_game_replays_without_its_seed(tmp_path):
     assert (loaded.rules, loaded.players, loaded.turns) == (game.rules, game.players, game.turns)
 
 
-def test_copies_carry_on_identically():
+@settings(max_examples=300)
+@given(st.lists(st.text(st.characters(exclude_categories=["Cc", "Cs"])), min_size=3, max_size=3))
+@example(["Zoë", "GPT→4", "½"])
+def test_any_text_that_we_write_reads_back_the_same(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "names.json"
+    game = Game({"players": 2}, players=texts[:2])
+    game.record_forfeit(texts[2])
+    game.save(path)
+    assert (Game.load(path).players, Game.load(path).forfeit) == (tuple(texts[:2]), game.forfeit)
+
+
+def half_played():
     game = finish(Game(seed=1), ["hard"] * 4, rolls=50)
-    copies = [
-        copy.deepcopy(game),
-        pickle.loads(pickle.dumps(game)),
-        Game.from_json(game.to_json(), 1),
-    ]
-    finish(game, ["hard"] * 4)
-    for other in copies:
-        assert len(other.turns) == 50
-        assert finish(other, ["hard"] * 4).turns == game.turns
+    game.roll()
+    return game
+
+
+def future(game):
+    return finish(game, ["hard"] * 4, rolls=90).turns
+
+
+def test_a_pickle_or_a_file_with_the_seed_carries_on_identically():
+    game = half_played()
+    twins = [pickle.loads(pickle.dumps(game)), Game.from_json(game.to_json(), 1)]
+    assert [future(twin) for twin in twins] == [future(game)] * 2
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, copy.copy])
+def test_a_copy_has_dice_of_its_own_that_follow_from_the_seed(clone):
+    def futures():
+        game = half_played()
+        twins = [clone(game), clone(game)]
+        twins += [clone(twin) for twin in twins]
+        assert all((twin.turns, twin.die) == (game.turns, game.die) for twin in twins)
+        return [future(each) for each in (*twins, game)]
+
+    first = futures()
+    assert len(set(first)) == 5
+    assert first[-1] == future(half_played())
+    assert first == futures()
+
+
+def test_a_forfeit_ends_the_game_and_is_saved():
+    game = half_played()
+    expected = Forfeit(game.position.player, game.position.to_move, game.die, "piece 3 cannot move")
+    game.record_forfeit("piece 3\ncannot move")
+    assert game.to_json() == (FIXTURES / "game-v2-forfeit.json").read_text()
+    for ended in (game, Game.load(FIXTURES / "game-v2-forfeit.json")):
+        assert (ended.forfeit, ended.is_over, ended.position.winner) == (expected, True, None)
+        assert f"forfeited by player_{expected.player}" in repr(ended)
+        for call, *arguments in ([ended.roll], [ended.play, 0], [ended.record_forfeit, "again"]):
+            with pytest.raises(LudoError, match="the game is over"):
+                call(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("rules", "places", "winners"),
+    [({}, (2, 4, 1, 3), ()), ({"teams": True}, (1, 2, 1, 2), (0, 2))],
+)
+def test_a_side_that_forfeits_comes_last(rules, places, winners):
+    text = "red:2,2,2,2 green:9,9,9,9 yellow:3,3,3,3 blue:1,1,1,1 to_move:green"
+    game = Game(start=Position.parse(text, rules))
+    game.record_forfeit("no answer")
+    assert (game.places, game.winners) == (places, winners)
 
 
 def test_each_colour_has_its_own_dice():
@@ -107,10 +162,11 @@ def test_a_game_as_people_might_retype_it(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2, "clock": 1}, "newer ludo-env"),
+        ({"version": 3, "clock": 1}, "newer ludo-env"),
         ({"format": "chess"}, "format must be 'ludo-game'"),
         ({"players": ["a"]}, "2 names"),
         ({"rules": {"players": 9}}, "rules: players"),
+        ({"forfeit": {"die": 7}}, "forfeit: a die must be"),
         ({"start": "red"}, "start: cannot read"),
         (
             {"turns": [{"die": 1}, {"die": 2, "piece": 0}]},

@@ -45,7 +45,7 @@ def test_wrong_fields(fields, cause):
         Rules(**fields)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings(tmp_path, encoding, line_end):
     assert load(tmp_path, HOUSE.replace("\n", line_end).encode(encoding)) == EXPECTED
@@ -68,6 +68,8 @@ def test_other_spellings(tmp_path):
         ("two_colours = true", "two_colours needs players = 2"),
         ("players = 2\nPlayers = 3", "players is given twice"),
         ("\n", "it is empty"),
+        (b"", "it is empty"),
+        ("players = 2".encode("utf-16-le"), "without a byte-order mark: save it as UTF-8"),
         ("players = ", "not valid TOML"),
         ("version = 2\nnew_rule = 1", "newer ludo-env"),
         ("a = " + "[" * 5000, "nested deeper"),
