@@ -3,16 +3,13 @@
 A released version never changes, so that published results can be repeated.
 """
 
-import functools
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Network
+from ludo_agents.builtin.shipped import shipped_network, shipped_path
 from ludo_agents.search.expectimax import Search, SearchAgent
-from ludo_env.errors import located
 from ludo_env.files.validation import choose_name
 from ludo_env.rules import Rules
 
@@ -29,21 +26,13 @@ def versioned(name: str) -> str:
     return name if name in VERSIONS else NEWEST
 
 
-def weights_path(rules: Rules, version: str = NEWEST) -> Path:
+def _network_name(rules: Rules, version: str) -> str:
     size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
-    return Path(__file__).parents[1] / "weights" / f"{version}-{size}.safetensors"
+    return f"{version}-{size}"
 
 
-@functools.cache
-def _network_for(rules: Rules, version: str) -> Network:
-    return _network_at(weights_path(rules, version))
-
-
-@functools.cache
-def _network_at(path: Path) -> Network:
-    model = Model.load(path)
-    with located(path):
-        return Network(model)
+def weights_path(rules: Rules, version: str = NEWEST) -> Path:
+    return shipped_path(_network_name(rules, version))
 
 
 @dataclass(frozen=True)
@@ -53,7 +42,7 @@ class ShippedNetworks:
     version: str = NEWEST
 
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
-        return _network_for(rules, self.version).chances(rules, states)
+        return shipped_network(_network_name(rules, self.version)).chances(rules, states)
 
 
 def champion(name: str = "champion") -> SearchAgent:

@@ -1,25 +1,38 @@
-"""Every version of the value network's inputs. A model names the one that it was trained on."""
+"""Every version of the value network's inputs. A model names the one that it was trained on.
+
+A best response, which is a network fitted to a scripted bot, has every row twice: once for the
+bot's colours and once for its own. So it can tell who will play as the bot does.
+"""
 
 import numpy as np
 
 from ludo_agents.models import features_v1, features_v2
-from ludo_agents.models.features_v1 import COLOUR_COUNT, Inputs
-from ludo_env.compiled.jit import subroutine
-from ludo_env.core.state import State
+from ludo_agents.models.inputs import COLOUR_COUNT, Inputs
+from ludo_env.compiled.jit import inline, subroutine
+from ludo_env.core.state import State, team_of_colour
 from ludo_env.errors import LudoError
+from ludo_env.rules import Rules, pack
 
-FEATURE_COUNTS = {1: features_v1.FEATURE_COUNT, 2: features_v2.FEATURE_COUNT}
-NEWEST_FEATURES = max(FEATURE_COUNTS)
-MAX_ACTIVE = max(features_v1.MAX_ACTIVE, features_v2.MAX_ACTIVE)
+_VERSIONS = {1: features_v1, 2: features_v2}
+NEWEST_FEATURES = max(_VERSIONS)
+MAX_ACTIVE: int = max(version.MAX_ACTIVE for version in _VERSIONS.values())
+
+_COUNTS = np.array([0, *(version.FEATURE_COUNT for version in _VERSIONS.values())])
+# `[version, row]`: whose row it is, in turns from the mover. Those of no colour are the mover's.
+_BANDS = np.zeros((len(_COUNTS), _COUNTS.max()), dtype=np.uint8)
+for _number, _version in _VERSIONS.items():
+    _BANDS[_number, : len(_version.BAND_OF_ROW)] = _version.BAND_OF_ROW
+
+_RESPONDER_SHIFT = 56  # Above the rules' own bits, `flags` has one for each responding colour.
 
 
 def feature_count(version: int) -> int:
-    if version not in FEATURE_COUNTS:
+    if version not in _VERSIONS:
         raise LudoError(
             f"the model has feature version {version}, but this ludo-env computes versions 1 to "
             f"{NEWEST_FEATURES}: upgrade ludo-env"
         )
-    return FEATURE_COUNTS[version]
+    return int(_COUNTS[version])
 
 
 def empty_inputs(room: int) -> Inputs:
@@ -27,9 +40,29 @@ def empty_inputs(room: int) -> Inputs:
     return Inputs(np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32), notes)
 
 
+def responder_flags(rules: Rules, team: int) -> int:
+    """The bits to add to `flags` when this team is the best response, and the rest are bots."""
+    teams = [team_of_colour(pack(rules), colour) for colour in range(COLOUR_COUNT)]
+    return sum((own == team) << colour for colour, own in enumerate(teams)) << _RESPONDER_SHIFT
+
+
+@inline
+def is_bot(flags: int, colour: int) -> bool:
+    responders = flags >> _RESPONDER_SHIFT
+    return responders != 0 and responders >> colour & 1 == 0
+
+
 @subroutine
-def describe(version: int, flags: int, state: State, inputs: Inputs, count: int) -> int:
-    """Write the position's features from index `count` on, and return where they end."""
+def describe(version: int, flags: int, state: State, inputs: Inputs) -> int:
+    """Write the position's features, and return how many there are."""
     if version == 1:
-        return features_v1.describe(flags, state, inputs, count)
-    return features_v2.describe(flags, state, inputs, count)
+        count = features_v1.describe(flags, state, inputs, 0)
+    else:
+        count = features_v2.describe(flags, state, inputs, 0)
+    responders = flags >> _RESPONDER_SHIFT
+    if responders:
+        by_band = (responders | responders << COLOUR_COUNT) >> state.colour
+        for index in range(count):
+            band = _BANDS[np.uint64(version), np.uint64(inputs.rows[index])]
+            inputs.rows[index] += _COUNTS[np.uint64(version)] * (by_band >> band & 1)
+    return count

@@ -6,10 +6,10 @@ can hit whom, who is being chased, and who is stuck behind a wall.
 """
 
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 
+from ludo_agents.models.inputs import COLOUR_COUNT, THEIR_PROGRESS, TRACK_ROWS, Inputs, add
 from ludo_env.compiled.intrinsics import count_bits, highest_bit, lowest_bit
 from ludo_env.compiled.jit import inline
 from ludo_env.core.board import (
@@ -24,7 +24,6 @@ from ludo_env.core.board import (
     YARD,
     bit,
     holds,
-    square_of,
 )
 from ludo_env.core.engine import own_squares, survey
 from ludo_env.core.state import (
@@ -38,8 +37,6 @@ from ludo_env.core.state import (
     team_of_colour,
 )
 
-COLOUR_COUNT = 4
-_TRACK_ROWS = TRACK_END + 1
 (
     _IN_YARD,  # By count.
     _AT_HOME,
@@ -53,37 +50,18 @@ _TRACK_ROWS = TRACK_END + 1
     _HITS_ON,  # By the victim's colour.
     _HUNTING,
     _BAND,
-) = accumulate((PIECES + 1, PIECES + 1, 1, HOME, HOME, *[_TRACK_ROWS] * 4, 4, 1), initial=0)
+) = accumulate((PIECES + 1, PIECES + 1, 1, HOME, HOME, *[TRACK_ROWS] * 4, 4, 1), initial=0)
 _SIXES = COLOUR_COUNT * _BAND
 _LAST_MOVED = _SIXES + 3
-FEATURE_COUNT = _LAST_MOVED + _TRACK_ROWS
+FEATURE_COUNT = _LAST_MOVED + TRACK_ROWS
+BAND_OF_ROW = np.repeat(range(COLOUR_COUNT), _BAND)
 
 # Per colour: three totals, five rows a piece, three victims and the hunt. Then the run of sixes,
 # and one spare, since `add` writes before it counts.
 MAX_ACTIVE = COLOUR_COUNT * (3 + 5 * PIECES + 3 + 1) + 2 + 1
 
-# `[turns, progress]`: how the colour that many turns on counts the same square.
-THEIR_PROGRESS = np.array(
-    [[square_of(-turns, progress) for progress in range(_TRACK_ROWS)] for turns in range(4)]
-)
-
 # What `_note_colours` keeps about each colour, and what the pieces then add up for it.
 _SQUARES, _WALLS, _HUNT, _HITS = range(4)
-
-
-class Inputs(NamedTuple):
-    """The rows that are in use, each one's amount, and room for working them out."""
-
-    rows: np.ndarray
-    amounts: np.ndarray
-    notes: np.ndarray
-
-
-@inline
-def add(inputs: Inputs, count: int, row: int, amount: float) -> int:
-    inputs.rows[np.uint64(count)] = row
-    inputs.amounts[np.uint64(count)] = amount
-    return count + (amount != 0)
 
 
 @inline

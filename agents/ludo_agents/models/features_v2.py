@@ -10,7 +10,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from ludo_agents.models.features_v1 import COLOUR_COUNT, THEIR_PROGRESS, Inputs, add
+from ludo_agents.models.inputs import COLOUR_COUNT, THEIR_PROGRESS, TRACK_ROWS, Inputs, add
 from ludo_env.compiled.intrinsics import count_bits, highest_bit, lowest_bit
 from ludo_env.compiled.jit import inline
 from ludo_env.core import state as option
@@ -40,7 +40,6 @@ from ludo_env.core.state import (
     with_turn,
 )
 
-_TRACK_ROWS = TRACK_END + 1
 _NEAR = 12  # Squares: what two rolls can cover.
 _SPARE_LEVELS = 8
 (
@@ -83,8 +82,8 @@ _SPARE_LEVELS = 8
         _SPARE_LEVELS,
         _NEAR,
         _NEAR,
-        2 * (HOME - _TRACK_ROWS),
-        *([_TRACK_ROWS] * 13),
+        2 * (HOME - TRACK_ROWS),
+        *([TRACK_ROWS] * 13),
     ),
     initial=0,
 )
@@ -103,8 +102,9 @@ _CLASSIC = sum(_ON_IN_CLASSIC)
 
 _SIXES = COLOUR_COUNT * _BAND
 _LAST_MOVED = _SIXES + 3
-_CHANGED = _LAST_MOVED + _TRACK_ROWS
+_CHANGED = _LAST_MOVED + TRACK_ROWS
 FEATURE_COUNT = _CHANGED + len(_OPTIONS)
+BAND_OF_ROW = np.repeat(range(COLOUR_COUNT), _BAND)
 
 # Per colour: seven totals, two rows for each colour, and eleven a piece. One spare, as in `add`.
 MAX_ACTIVE = COLOUR_COUNT * (7 + 2 * COLOUR_COUNT + 11 * PIECES) + 2 + len(_OPTIONS) + 1
@@ -241,7 +241,7 @@ def _add_colour(flags: int, state: State, inputs: Inputs, count: int, band: int)
         squares &= squares - 1
         stacked, held = count_at(pieces, progress), 0
         if progress > TRACK_END:
-            row = _IN_COLUMN + 2 * (progress - _TRACK_ROWS) + (flags & option.EXACT_FINISH != 0)
+            row = _IN_COLUMN + 2 * (progress - TRACK_ROWS) + (flags & option.EXACT_FINISH != 0)
             count = add(inputs, count, first + row, stacked)
         else:
             forced = holds(ones, progress) + 2 * holds(twos, progress) + 4 * holds(fours, progress)

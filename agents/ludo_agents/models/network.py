@@ -1,12 +1,19 @@
 """The value network: two hidden layers from a position's features to each player's chance."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.models.features import MAX_ACTIVE, describe, empty_inputs, feature_count
-from ludo_agents.models.features_v1 import COLOUR_COUNT, Inputs
+from ludo_agents.models.features import (
+    MAX_ACTIVE,
+    describe,
+    empty_inputs,
+    feature_count,
+    responder_flags,
+)
+from ludo_agents.models.inputs import COLOUR_COUNT, Inputs
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.simd import LANES, aligned, packed, positive_lanes, sum_rows
 from ludo_env.compiled.intrinsics import lowest_bit
@@ -22,7 +29,16 @@ from ludo_env.core.state import (
     team_count,
 )
 from ludo_env.errors import LudoError
+from ludo_env.files.validation import convert
 from ludo_env.rules import Rules, pack
+
+
+def opponent_of(model: Model) -> str | None:
+    """The scripted bot that a model is a best response to, or None if it learned by self-play."""
+    opponent: str | None = None
+    if "opponent" in model.details:
+        opponent = convert("opponent", model.details["opponent"], str)
+    return opponent
 
 
 class Weights(NamedTuple):
@@ -38,7 +54,8 @@ class Weights(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> "Weights":
         """A model's tensors, checked."""
-        first = model.tensor("first", feature_count(model.feature_version), None)
+        rows = feature_count(model.feature_version) * (2 if opponent_of(model) else 1)
+        first = model.tensor("first", rows, None)
         second = model.tensor("second", first.shape[1], None)
         if any(width == 0 or width % LANES for width in second.shape):
             raise LudoError(f"the model's layers {second.shape} are not multiples of {LANES} wide")
@@ -130,7 +147,7 @@ def evaluate(flags: int, state: State, space: Workspace, out: np.ndarray, row: i
         return
     version, weights, inputs, layer = space
     rows, amounts = inputs.rows, inputs.amounts
-    count = describe(version, flags, state, inputs, 0)
+    count = describe(version, flags, state, inputs)
     sum_rows(layer, weights.first_bias, weights.first, rows, amounts, 0, count)
     count = keep_positive(layer, len(weights.first_bias), inputs, 0)
     sum_rows(layer, weights.second_bias, weights.second, rows, amounts, 0, count)
@@ -149,7 +166,7 @@ def _evaluate_all(flags: int, states: np.ndarray, space: Workspace, chances: np.
             evaluate(flags, state, space, chances, index)
 
 
-def game_size(rules: Rules) -> str:
+def _game_size(rules: Rules) -> str:
     """The part of the rules that a network cannot change after training."""
     if rules.two_colours or rules.teams:
         return "two sides of two colours"
@@ -157,25 +174,42 @@ def game_size(rules: Rules) -> str:
 
 
 class Network:
-    """An evaluator for the number of players that it was trained for, under any house rules."""
+    """An evaluator for the number of players that it was trained for, under any house rules.
+
+    One with an `opponent` must be asked through `for_team`.
+    """
 
     def __init__(self, model: Model) -> None:
         weights = Weights.of(model)
         # Version 1 keeps the precision that it was released with, and so its games.
         is_first = model.feature_version == 1
         self._weights = Weights(*map(aligned, weights)) if is_first else weights.packed()
-        self._model = model
+        self._model, self.rules, self.opponent = model, model.rules, opponent_of(model)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Network"], tuple[Model]]:
         return Network, (self._model,)  # So that a copy is aligned too.
 
-    def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
-        if game_size(rules) != game_size(self._model.rules):
+    def chances(self, rules: Rules, states: np.ndarray, responder: int | None = None) -> np.ndarray:
+        if _game_size(rules) != _game_size(self.rules):
             raise LudoError(
-                f"this network was trained for {game_size(self._model.rules)}, "
-                f"but the game has {game_size(rules)}"
+                f"this network was trained for {_game_size(self.rules)}, "
+                f"but the game has {_game_size(rules)}"
             )
+        flags = pack(rules) | (0 if responder is None else responder_flags(rules, responder))
         space = Workspace.of(self._model.feature_version, self._weights)
         chances = np.empty((len(states), rules.players), dtype=np.float32)
-        _evaluate_all(pack(rules), np.ascontiguousarray(states), space, chances)
+        _evaluate_all(flags, np.ascontiguousarray(states), space, chances)
         return chances
+
+    def for_team(self, team: int) -> "_Responding":
+        """The evaluator for games in which its opponent plays every other team."""
+        return _Responding(self, team)
+
+
+@dataclass(frozen=True)
+class _Responding:
+    network: Network
+    team: int
+
+    def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
+        return self.network.chances(rules, states, self.team)

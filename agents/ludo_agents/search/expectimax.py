@@ -4,8 +4,11 @@ The tree is searched a level at a time, for many positions at once, so any evalu
 its leaves. Bonus rolls and runs of sixes need no care here: each state says who moves next.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import abc
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,8 +23,8 @@ from ludo_env.rules import Rules
 MAX_DEPTH = 6
 
 # A move this far behind the best, in win chance, is searched no deeper.
-FIRST_MARGIN = 0.025
-DEEPER_MARGIN = 0.01
+_FIRST_MARGIN = 0.025
+_DEEPER_MARGIN = 0.01
 
 _STATES_PER_BATCH = 2048  # Bounds memory, and the wait for Ctrl-C, at any depth.
 
@@ -69,16 +72,8 @@ def look_ahead(evaluator: Evaluator, rules: Rules, states: np.ndarray) -> Expans
     return Expansion(moves, after, chances, best.reshape(len(states), FACES))
 
 
-def _roll_chances(evaluator: Evaluator, rules: Rules, states: np.ndarray, depth: int) -> np.ndarray:
-    """The chances after the best move for each roll: (states, 6, players).
-
-    The evaluator picks that move, and only that one is searched `depth` rolls further.
-    """
-    _, after, chances, best = look_ahead(evaluator, rules, states)
-    if depth == 0:
-        return chances.take(best, axis=0)
-    deeper = Search(evaluator, depth).chances(rules, after.take(best.ravel()))
-    return deeper.reshape(len(states), FACES, rules.players)
+def checked_depth(depth: int) -> int:
+    return whole_number("the search depth", depth, 0, MAX_DEPTH)
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,10 @@ class Search:
     depth: int
 
     def __post_init__(self) -> None:
-        whole_number("the search depth", self.depth, 0, MAX_DEPTH)
+        checked_depth(self.depth)
+
+    def to_depth(self, depth: int) -> Self:
+        return replace(self, depth=depth)
 
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
         if self.depth == 0:
@@ -97,9 +95,19 @@ class Search:
         result = np.empty((len(states), rules.players), dtype=np.float32)
         for start in range(0, len(states), _STATES_PER_BATCH):
             batch = slice(start, start + _STATES_PER_BATCH)
-            by_roll = _roll_chances(self.leaf, rules, states[batch], self.depth - 1)
-            result[batch] = by_roll.sum(axis=1) / FACES
+            result[batch] = self._chances_by_roll(rules, states[batch]).sum(axis=1) / FACES
         return result
+
+    def _chances_by_roll(self, rules: Rules, states: np.ndarray) -> np.ndarray:
+        """The chances after the best move for each roll: (states, 6, players).
+
+        The leaf picks that move, and only that one is searched further.
+        """
+        _, after, chances, best = look_ahead(self.leaf, rules, states)
+        if self.depth == 1:
+            return chances.take(best, axis=0)
+        deeper = self.to_depth(self.depth - 1).chances(rules, after.take(best.ravel()))
+        return deeper.reshape(len(states), FACES, rules.players)
 
     def best_pieces(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         """Deepen a roll at a time, dropping weak moves, until one is left or the depth is spent."""
@@ -107,22 +115,52 @@ class Search:
         chances = self.leaf.chances(rules, after)
         best = np.zeros(len(states), dtype=np.int64)
         contending = np.ones(len(moves), dtype=np.bool_)
-        _rank(moves, chances, FIRST_MARGIN, best, contending)
+        _rank(moves, chances, _FIRST_MARGIN, best, contending)
         for depth in range(1, self.depth + 1):
             if not contending.any():
                 break
-            chances[contending] = Search(self.leaf, depth).chances(rules, after[contending])
-            _rank(moves, chances, DEEPER_MARGIN, best, contending)
+            chances[contending] = self.to_depth(depth).chances(rules, after[contending])
+            _rank(moves, chances, _DEEPER_MARGIN, best, contending)
         return moves["piece"][best]
 
 
-class SearchAgent(BatchAgent):
+class LookaheadAgent(BatchAgent):
+    """An agent that looks `depth` rolls ahead, and there asks an evaluator: its leaf."""
+
+    @property
+    @abc.abstractmethod
+    def depth(self) -> int: ...
+
+    @abc.abstractmethod
+    def with_depth(self, depth: int) -> Self:
+        """A copy that looks this far ahead."""
+
+    @abc.abstractmethod
+    def with_leaf(self, wrap: Callable[[Evaluator], Evaluator]) -> Self:
+        """A copy that asks `wrap(leaf)`."""
+
+
+class SearchAgent(LookaheadAgent):
     """Plays the move that leaves it the best chance, and tells what it thinks of a position."""
 
     def __init__(self, name: str, search: Search, rules: Rules | None = None) -> None:
         self.name = name
         self.search = search
-        self.rules = rules  # What it was made for, if that is one game only.
+        self.rules = rules
+
+    @property
+    def depth(self) -> int:
+        return self.search.depth
+
+    def with_depth(self, depth: int) -> Self:
+        agent = copy.copy(self)
+        agent.search = self.search.to_depth(depth)
+        return agent
+
+    def with_leaf(self, wrap: Callable[[Evaluator], Evaluator]) -> Self:
+        agent = copy.copy(self)
+        agent.search = Search(wrap(self.search.leaf), self.depth)
+        return agent
 
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         return self.search.best_pieces(rules, states, dice)

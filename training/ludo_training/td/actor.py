@@ -1,18 +1,24 @@
-"""Self-play that turns games into positions with their targets."""
+"""Plays games, against itself or a scripted bot, and turns them into positions with targets."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ludo_agents.builtin.scripted import ScriptedBot
+from ludo_agents.models.features import is_bot
 from ludo_agents.models.network import Workspace, evaluate
 from ludo_agents.search.evaluator import FACES
 from ludo_env.compiled.dice import KEY_LIMIT, below, derive
+from ludo_env.compiled.intrinsics import call
 from ludo_env.compiled.jit import inline, kernel
-from ludo_env.core.board import PIECES
-from ludo_env.core.engine import first_piece_on, movable, play, survey
-from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, load, player_of, store
+from ludo_env.compiled.lanes import FIRST_BOT, find_moves, new_lanes, put_state
+from ludo_env.core.board import PIECES, bit
+from ludo_env.core.engine import first_piece_on, has_choice, movable, play, survey
+from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, load, player_of, progress_of, store
 from ludo_training.td.deals import Dealer, Games
 from ludo_training.td.settings import TdSettings
+
+_BOT_NOISE = 2 + PIECES  # The keys under a roll that come before are for the die and exploring.
 
 
 class Samples(NamedTuple):
@@ -32,9 +38,26 @@ class _Trace(NamedTuple):
 
 
 @inline
+def _bots_pieces(bot: int, flags: int, state: State, key: int) -> int:
+    """The piece that a bot would move with each die, a byte each."""
+    lanes, pieces = new_lanes(), 0
+    for lane in range(FACES):
+        put_state(lanes, lane, state)
+        lanes.die[lane], lanes.answer[lane] = lane + 1, NO_PIECE
+        lanes.noise_key[lane], lanes.rolls[lane] = key, _BOT_NOISE + lane
+        lanes.policies[lane] = FIRST_BOT * 0x0001_0001_0001_0001
+    find_moves(flags, lanes, FACES)
+    call(bot, (lanes, np.int64(FACES), np.int64(FIRST_BOT)))
+    for lane in range(FACES):
+        pieces |= (lanes.piece[lane] & 3) << 8 * lane
+    return pieces
+
+
+@inline
 def _play_roll(
     flags: int,
     state: State,
+    bot: int,
     key: int,
     exploration: float,
     space: Workspace,
@@ -47,8 +70,12 @@ def _play_roll(
     rolled, played = 1 + below(derive(key, 0), FACES), state
     exploring = derive(key, 1) < exploration * 2.0**63
     passed, pass_row = state, PIECES  # Most dice with no move lead to one and the same position.
+    replies = -1
     for die in range(1, FACES + 1):
         starts = movable(flags, state, view, die)
+        if is_bot(flags, state.colour) and has_choice(starts):
+            replies = _bots_pieces(bot, flags, state, key) if replies < 0 else replies
+            starts = bit(progress_of(view.pieces, replies >> 8 * (die - 1) & 3))
         best, moves = 0, 0
         while starts or not moves:
             piece = first_piece_on(view.pieces, starts & -starts)
@@ -77,6 +104,7 @@ def _play_roll(
 def _play(
     games: Games,
     fresh: Games,
+    bot: int,
     key: int,
     exploration: float,
     space: Workspace,
@@ -91,7 +119,7 @@ def _play(
             roll_key = derive(derive(key, game), roll)
             expected, reached = trace.expected[roll, game], trace.reached[roll, game]
             state = _play_roll(
-                flags, state, roll_key, exploration, space, chances, expected, reached
+                flags, state, bot, roll_key, exploration, space, chances, expected, reached
             )
             trace.ended[roll, game] = state.winner != NOBODY
             if state.winner != NOBODY:
@@ -114,7 +142,8 @@ def play_round(
     )
     chances = np.empty((PIECES + 1, players), dtype=np.float32)
     fresh, key = dealer.deal(len(games.states), rng), int(rng.integers(KEY_LIMIT))
-    _play(games, fresh, key, float(settings.exploration), space, chances, trace)
+    bot = 0 if settings.opponent == "self" else ScriptedBot(settings.opponent, 0).address
+    _play(games, fresh, bot, key, float(settings.exploration), space, chances, trace)
     targets = lambda_returns(trace.expected, trace.reached, trace.ended, settings.trace_decay)
     return Samples(trace.flags.ravel(), trace.states.ravel(), targets.reshape(-1, players))
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ludo_agents.models.features import responder_flags
 from ludo_env.position import Position, to_states
-from ludo_env.rules import CHOICES, Rules, pack
+from ludo_env.rules import CHOICES, Rules, pack, teams_of
 from ludo_training.td.settings import TdSettings
 
 # A network has one output for each side, so it cannot mix the options that change the sides.
@@ -26,6 +27,7 @@ class Dealer:
 
     def __init__(self, rules: Rules, settings: TdSettings) -> None:
         self.players, self._rules, self._settings = rules.players, rules, settings
+        self._teams = sorted(set(teams_of(rules)))
         options = [CHOICES[name] for name in HOUSE_RULES]
         mix = [
             dataclasses.replace(rules, **dict(zip(HOUSE_RULES, values, strict=True)))
@@ -44,4 +46,7 @@ class Dealer:
         mixed = rng.random(count) < self._settings.mixed_pieces
         own = CHOICES["pieces"].index(self._rules.pieces)
         pieces = np.where(mixed, rng.integers(len(self._starts), size=count), own)
-        return Games(flags, self._starts[pieces, rng.integers(self._starts.shape[1], size=count)])
+        states = self._starts[pieces, rng.integers(self._starts.shape[1], size=count)]
+        if self._settings.opponent != "self":
+            flags |= rng.choice([responder_flags(self._rules, team) for team in self._teams], count)
+        return Games(flags, states)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ludo_agents.models.features import describe
-from ludo_agents.models.features_v1 import Inputs
+from ludo_agents.models.inputs import Inputs
 from ludo_agents.models.network import Weights, Workspace, keep_positive, output_of, write_chances
 from ludo_agents.models.simd import add_to_rows, aligned, sum_rows
 from ludo_env.compiled.jit import inline, kernel
@@ -49,7 +49,7 @@ def _backpropagate(
     for sample in batch:
         flags, state = samples.flags[sample], load(samples.states[sample])
         # `inputs` holds, end to end, the features and each hidden layer's active units.
-        features = describe(version, flags, state, inputs, 0)
+        features = describe(version, flags, state, inputs)
         sum_rows(layer, weights.first_bias, weights.first, rows, amounts, 0, features)
         first = keep_positive(layer, wide, inputs, features)
         sum_rows(layer, weights.second_bias, weights.second, rows, amounts, features, first)

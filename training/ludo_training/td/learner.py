@@ -1,4 +1,4 @@
-"""TD(lambda) self-play: actors play the next round while the last one is learned from."""
+"""TD(lambda): actors play the next round while the last one is learned from."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ludo_agents.builtin.exploiter import value_agent
 from ludo_agents.models.features import NEWEST_FEATURES, feature_count
-from ludo_agents.models.features_v1 import COLOUR_COUNT
+from ludo_agents.models.inputs import COLOUR_COUNT
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Weights, Workspace
+from ludo_agents.models.network import Weights, Workspace, opponent_of
+from ludo_env.agent import BatchAgent
 from ludo_env.compiled.dice import key_from_seed
 from ludo_env.errors import LudoError
 from ludo_training.td.actor import Samples, play_round
@@ -21,13 +23,19 @@ if TYPE_CHECKING:
     from ludo_training.config import Config
 
 
+def _for_both_roles(weights: Weights) -> Weights:
+    """As a best response holds them, with each input once for the bot and once for itself."""
+    return weights._replace(first=np.tile(weights.first, (2, 1)))
+
+
 class TdLearner:
-    """A step is one roll of self-play. The result does not depend on the number of workers."""
+    """A step is one roll, by any player. The result does not depend on the number of workers."""
 
     def __init__(self, config: "Config", workers: int) -> None:
         self._rules, self._settings = config.rules, config.td
         self._key = key_from_seed(config.seed)
         self.steps = 0
+        self._responds = config.td.opponent != "self"
         self._begin(config.td.feature_version or NEWEST_FEATURES)
         self._dealer, rng = Dealer(config.rules, config.td), np.random.default_rng(self._key)
         self._games = [
@@ -46,8 +54,9 @@ class TdLearner:
             (narrow, COLOUR_COUNT, 0.05),
         ):
             tensors += [scale * rng.standard_normal((rows, columns)), np.zeros(columns)]
+        weights = Weights(*(tensor.astype(np.float32) for tensor in tensors))
         self._version = feature_version
-        self._adam = Adam(Weights(*(tensor.astype(np.float32) for tensor in tensors)))
+        self._adam = Adam(_for_both_roles(weights) if self._responds else weights)
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
         frozen = self._adam.weights.packed()
@@ -94,7 +103,11 @@ class TdLearner:
     def export(self) -> Model:
         with np.errstate(over="ignore"):  # The loop notices what is not finite.
             tensors = {n: t.astype(np.float16) for n, t in self._adam.weights._asdict().items()}
-        return Model("value", self._rules, self._version, tensors)
+        details = {"opponent": self._settings.opponent} if self._responds else {}
+        return Model("value", self._rules, self._version, tensors, details)
+
+    def agent(self, model: Model) -> BatchAgent:
+        return value_agent(model, "learner")
 
     def checkpoint(self) -> dict[str, np.ndarray]:
         return self._adam.checkpoint() | {"steps": np.array([self.steps])}
@@ -112,6 +125,10 @@ class TdLearner:
             raise LudoError(f"it needs first_layer = {wide} and second_layer = {narrow}")
         if self._settings.feature_version not in (None, model.feature_version):
             raise LudoError(f"it needs feature_version = {model.feature_version}")
+        if (opponent := opponent_of(model)) and not self._responds:
+            raise LudoError(f"it was fitted to {opponent}, so it needs a scripted bot as opponent")
+        if self._responds and not opponent:
+            weights = _for_both_roles(weights)
         self._version, self._adam = model.feature_version, Adam(weights)
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ Share = Annotated[float, Interval(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class TdSettings:
+    opponent: Literal["self", "random", "easy", "normal", "hard"] = "self"
     first_layer: Width = 128
     second_layer: Width = 64
     trace_decay: Share = 0.9  # Lambda.

@@ -1,0 +1,35 @@
+"""The sparse list of rows and amounts that every version of the features writes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ludo_env.compiled.jit import inline
+from ludo_env.core.board import COLOURS, TRACK_END, square_of
+
+COLOUR_COUNT = len(COLOURS)
+TRACK_ROWS = TRACK_END + 1
+
+# `[turns, progress]`: how the colour that many turns on counts the same square.
+THEIR_PROGRESS = np.array(
+    [
+        [square_of(-turns, progress) for progress in range(TRACK_ROWS)]
+        for turns in range(COLOUR_COUNT)
+    ]
+)
+
+
+class Inputs(NamedTuple):
+    """The rows that are in use, each one's amount, and room for working them out."""
+
+    rows: np.ndarray
+    amounts: np.ndarray
+    notes: np.ndarray
+
+
+@inline
+def add(inputs: Inputs, count: int, row: int, amount: float) -> int:
+    """Append a row, and return the new count. One whose amount is zero is written over next."""
+    inputs.rows[np.uint64(count)] = row
+    inputs.amounts[np.uint64(count)] = amount
+    return count + (amount != 0)
