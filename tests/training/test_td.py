@@ -1,4 +1,5 @@
 import random
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -6,9 +7,10 @@ import pytest
 import ludo_agents
 from ludo_agents.arena.match import play_match
 from ludo_agents.builtin.champion import weights_path
+from ludo_agents.builtin.exploiter import value_agent
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Weights, Workspace, _evaluate_all
-from ludo_env import Rules
+from ludo_agents.models.network import Network, Weights, Workspace, _evaluate_all
+from ludo_env import LudoError, Position, Rules
 from ludo_env.position import to_states
 from ludo_env.rules import pack, teams_of
 from ludo_training.config import Config
@@ -16,6 +18,8 @@ from ludo_training.loop import run_to_budget as train
 from ludo_training.td.actor import Samples, lambda_returns
 from ludo_training.td.adam import Adam
 from ludo_training.td.gradient import add_gradient
+from ludo_training.td.learner import TdLearner
+from ludo_training.td.settings import TdSettings
 from strategies import SIZES, crowded_position
 
 
@@ -53,3 +57,40 @@ def test_a_short_run_of_self_play_clearly_beats_random(tmp_path):
     train(Config(algo="td", seed=0, steps=300_000, evaluations=1, rules=rules), tmp_path)
     result = play_match(ludo_agents.load(tmp_path), ludo_agents.load("random"), rules, 2000, seed=1)
     assert result.ci95[0] > 0.65
+
+
+def learned(rounds, rules, workers=1, start=None, **settings):
+    learner = TdLearner(Config(algo="td", seed=0, rules=rules, td=TdSettings(**settings)), workers)
+    with closing(learner):
+        if start:
+            learner.start_from(start, None)
+        for done in range(rounds):
+            learner.learn(done / rounds, lambda: False)
+        return learner.export()
+
+
+def test_a_best_response_learns_its_own_win_rate_from_either_seat():
+    rules, bot = Rules(players=2, pieces=2, exact_finish=False), "random"
+    model = learned(60, rules, opponent=bot, actors=1, rolls_per_round=64, games_per_actor=48)
+    won = ludo_agents.evaluate(value_agent(model, "mine"), bot, rules, 2000, seed=0).win_rate
+    starts = to_states(Position.start(rules, colour) for colour in rules.colours)
+    for team in (0, 1):
+        expected = Network(model).for_team(team).chances(rules, starts)[:, team].mean()
+        assert expected == pytest.approx(won, abs=0.05)
+    assert won > 0.7
+
+
+def test_a_best_response_starts_as_the_network_that_it_is_given():
+    rules = Rules(teams=True)
+    given = Model.load(weights_path(rules))
+    model = learned(0, rules, start=given, opponent="easy", first_layer=256)
+    states = to_states(crowded_position(rules, random.Random(seed)) for seed in range(9))
+    expected = Network(given).chances(rules, states)
+    assert Network(model).for_team(1).chances(rules, states) == pytest.approx(expected)
+    with pytest.raises(LudoError, match="fitted to easy"):
+        learned(0, rules, start=model, first_layer=256)
+
+
+def test_a_run_against_a_bot_of_chance_is_the_same_on_any_number_of_workers():
+    one, two = (learned(2, Rules(players=3), workers, opponent="easy") for workers in (1, 2))
+    assert np.array_equal(one.tensors["first"], two.tensors["first"])
