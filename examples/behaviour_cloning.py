@@ -16,7 +16,7 @@ BATCH_SIZE, UPDATES = 256, 2000
 
 def record(name: str, episodes: int) -> None:
     champion = ludo_agents.load("champion")
-    ludo = gymnasium.make("ludo_env:Ludo-v0", rules=RULES, opponents="hard", full_info=True)
+    ludo = gymnasium.make("ludo_env:Ludo-v0", rules=RULES, opponents="hard")
     env = minari.DataCollector(ludo, record_infos=True)
     for seed in range(episodes):
         env.reset(seed=seed)

@@ -9,20 +9,22 @@ from pettingzoo import AECEnv
 
 from ludo_env.batch import MASK_LIST
 from ludo_env.core.board import COLOURS, PIECES
-from ludo_env.envs.display import FRAMES_PER_SECOND, Display
+from ludo_env.envs.base import OneGameEnv
+from ludo_env.envs.display import FRAMES_PER_SECOND
 from ludo_env.envs.own_observation import ObservationFunction
-from ludo_env.envs.resets import Seeded, starts_of
-from ludo_env.envs.stepper import ResetNeededError, Stepper, steps_for_cycles
+from ludo_env.envs.resets import starts_of
+from ludo_env.envs.stepper import ResetNeededError
 from ludo_env.envs.transition import RewardFunction
-from ludo_env.files.validation import choose_name
-from ludo_env.game import Game
+from ludo_env.errors import LudoError
+from ludo_env.files.validation import choose_name, whole_number
+from ludo_env.game import places_after_forfeit
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import viewpoint
-from ludo_env.position import Position, to_state
-from ludo_env.rules import RulesLike, checked_rules, pack, teams_of
+from ludo_env.position import to_state
+from ludo_env.rules import RulesLike, checked_rules, pack
 
 
-class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
+class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
     """Agents are `player_0` and up, and the action is the piece to move.
 
     Dice and passes happen inside, so the agent that is asked always has a legal move.
@@ -45,6 +47,7 @@ class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
         "render_fps": FRAMES_PER_SECOND,
         "is_parallelizable": False,
     }
+    _plays_every_seat = True
 
     def __init__(
         self,
@@ -54,34 +57,25 @@ class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
         auto_move: bool = True,
         render_mode: str | None = None,
         *,
-        illegal: str = "lose",
-        max_episode_steps: int | None = None,
         max_cycles: int | None = None,
-        gamma: float = 1.0,
-        record: bool = False,
+        **options: Any,
     ) -> None:
-        super().__init__()
-        self.rules = rules = checked_rules(rules)
-        self._stepper = Stepper(
-            1,
-            rules,
-            observation=observation,
-            reward=reward,
-            auto_move=auto_move,
-            illegal=illegal,
-            max_episode_steps=steps_for_cycles(rules, max_episode_steps, max_cycles),
-            gamma=gamma,
-            record=record,
-        )
-        self._display = Display(render_mode, self.metadata["render_modes"], self._stepper)
-        self.render_mode = self._display.mode
+        rules = checked_rules(rules)
+        if max_cycles is not None:  # It is how `pettingzoo.make` gives a limit.
+            if options.get("max_episode_steps") is not None:
+                raise LudoError("give max_cycles or max_episode_steps, not both")
+            cycles = whole_number("max_cycles", max_cycles, 1, 2**60)
+            options["max_episode_steps"] = rules.players * cycles
+        options |= {"observation": observation, "reward": reward, "auto_move": auto_move}
+        super().__init__(1, options | {"rules": rules, "render_mode": render_mode})
+        self._pays_every_step = self._settings.reward not in ("win", "place")
         self._state_encoder = Encoder("onehot", rules)
         self.state_space = self._state_encoder.space()
         self.possible_agents = [f"player_{player}" for player in range(rules.players)]
         self.action_spaces = {agent: Discrete(PIECES) for agent in self.possible_agents}
         self.observation_spaces = {
             agent: Dict(
-                observation=self._stepper.encoder.space(), action_mask=Box(0, 1, (PIECES,), np.int8)
+                observation=self._one_observation_space(), action_mask=Box(0, 1, (PIECES,), np.int8)
             )
             for agent in self.possible_agents
         }
@@ -96,68 +90,49 @@ class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
     def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
 
-    @property
-    def position(self) -> Position:
-        return self._stepper.position(0)
-
-    @property
-    def die(self) -> int | None:
-        """The roll that waits to be played, or None once the game is over."""
-        return self._stepper.die(0)
-
-    @property
-    def game(self) -> Game:
-        """The episode so far, with every roll. It needs `record=True`."""
-        return self._stepper.game(0)
-
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a game, from `options["position"]` and `options["die"]` if they are given."""
-        stepper = self._stepper
         self._deal(seed, starts_of(options, self.rules, 1))
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
-        player, self._legal, *_ = stepper.outcomes.item(0)
-        self.agent_selection = self._mover = self.possible_agents[player]
-        self._over, self._skip_agent_selection = False, None
-        if self.render_mode == "human":
+        self.infos = {agent: {"illegal_action": False, "place": 0} for agent in self.agents}
+        outcome = self._stepper.outcome(0)
+        self.agent_selection = self._mover = self.possible_agents[outcome.player]
+        self._legal, self._over, self._skip_agent_selection = outcome.legal, False, None
+        if self._display.mode == "human":
             self.render()
 
     def step(self, action: int | None) -> None:
         stepper = self._stepper
         if self._over or not stepper.ready:
             return self._retire(action)
-        stepper.step_one(action)
+        outcome = stepper.step_one(action)
         actor, agents = self.agent_selection, self.possible_agents
-        player, self._legal, terminated, truncated, illegal, _, _, _ = stepper.outcomes.item(0)
-        self.agent_selection = self._mover = agents[player]
-        self._cumulative_rewards[actor] = 0.0
-        if terminated or stepper.rewards_every_step:
+        self.agent_selection = self._mover = agents[outcome.player]
+        self._legal, self._cumulative_rewards[actor] = outcome.legal, 0.0
+        if outcome.terminated or self._pays_every_step:
             self.rewards = dict(zip(agents, stepper.rewards[0].tolist(), strict=True))
             self._accumulate_rewards()
-        if illegal or self.infos[actor]:
-            self.infos[actor] = {"illegal_action": True} if illegal else {}
-        if terminated or truncated:
-            self._end(terminated, actor if illegal and stepper.illegal == "lose" else None)
-        if self.render_mode == "human":
+        if outcome.illegal or self.infos[actor]["illegal_action"]:
+            self.infos[actor] = {"illegal_action": outcome.illegal, "place": 0}
+            if self._forfeit_is_news:
+                self._announce_forfeit()
+        if outcome.terminated or outcome.truncated:
+            self._end(outcome.terminated, outcome.illegal and self._settings.illegal == "lose")
+        if self._display.mode == "human":
             self.render()
 
-    def _end(self, terminated: bool, offender: str | None) -> None:
+    def _end(self, terminated: bool, forfeited: bool) -> None:
         self._over = True
         self.terminations = dict.fromkeys(self.agents, terminated)
         self.truncations = dict.fromkeys(self.agents, not terminated)
         if not terminated:
             return
-        places, teams = self.position.places, teams_of(self.rules)
-        forfeits = None if offender is None else teams[self.possible_agents.index(offender)]
-        for agent, place, team in zip(self.agents, places, teams, strict=True):
-            if team == forfeits:
-                place = len(set(teams))
-            elif forfeits is not None:
-                place -= places[forfeits] < place
+        places = places_after_forfeit(self.position) if forfeited else self.position.places
+        for agent, place in zip(self.agents, places, strict=True):
             self.infos[agent] = self.infos[agent] | {"place": place}
 
     def _retire(self, action: int | None) -> None:
@@ -207,9 +182,3 @@ class LudoAECEnv(Seeded, AECEnv[str, dict[str, np.ndarray], int | None]):
         sights = self._stepper.sights.copy()
         sights["colour"] = colour
         return sights
-
-    def render(self) -> Any:
-        return self._display.render()
-
-    def close(self) -> None:
-        self._display.close()

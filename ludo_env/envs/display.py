@@ -17,19 +17,19 @@ EVERY_ROLL = "rgb_array_list"
 
 
 class Display:
-    """Draws a stepper's games. In a single environment, it follows the rolls to show moves."""
+    """Draws a stepper's games. To show the moves of its first game, it has the rolls logged."""
 
     def __init__(
-        self, mode: str | None, modes: Sequence[str], stepper: Stepper, follows: bool = True
+        self, mode: str | None, modes: Sequence[str], stepper: Stepper, *, shows_moves: bool
     ) -> None:
         self.mode = None if mode is None else choose_name("render_mode", mode, modes)
-        self._stepper, self._follows = stepper, follows
+        self._stepper, self._shows_moves = stepper, shows_moves
         self._turns: list[Turn] = []  # The log's list for the deal that was last drawn.
         self._shown = 0
         self._renderer: Renderer | None = None
         # Stable-Baselines3 asks every environment for "rgb_array", mostly to draw nothing, so
         # that mode pays for following the rolls only from its first frame on.
-        if follows and self.mode not in (None, "rgb_array"):
+        if shows_moves and self.mode not in (None, "rgb_array"):
             stepper.follow_rolls()
 
     def render(self, index: int = 0) -> Any:
@@ -42,7 +42,7 @@ class Display:
 
             self._renderer = Renderer(self.mode.removesuffix("_list"), self._stepper.rules)
         renderer, frames = self._renderer, []
-        turns = self._stepper.follow_rolls().turns[0] if self._follows else self._turns
+        turns = self._stepper.follow_rolls().current[0].turns if self._shows_moves else self._turns
         is_new_deal = turns is not self._turns
         if is_new_deal:
             renderer.reset()

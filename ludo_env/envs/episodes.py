@@ -1,15 +1,27 @@
 """Episodes on top of games: the learner's action, its reward, endings and new deals, compiled.
 
-`run` takes every game from one of the learner's decisions to the next. When it cannot play by
-itself, because a rival is not compiled or each roll is being drawn, it stops before each stretch
-of play, and Python calls `driver.play_on` and then `run` again.
+`run` takes every game from one of the learner's decisions to the next. Each game's episode is in
+one of six phases, and `run` returns only when all of them are in one of the last three:
+
+    TO_DEAL      A new game is due, after a reset or an ending. Dealing it leads to DEALT.
+    DEALT        The new game plays on to the learner's first decision, which leads to ASKING.
+                 If it ends before that, it goes back to TO_DEAL.
+    MOVED        The learner has acted, and the game plays on. The step is then paid, and leads to
+                 ASKING or ENDED, or with `deals_at_once` to TO_DEAL in place of ENDED.
+    ASKING       The game waits for an action, which leads to MOVED.
+    ENDED        The episode is over. The next step ignores its action, and leads to TO_DEAL.
+    NEVER_ASKED  MAX_DEALS games in a row ended before any decision, which is an error.
+
+The games in DEALT and MOVED play on together. `run` cannot do that by itself if a rival is not
+compiled or the rolls are being logged. It then returns early, and Python calls `driver.play_on`
+and then `run` again.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ludo_env.compiled.dice import DICE, LINEUP, NOISE, SEAT, below, derive
+from ludo_env.compiled.dice import DICE, LINEUP, NEXT_GAME, NOISE, REST_OF_GAME, SEAT, below, derive
 from ludo_env.compiled.intrinsics import count_bits, lowest_bit
 from ludo_env.compiled.jit import as_int, inline, kernel, of_fixed_types, subroutine
 from ludo_env.compiled.loop import advance, deal, with_random_first
@@ -34,9 +46,8 @@ LOSE, RAISE, RANDOM = range(len(ILLEGAL))
 ANY_SEAT, EVERY_SEAT = -1, -2
 ODDS_TOTAL = 2**14
 MAX_DEALS = 1000
-
-# Keys that derive from a game's, clear of the indices in `dice`.
-_NEXT_GAME, _REST_OF_GAME = 64, 65
+NO_LIMIT = 2**62
+NO_KEY = -1
 
 SETUP = np.dtype(
     [
@@ -47,26 +58,36 @@ SETUP = np.dtype(
         ("reward", np.int8),
         ("illegal", np.int8),
         ("seat", np.int8),  # The learner's: a player, ANY_SEAT or EVERY_SEAT.
-        ("plays_inside", np.bool_),
-        ("resets_at_once", np.bool_),
+        ("plays_inside", np.bool_),  # Whether `run` can play the games on by itself.
+        ("deals_at_once", np.bool_),
     ],
     align=True,
 )
 
-ASKING, MOVED, TO_DEAL, DEALT, ENDED, NEVER_ASKED = range(6)
+START = np.dtype(
+    [
+        ("state", STATE),
+        ("has_state", np.bool_),
+        ("die", np.int8),  # The first roll, or 0 for any.
+        ("plays_on", np.bool_),  # True for a game that a reset leaves alone.
+    ],
+    align=True,
+)
+"""How a reset wants a game dealt. Zeros ask for an ordinary deal."""
+
+TO_DEAL, DEALT, MOVED, ASKING, ENDED, NEVER_ASKED = range(6)
 EPISODE = np.dtype(
     [
         ("next_key", np.int64),
         ("steps", np.int64),
         ("phase", np.int8),
         ("seat", np.int8),
-        ("from_given_start", np.bool_),
-        ("given_die", np.int8),  # The next deal's first roll, or 0.
         ("forfeited", np.bool_),  # Its game still waits, so that `play_on` leaves it alone.
         ("deals", np.int16),  # In a row that ended before the learner was asked.
-        ("potentials", np.float64, (len(COLOURS),)),
-        ("given_start", STATE),
-        ("final", SIGHT),  # The end of the episode before, when `resets_at_once`.
+        ("copies", np.int64),  # Deep copies made since `next_key` was seeded.
+        ("potentials", np.float64, (len(COLOURS),)),  # Each player's, for the shaped reward.
+        ("start", START),  # For the next deal.
+        ("final", SIGHT),  # The end of the episode before, with `deals_at_once`.
     ],
     align=True,
 )
@@ -79,11 +100,10 @@ OUTCOME = np.dtype(
         ("truncated", np.bool_),
         ("illegal", np.bool_),
         ("place", np.int8),  # The learner's when the step ended a game, else 0.
-        ("final_player", np.int8),
+        ("final_player", np.int8),  # As `player` and `legal`, for an episode's `final`.
         ("final_legal", np.int8),
     ]
 )
-
 
 CHANGE = np.dtype(
     [
@@ -100,36 +120,58 @@ CHANGE = np.dtype(
 """What one step did to a game. It must start as zeros."""
 
 
+@of_fixed_types
 @kernel
 def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
-    """New dice for the rest of each game, and for the games after it."""
-    for index in range(len(keys)):
-        rest = derive(keys[index], _REST_OF_GAME)
-        games[index].dice_key, games[index].noise_key = derive(rest, DICE), derive(rest, NOISE)
-        episodes[index].next_key = keys[index]
+    for row in range(len(keys)):
+        if keys[row] != NO_KEY:
+            rest = derive(keys[row], REST_OF_GAME)
+            games[row].dice_key, games[row].noise_key = derive(rest, DICE), derive(rest, NOISE)
+            episodes[row].next_key, episodes[row].copies = keys[row], 0
 
 
 @of_fixed_types
 @kernel
-def call_for_deals(episodes: np.ndarray, rows: np.ndarray) -> None:
-    for row in rows:
-        episode = episodes[row]
-        episode.phase, episode.deals = TO_DEAL, 0
-        episode.from_given_start, episode.given_die = False, 0
+def draw_keys_for_copy(episodes: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(len(keys)):
+        keys[row] = derive(derive(episodes[row].next_key, 67), episodes[row].copies)
+        episodes[row].copies += 1
 
 
+@of_fixed_types
+@kernel
+def call_for_deals(
+    starts: np.ndarray, episodes: np.ndarray, outcomes: np.ndarray, rewards: np.ndarray
+) -> None:
+    for row in range(len(starts)):
+        _forget_step(outcomes[row], rewards[row])
+        if not starts[row].plays_on:
+            episode, start = episodes[row], starts[row]
+            episode.phase, episode.deals = TO_DEAL, 0
+            episode.start.has_state, episode.start.die = start.has_state, start.die
+            store(episode.start.state, load(start.state))
+
+
+@of_fixed_types
 @kernel
 def first_refused(
-    games: np.ndarray, episodes: np.ndarray, actions: np.ndarray, only_legal: bool
+    episodes: np.ndarray, outcomes: np.ndarray, actions: np.ndarray, only_legal: bool
 ) -> int:
     """The first game that cannot take its action, or -1. One that has ended ignores it."""
-    for index in range(len(actions)):
-        action = actions[index]
-        if episodes[index].phase == ASKING and not (
-            0 <= action < PIECES and (not only_legal or games[index].legal >> action & 1)
-        ):
-            return index
+    for row in range(len(actions)):
+        action = actions[row]
+        fits = 0 <= action < PIECES and (not only_legal or outcomes[row].legal >> action & 1)
+        if not fits and episodes[row].phase == ASKING:
+            return row
     return -1
+
+
+@inline
+def _forget_step(outcome: Any, rewards: np.ndarray) -> None:
+    outcome.terminated = outcome.truncated = outcome.illegal = False
+    outcome.place = 0
+    for column in range(len(rewards)):
+        rewards[column] = 0
 
 
 @inline
@@ -160,20 +202,21 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
 @subroutine
 def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
     flags, key, seat = setup.flags, episode.next_key, as_int(setup.seat)
-    episode.next_key = derive(key, _NEXT_GAME)
-    if episode.from_given_start:
-        start = load(episode.given_start)
+    episode.next_key = derive(key, NEXT_GAME)
+    if episode.start.has_state:
+        start = load(episode.start.state)
         drawn_seat = player_of(flags, start.colour)
     else:
         start = with_random_first(flags, load(setup.start), key)
         drawn_seat = below(derive(key, SEAT), player_count(flags))
     deal(game, start, key)
-    if episode.given_die:
-        game.die = episode.given_die
+    if episode.start.die:
+        game.die = episode.start.die
     episode.seat = drawn_seat if seat == ANY_SEAT else seat
     if odds.shape[1]:
         _seat_rivals(flags, game, odds, drawn_seat if seat < 0 else seat, key)
     episode.steps, episode.forfeited = 0, False
+    # Zero from any start, so that an episode's shaping adds up to nothing.
     for player in range(len(episode.potentials)):
         episode.potentials[player] = 0
 
@@ -220,8 +263,6 @@ def _show(flags: int, game: Any, episode: Any, sight: Any) -> int:
 @inline
 def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) -> int:
     """Take the learner's action. Return the piece to move, or NO_PIECE if none is to."""
-    outcome.terminated = outcome.truncated = outcome.illegal = False
-    outcome.place = 0
     if episode.phase == ENDED:
         episode.phase = TO_DEAL
         return NO_PIECE
@@ -236,7 +277,7 @@ def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) 
 def _after_deal(game: Any, episode: Any) -> None:
     if game.legal:
         episode.phase, episode.deals = ASKING, 0
-        episode.from_given_start, episode.given_die = False, 0
+        episode.start.has_state, episode.start.die = False, 0
     else:
         episode.deals += 1
         episode.phase = TO_DEAL if episode.deals < MAX_DEALS else NEVER_ASKED
@@ -266,7 +307,6 @@ def run(
     setups: np.ndarray,
     policies: np.ndarray,
     odds: np.ndarray,
-    new_step: bool,
     games: np.ndarray,
     episodes: np.ndarray,
     actions: np.ndarray,
@@ -274,6 +314,7 @@ def run(
     rewards: np.ndarray,
     sights: np.ndarray,
     changes: np.ndarray,
+    new_step: bool,
 ) -> bool:
     """Begin a step with `actions`, or carry on. Return whether games wait for `play_on`.
 
@@ -282,12 +323,11 @@ def run(
     setup, must_play = setups[0], new_step
     for index in range(len(games) if new_step else 0):
         game = games[index]
+        _forget_step(outcomes[index], rewards[index])
         game.answer = _begin_step(setup, game, episodes[index], outcomes[index], actions[index])
-        for column in range(rewards.shape[1]):
-            rewards[index, column] = 0
         if len(changes):
             _note_before(game, changes[index])
-        if episodes[index].phase == TO_DEAL:  # Now, so that it shares the others' batches.
+        if episodes[index].phase == TO_DEAL:  # At once, so that it plays on with the rest.
             _deal_next(setup, game, episodes[index], odds)
             episodes[index].phase = DEALT
     while True:
@@ -305,7 +345,7 @@ def run(
                 if len(changes):
                     _note_after(setup.flags, game, episode, changes[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
-                if episode.phase == ENDED and setup.resets_at_once:
+                if episode.phase == ENDED and setup.deals_at_once:
                     outcome.final_player = _show(setup.flags, game, episode, episode.final)
                     outcome.final_legal, episode.phase = _legal(game, episode), TO_DEAL
             elif episode.phase != TO_DEAL:

@@ -1,6 +1,7 @@
 """A user's observation function, in the place of one of ours."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,14 +11,17 @@ from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, from_states
 from ludo_env.core.board import COLOURS
-from ludo_env.core.state import player_of
+from ludo_env.core.state import NOBODY, player_of
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.imports import import_named, is_import_path
+from ludo_env.files.validation import as_array
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules, pack
 
 ObservationFunction = Callable[[PositionBatch, np.ndarray, np.ndarray], ArrayLike]
 """From positions, their waiting dice (0 after the end) and the players who look, to (N, ...)."""
+
+_SAMPLE_SIZE = 128
 
 
 class OwnEncoder:
@@ -25,10 +29,10 @@ class OwnEncoder:
 
     def __init__(self, function: ObservationFunction, rules: Rules) -> None:
         self._function, self.rules = function, rules
-        starts = PositionBatch.start(rules, 2, seed=0)
-        self._space: Space[Any] = getattr(function, "space", None) or _space_like(
-            self._ask(starts, np.full(len(starts), 6), starts.player)
-        )
+        self._space: Any = getattr(function, "space", None)
+        if self._space is None:
+            positions, dice = _sample_of_play(rules)
+            self._space = _space_like(self._ask(positions, dice.copy(), positions.player))
         if not isinstance(self._space, Space) or self._space.shape is None:
             raise LudoError(
                 f"an observation's space must hold one array, as a Box does: {brief(self._space)}"
@@ -57,20 +61,55 @@ class OwnEncoder:
                 f"the observation function returned the shape {seen.shape[1:]} for each game, "
                 f"but its space has {self.shape}"
             )
-        return seen.astype(self._space.dtype)  # A copy, in case it fills one array again and again.
+        with np.errstate(all="ignore"):
+            cast = seen.astype(self._space.dtype)  # A copy, in case it reuses its array.
+        if seen.dtype != cast.dtype:
+            is_rounding = seen.dtype.kind == cast.dtype.kind == "f"
+            lost = np.isinf(cast) & ~np.isinf(seen) if is_rounding else cast != seen
+            for value in seen[lost]:
+                raise LudoError(
+                    f"the observation function returned {value}, which its space's {cast.dtype} "
+                    "cannot hold: always return one type, such as np.float32, or give the "
+                    "function a `space` of that type"
+                )
+        return cast
 
     def _ask(self, positions: PositionBatch, dice: np.ndarray, players: np.ndarray) -> np.ndarray:
-        seen = np.asarray(self._function(positions, dice, players))
-        if seen.dtype.kind not in "biuf" or seen.shape[:1] != (len(positions),):
+        seen = as_array(
+            "an observation function's result", self._function(positions, dice, players)
+        )
+        if seen.shape[:1] != (len(positions),):
             raise LudoError(
                 f"an observation function must return numbers with a row for each of the "
-                f"{len(positions)} games, not {seen.dtype} in the shape {seen.shape}"
+                f"{len(positions)} games, not the shape {seen.shape}"
             )
         return seen
 
 
+@functools.lru_cache
+def _sample_of_play(rules: Rules) -> tuple[PositionBatch, np.ndarray]:
+    """Positions and dice from all stages of some random games.
+
+    The start alone would mislead about a function's type, since most features are whole there.
+    """
+    rng, games = np.random.default_rng(0), PositionBatch.start(rules, 4, seed=0)
+    positions, rolls = [], []
+    while (games.winner == NOBODY).any():
+        dice = rng.integers(1, 7, len(games))
+        legal = games.legal_mask(dice)
+        deciding = np.asarray(legal.any(axis=1))
+        positions.append(games[deciding])
+        rolls.append(dice[deciding])
+        games = games.play(
+            dice, np.where(deciding, (rng.random(legal.shape) * legal).argmax(1), -1)
+        )
+    every = slice(None, None, 1 + sum(map(len, rolls)) // _SAMPLE_SIZE)
+    dice = np.concatenate([np.concatenate(rolls)[every], np.zeros(len(games), np.int64)])
+    return PositionBatch.of([PositionBatch.of(positions)[every], games]), dice
+
+
 def _space_like(seen: np.ndarray) -> Box:
-    """One sample cannot tell the bounds, so they are those of its type."""
+    """A sample cannot tell the bounds, so they are those of its type."""
     if seen.dtype.kind in "iu":
         limits = np.iinfo(seen.dtype)
         return Box(limits.min, limits.max, seen.shape[1:], seen.dtype.type)

@@ -8,14 +8,16 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 
+from ludo_env.agent import AnyAgent
 from ludo_env.core.board import PIECES
-from ludo_env.envs.display import Display
-from ludo_env.envs.many import ManyGames
-from ludo_env.envs.own_observation import ObservationFunction
-from ludo_env.envs.resets import starts_of
-from ludo_env.envs.stepper import Stepper, steps_for_cycles
+from ludo_env.envs.base import BaseEnv
+from ludo_env.envs.opponents import weighted_seating
+from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder
+from ludo_env.envs.resets import Seed, starts_of
+from ludo_env.envs.stepper import Step
 from ludo_env.envs.transition import RewardFunction, Transition
-from ludo_env.rules import RulesLike, checked_rules
+from ludo_env.observations.encoder import Encoder
+from ludo_env.rules import RulesLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +40,10 @@ class SelfPlayStep:
     """The positions before and after, which for an ended game hold its end."""
 
 
-class SelfPlayEnv(ManyGames):
-    """Game `i` under seed `s` plays as the PettingZoo environment does under seed `s + i`.
+class SelfPlayEnv(BaseEnv):
+    """Each game plays as the PettingZoo environment does, and is dealt again as soon as it ends.
 
-    It takes that environment's options, and `workers` as the vector environment does.
+    docs/environments.md explains the options.
 
     Example:
         >>> import ludo_env
@@ -52,6 +54,9 @@ class SelfPlayEnv(ManyGames):
         (64, 2)
     """
 
+    metadata = {"render_modes": ["ansi", "rgb_array"]}  # noqa: RUF012 - As Gymnasium has it.
+    _plays_every_seat = True
+
     def __init__(
         self,
         num_envs: int,
@@ -60,60 +65,50 @@ class SelfPlayEnv(ManyGames):
         reward: str | RewardFunction = "win",
         auto_move: bool = True,
         render_mode: str | None = None,
-        *,
-        illegal: str = "lose",
-        max_episode_steps: int | None = None,
-        max_cycles: int | None = None,
-        gamma: float = 1.0,
-        record: bool = False,
-        workers: int | None = None,
+        **options: Any,
     ) -> None:
-        self.rules = checked_rules(rules)
-        self._stepper = Stepper(
-            num_envs,
-            self.rules,
-            observation=observation,
-            reward=reward,
-            auto_move=auto_move,
-            illegal=illegal,
-            max_episode_steps=steps_for_cycles(self.rules, max_episode_steps, max_cycles),
-            gamma=gamma,
-            record=record,
-            resets_at_once=True,
-            keeps_transitions=True,
-            workers=workers,
-        )
-        self._display = Display(render_mode, ("ansi", "rgb_array"), self._stepper, follows=False)
-        self.render_mode = self._display.mode
+        options |= {"observation": observation, "reward": reward, "auto_move": auto_move}
+        options |= {"rules": rules, "render_mode": render_mode}
+        super().__init__(num_envs, options, deals_at_once=True, keeps_transitions=True)
         self.num_envs = int(num_envs)
-        self.single_observation_space = self._stepper.encoder.space()
+        self.single_observation_space = self._one_observation_space()
         self.single_action_space = Discrete(PIECES)
 
-    def reset(
-        self, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> SelfPlayStep:
-        """Deal every game, from `options["position"]` and `options["die"]` if they are given."""
-        stepper = self._stepper
+    @property
+    def encoder(self) -> Encoder | OwnEncoder:
+        """What makes the observations."""
+        return self._stepper.encoder
+
+    def seat_others(self, agents: Sequence[AnyAgent | None], weights: np.ndarray) -> None:
+        """From each game's next deal on, keep one seat at random and draw the others from `agents`.
+
+        `weights` has a row for each other seat, clockwise, and a column for each agent. A seat
+        that draws None is the caller's too.
+        """
+        self._stepper.seat(weighted_seating(agents, weights))
+
+    def reset(self, seed: Seed = None, options: dict[str, Any] | None = None) -> SelfPlayStep:
+        """Deal every game, or those in `options["reset_mask"]`.
+
+        `options["position"]` and `options["die"]` give one start for all games, or one for each.
+        """
         self._deal(seed, starts_of(options, self.rules, self.num_envs))
-        stepper.rewards[:] = stepper.outcomes["terminated"] = stepper.outcomes["truncated"] = 0
-        return self._step_with(stepper.encoder.many(stepper.sights))
+        return self._result(self._stepper.report())
 
     def step(self, actions: ArrayLike) -> SelfPlayStep:
         """Move a piece in each game, and play on to its next decision."""
-        return self._step_with(self._stepper.step_all(actions)[0])
+        return self._result(self._step_all(actions))
 
-    def _step_with(self, observation: np.ndarray) -> SelfPlayStep:
-        stepper, outcomes = self._stepper, self._stepper.outcomes
-        terminated = outcomes["terminated"].copy()
+    def _result(self, step: Step) -> SelfPlayStep:
         return SelfPlayStep(
-            observation,
-            self.action_masks(),
-            outcomes["player"].astype(np.int64),
-            stepper.rewards.copy(),
-            terminated,
-            outcomes["truncated"] & ~terminated,
-            stepper.transition(),
+            step.observations,
+            step.masks.view(bool),
+            step.players,
+            step.rewards,
+            step.terminated,
+            step.truncated & ~step.terminated,
+            self._stepper.transition(),
         )
 
     def close(self) -> None:
-        self._display.close()
+        """It holds nothing that needs closing."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ludo_env.batch import PositionBatch, from_states
 from ludo_env.compiled.lanes import of_player
 from ludo_env.errors import LudoError, brief
+from ludo_env.files.validation import as_array
 from ludo_env.rules import Rules
 
 
@@ -63,11 +64,11 @@ RewardFunction = Callable[[Transition], ArrayLike]
 
 def checked_rewards(function: RewardFunction, transition: Transition, players: int) -> np.ndarray:
     given, shape = function(transition), (len(transition), players)
-    rewards = np.asarray(given)
-    if rewards.shape != shape or rewards.dtype.kind not in "biuf":
+    rewards = as_array("a reward function's result", given)
+    if rewards.shape != shape:
         raise LudoError(
             f"a reward function must return numbers in the shape {shape}, one for each game and "
-            f"player, not {rewards.dtype} in the shape {rewards.shape}: {brief(given)}"
+            f"player, not the shape {rewards.shape}: {brief(given)}"
         )
     if not np.isfinite(rewards).all():
         row = np.argmin(np.isfinite(rewards).all(axis=1))

@@ -1,8 +1,10 @@
+import copy
 import warnings
 
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks
@@ -27,7 +29,7 @@ def test_the_single_environment_passes_sb3s_checker(observation):
 
 def test_it_gives_what_sb3s_own_vec_env_gives():
     options = {"rules": SHORT, "opponents": "easy", "reward": "shaped", "max_episode_steps": 7}
-    ours = ludo_training.make_vec_env(6, seed=3, **options)
+    ours = ludo_training.make_vec_env(6, seed=range(3, 9), **options)
     theirs = env_util.make_vec_env("ludo_env:Ludo-v0", 6, seed=3, env_kwargs=options)
     assert np.array_equal(ours.reset(), theirs.reset())
     endings = set()
@@ -66,10 +68,42 @@ def test_attributes_methods_and_options_follow_the_contract():
     assert envs.env_method("set_opponents", "easy") == [None] * 3
     envs.set_attr("note", 5, indices=[2])
     assert envs.get_attr("note", 2) == [5]
+    envs.set_attr("opponents", "normal")
+    assert envs.get_attr("opponents", 0) == ["normal"]
+    with pytest.raises(AttributeError, match="reward is fixed"):
+        envs.set_attr("reward", "place")
     assert not envs.has_attr("nothing")
     for ask in (envs.get_attr, envs.env_method):
         with pytest.raises(AttributeError):
             ask("nothing")
+
+
+def test_neighbouring_seeds_and_deep_copies_play_other_games():
+    def games(envs):
+        envs.reset()
+        for _ in range(20):
+            envs.step(envs.action_masks().argmax(axis=1))
+        return list(envs.positions)
+
+    envs = ludo_training.make_vec_env(16, seed=1)
+    twin = copy.deepcopy(envs)
+    first = games(envs)
+    envs.seed(2)
+    assert len({*first, *games(envs), *games(twin)}) == 48
+    envs.seed(1)
+    assert games(envs) == first
+
+
+def test_tensors_that_need_a_gradient_serve_as_observations_and_rewards():
+    weight = torch.tensor(0.5, requires_grad=True)
+    envs = ludo_training.make_vec_env(
+        2,
+        observation=lambda positions, dice, player: weight * torch.tensor(dice)[:, None],
+        reward=lambda transition: weight + torch.tensor(transition.win),
+    )
+    envs.reset()
+    seen, rewards, *_ = envs.step(torch.tensor(envs.action_masks().argmax(axis=1)))
+    assert seen[:, 0].tolist() == (envs.dice / 2).tolist() and rewards.tolist() == [0.5, 0.5]
 
 
 def test_stock_maskable_ppo_trains_and_evaluates_through_sb3s_wrappers(tmp_path):

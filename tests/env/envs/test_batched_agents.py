@@ -15,9 +15,6 @@ class Batched:
     def __init__(self, answer=lambda mask: mask.argmax(axis=1)):
         self.answer, self.sizes = answer, []
 
-    def choose(self, position, die):
-        raise AssertionError("choose_many is there to be used")
-
     def choose_many(self, positions, dice):
         self.sizes.append(len(positions))
         return self.answer(positions.legal_mask(dice))
@@ -31,7 +28,7 @@ def play(opponent):
     return observations
 
 
-def test_choose_many_is_asked_for_many_games_at_once():
+def test_an_opponent_with_only_choose_many_is_asked_for_many_games_at_once():
     batched = Batched()
     assert (play(batched) == play(Lowest())).all()
     assert max(batched.sizes) > 4

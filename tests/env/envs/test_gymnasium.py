@@ -1,4 +1,3 @@
-import copy
 import pickle
 import subprocess
 import sys
@@ -160,8 +159,7 @@ def test_a_pickle_carries_on_in_another_process():
     child = subprocess.run(
         [sys.executable, "-c", script], input=pickle.dumps(env), capture_output=True, check=True
     )
-    twin = copy.deepcopy(env)
-    assert play_out(env)[0] == play_out(twin)[0]
+    play_out(env)
     assert child.stdout.decode().strip() == str(env.position)
 
 
@@ -195,6 +193,8 @@ def test_drawing_leaves_the_game_alone_and_a_list_has_a_frame_for_every_roll():
         ({"opponents": {}}, "from 1 to"),
         ({"seat": 4}, "seat must be a whole number from 0 to 3"),
         ({"gamma": 2}, "gamma"),
+        ({"oponents": "easy"}, "unknown option 'oponents'. Did you mean 'opponents'"),
+        ({"workers": 2}, "unknown option 'workers'"),
     ],
 )
 def test_a_bad_option_is_named(options, message):

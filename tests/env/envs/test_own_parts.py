@@ -1,7 +1,5 @@
 """Self-play, users' observations and rewards, and what else the environments show."""
 
-import copy
-
 import gymnasium
 import numpy as np
 import pytest
@@ -43,7 +41,7 @@ def capture_bonus(transition):
 def test_self_play_plays_as_the_aec_environment_does_under_each_seed(size, reward):
     options = {"rules": Rules(**size, pieces=2), "reward": reward, "max_episode_steps": 40}
     envs, singles = ludo_env.self_play_env(3, **options), [ludo_env.env(**options) for _ in "abc"]
-    step, endings = envs.reset(seed=5), 0
+    step, endings = envs.reset(seed=[5, 6, 7]), 0
     for seed, env in enumerate(singles, start=5):
         env.reset(seed=seed)
     for _ in range(90):
@@ -88,7 +86,7 @@ def test_own_parts_are_called_once_a_step_and_agree_with_single_games(mode):
 
     envs = make_vec(5, observation=counted, reward=capture_bonus, autoreset_mode=mode)
     single = make(observation=progress, reward=capture_bonus)
-    seen, _ = envs.reset(seed=0)
+    seen, _ = envs.reset(seed=range(5))
     assert np.array_equal(seen[3], single.reset(seed=3)[0]) and seen in envs.observation_space
     calls.clear()
     for expected in (steps := play_out(single)):
@@ -107,6 +105,29 @@ def test_an_observation_may_bring_its_space():
     assert env.observation_space == scaled.space and env.reset()[0] in scaled.space
 
 
+def test_an_observations_type_is_inferred_from_whole_games():
+    def in_column(positions, dice, player):
+        furthest = positions.pieces.max(axis=(1, 2)).tolist()
+        return [[0 if progress < 51 else progress / 57] for progress in furthest]
+
+    env = make(observation=in_column)
+    env.reset(seed=0)
+    assert any(0 < seen[0] < 1 for seen, *_ in play_out(env))
+    assert make(observation=progress).observation_space.dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"), [(0.41, np.int64), (300, np.uint8), (np.nan, np.int8), (1e9, np.float16)]
+)
+def test_an_observation_that_its_space_cannot_hold_is_refused(value, kind):
+    def constant(positions, dice, player):
+        return np.full((len(positions), 1), value)
+
+    constant.space = Box(0, 1, (1,), kind)
+    with pytest.raises(LudoError, match=f"returned {value}, which its space's {kind.__name__}"):
+        make(observation=constant).reset(seed=0)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -114,6 +135,8 @@ def test_an_observation_may_bring_its_space():
         ({"observation": "nowhere:nothing"}, "cannot import nowhere:nothing"),
         ({"reward": lambda transition: transition.win[:, 0]}, r"the shape \(3, 2\)"),
         ({"reward": lambda transition: transition.win + np.c_[[0, np.nan, 0]]}, "row 1"),
+        ({"reward": lambda transition: [[0, 0], [0], [0, 0]]}, "rows of one length"),
+        ({"observation": lambda _, dice, player: [[0] * die for die in dice]}, "one length"),
         ({"partner": "hard"}, "teams = true"),
     ],
 )
@@ -161,36 +184,6 @@ def test_a_partner_sits_opposite_and_a_forfeit_loses_for_the_team():
     assert [info["place"] for info in aec.infos.values()] == [2, 1, 2, 1]
 
 
-@pytest.mark.parametrize("name", ["CartPole-v1", "ludo_env:Ludo-v0"])
-def test_np_random_behaves_as_it_does_in_cartpole(name):
-    def openings(env):
-        return [env.reset()[0].tobytes() for _ in range(4)]
-
-    seeded, assigned, unseeded, repeated = (gymnasium.make(name) for _ in range(4))
-    assigned.np_random = np.random.default_rng(7)
-    assert seeded.reset(seed=7)[0].tobytes() == assigned.reset()[0].tobytes()
-    assert openings(seeded) == openings(assigned)
-    assert (seeded.np_random_seed, assigned.np_random_seed) == (7, -1)
-    unseeded.reset()
-    repeated.reset(seed=unseeded.np_random_seed)
-    assert openings(unseeded) == openings(repeated)
-    seeded.np_random = assigned.np_random = np.random.default_rng(1)
-    assert openings(seeded) != openings(assigned)
-
-
-def test_a_copy_takes_new_dice_and_keeps_its_position():
-    root = make(rules={"players": 2})
-    root.reset(seed=0)
-
-    def future(seed):
-        twin = copy.deepcopy(root)
-        twin.np_random = np.random.default_rng(seed)
-        assert (twin.position, twin.die) == (root.position, root.die)
-        return b"".join(step[0].tobytes() for step in play_out(twin))
-
-    assert len({future(seed) for seed in (*range(10), 0)}) == 10
-
-
 def test_options_survive_json_and_masks_survive_a_time_limit():
     env = gymnasium.make("ludo_env:Ludo-v0", 5, rules="standard", opponents={"easy": 1})
     again = gymnasium.make(type(env.spec).from_json(env.spec.to_json()))
@@ -200,8 +193,8 @@ def test_options_survive_json_and_masks_survive_a_time_limit():
     assert gymnasium.make_vec(env.spec, 2).reset(seed=1)[0].shape[0] == 2
 
 
-def test_a_full_info_always_has_the_same_keys_and_a_list_of_frames_is_never_empty():
-    env = make(full_info=True, render_mode="rgb_array_list")
+def test_an_info_always_has_the_same_keys_and_a_list_of_frames_is_never_empty():
+    env = make(render_mode="rgb_array_list")
     first = env.reset(options={"position": Position(SHORT, {"red": (50, 51), "yellow": (1, 2)})})[1]
     assert env.render() and env.render()
     assert {frozenset(step[4]) for step in play_out(env)} == {frozenset(first)}

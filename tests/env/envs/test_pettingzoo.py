@@ -1,4 +1,3 @@
-import copy
 import pickle
 import random
 import warnings
@@ -139,12 +138,12 @@ def test_a_masked_action_is_the_offenders_loss():
     assert rewards.pop(offender) == [-1]
     assert list(rewards.values()) == [[1 / 3]] * 3
     assert infos.pop(offender) == {"illegal_action": True, "place": 4}
-    assert list(infos.values()) == [{"place": 1}] * 3
+    assert list(infos.values()) == [{"illegal_action": False, "place": 1}] * 3
 
 
 def test_a_masked_action_can_raise_and_change_nothing():
     env = with_masked_action(illegal="raise")
-    untouched = copy.deepcopy(env)
+    untouched = pickle.loads(pickle.dumps(env))
     with pytest.raises(LudoError, match=r"action 3 is not a legal piece .* \[0, 1, 2\]"):
         env.step(3)
     assert play_out(env) == play_out(untouched)
@@ -156,7 +155,7 @@ def test_a_masked_action_can_become_a_random_legal_one():
     for seed in range(30):
         env.reset(seed=seed, options={"position": start})
         env.step(3)
-        assert env.infos["player_0"] == {"illegal_action": True}
+        assert env.infos["player_0"] == {"illegal_action": True, "place": 0}
         moved |= {n for n in range(4) if env.position.pieces["red"][n] != start.pieces["red"][n]}
     assert moved == {0, 1, 2}
 
@@ -164,7 +163,7 @@ def test_a_masked_action_can_become_a_random_legal_one():
 @pytest.mark.parametrize("action", [-1, 4, 1.0, "1", None, True, [0], 2**80])
 def test_an_action_outside_the_space_raises_and_changes_nothing(action):
     env = with_masked_action(illegal="random")
-    untouched = copy.deepcopy(env)
+    untouched = pickle.loads(pickle.dumps(env))
     with pytest.raises(LudoError, match="an action must be a whole number from 0 to 3"):
         env.step(action)
     assert play_out(env) == play_out(untouched)
@@ -192,13 +191,12 @@ def test_a_step_limit_truncates(limit):
     assert play_out(env)[0] == {"player_0": [0], "player_1": [0]}
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_carries_on_identically_and_independently(clone):
+def test_a_pickle_carries_on_identically_and_independently():
     env = ludo_env.env(TWO, reward="shaped", render_mode="ansi")
     env.reset(seed=5)
     for _ in range(10):
         env.step(legal(env)[-1])
-    twin, position = clone(env), env.position
+    twin, position = pickle.loads(pickle.dumps(env)), env.position
     assert twin.render() == env.render()
     result = play_out(twin)
     assert env.position == position
@@ -226,6 +224,8 @@ def test_state_is_the_same_whoever_is_asked():
         ({"rules": 4}, "must be a Rules"),
         ({"auto_move": "no"}, "True or False"),
         ({"max_episode_steps": 0}, "max_episode_steps"),
+        ({"max_episode_steps": 4, "max_cycles": 9}, "not both"),
+        ({"opponents": "hard"}, "unknown option 'opponents'"),
     ],
 )
 def test_a_bad_option_is_named(options, message):
@@ -237,6 +237,9 @@ def test_a_bad_option_is_named(options, message):
     ("reset", "message"),
     [
         ({"seed": -1}, "a seed is a whole number"),
+        ({"seed": 1, "options": {"rules": "standard"}}, "cannot change rules"),
+        ({"options": {"opponents": "easy"}}, "call set_opponents"),
+        ({"options": {"seed": 1}}, r"reset\(seed="),
         ({"options": {"position": "start"}}, "must be a Position"),
         ({"options": {"position": Position.start(Rules())}}, "other rules"),
         ({"options": {"position": Position(TWO, {"red": [56] * 4, "yellow": [0] * 4})}}, "over"),
@@ -244,7 +247,7 @@ def test_a_bad_option_is_named(options, message):
 )
 def test_a_bad_reset_leaves_the_game_as_it_was(reset, message):
     env = with_masked_action(rules=TWO)
-    untouched = copy.deepcopy(env)
+    untouched = pickle.loads(pickle.dumps(env))
     with pytest.raises(LudoError, match=message):
         env.reset(**reset)
     assert play_out(env) == play_out(untouched)

@@ -1,4 +1,3 @@
-import copy
 import multiprocessing
 import pickle
 
@@ -46,7 +45,7 @@ def test_it_gives_what_single_environments_give_for_many_episodes(mode, options)
     theirs, rng, episodes = SyncVectorEnv(singles, autoreset_mode=mode), np.random.default_rng(0), 0
     assert ours.metadata["autoreset_mode"] is mode
     assert ours.observation_space == theirs.observation_space
-    assert data_equivalence(ours.reset(seed=7), theirs.reset(seed=7), exact=True)
+    assert data_equivalence(ours.reset(seed=range(7, 12)), theirs.reset(seed=7), exact=True)
     for _ in range(220):
         now_and_then_illegal = ours.action_masks() | (rng.random((5, 4)) < 0.02)
         actions = (rng.random((5, 4)) * now_and_then_illegal).argmax(axis=1)
@@ -91,21 +90,16 @@ def test_the_action_after_an_ending_is_ignored():
         ([0, 3, 0], "environment 1: action 3 is not a legal piece"),
         ([0, 0], r"shape \(3,\)"),
         ([0.0, 0.0, 0.0], "whole numbers"),
+        ([0, [0, 1], 0], "actions must have rows of one length"),
     ],
 )
 def test_one_bad_action_changes_no_game(actions, message):
     envs = make_vec(3, rules=SHORT, illegal="raise")
     envs.reset(seed=0, options={"position": Position(SHORT, {"red": (1, 2), "yellow": (1, 2)})})
-    untouched = copy.deepcopy(envs)
+    untouched = pickle.loads(pickle.dumps(envs))
     with pytest.raises(LudoError, match=message):
         envs.step(actions)
     assert data_equivalence(play(envs), play(untouched), exact=True)
-
-
-def test_seeds_can_be_listed_and_unseeded_games_differ():
-    envs = make_vec(64, opponents="random")
-    assert np.array_equal(envs.reset(seed=list(range(3, 67)))[0], envs.reset(seed=3)[0])
-    assert not np.array_equal(make_vec(64).reset()[0], make_vec(64).reset()[0])
 
 
 def test_limits_and_order_of_calls_are_checked():
@@ -132,17 +126,19 @@ def test_threads_give_the_same_episodes_against_a_network_in_large_batches(mode)
     assert data_equivalence(*runs, exact=True)
 
 
-def test_threads_survive_copying_and_forking():
+def test_threads_survive_pickling_and_forking():
     envs = make_vec(16, rules=SHORT, workers=2)
     envs.reset(seed=0)
     play(envs, 3)
-    copies = [copy.deepcopy(envs), pickle.loads(pickle.dumps(envs))]
+    read_only = []  # As Ray sends arrays.
+    sent = pickle.dumps(envs, 5, buffer_callback=lambda each: read_only.append(bytes(each.raw())))
+    twin = pickle.loads(sent, buffers=read_only)
     fork = multiprocessing.get_context("fork")
     results = fork.Queue()
     child = fork.Process(target=lambda: results.put(play(envs)), daemon=True)
     child.start()
     expected = play(envs)
-    for result in (results.get(timeout=120), *map(play, copies)):
+    for result in (results.get(timeout=120), play(twin)):
         assert data_equivalence(result, expected, exact=True)
     child.join()
 

@@ -1,0 +1,249 @@
+"""What every environment has, whichever library's interface it speaks."""
+
+import dataclasses
+import functools
+import logging
+import secrets
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from gymnasium.spaces import Space
+from gymnasium.utils import seeding
+
+from ludo_env.agent import AnyAgent
+from ludo_env.batch import PositionBatch, from_states
+from ludo_env.envs.display import Display
+from ludo_env.envs.episodes import NO_KEY
+from ludo_env.envs.opponents import Opponents, is_list, seating_of
+from ludo_env.envs.options import MANY_GAMES_ONLY, ONE_SEAT_ONLY, OPTION_NAMES, Options
+from ludo_env.envs.resets import Seed, keys_of, seed_from
+from ludo_env.envs.roll_log import RollLog
+from ludo_env.envs.stepper import Step, Stepper
+from ludo_env.errors import LudoError, brief, unknown
+from ludo_env.files.storage import PathLike
+from ludo_env.files.validation import whole_number
+from ludo_env.game import Game
+from ludo_env.observations.encoder import Encoder
+from ludo_env.position import Position
+from ludo_env.rules import Rules, stored_form
+
+_MAX_ENVS = 2**18
+
+
+class UnavailableError(LudoError, AttributeError):
+    """An attribute that this environment cannot give or set. `hasattr` then says no."""
+
+
+class BaseEnv:
+    """Any number of games, with their options, seeds, records and pictures."""
+
+    rules: Rules
+    metadata: dict[str, Any]
+    _plays_every_seat: ClassVar[bool] = False
+    _has_one_game: ClassVar[bool] = False
+    _np_random: np.random.Generator | None = None  # Gymnasium's checker looks for this name.
+
+    def __init__(self, count: int, given: dict[str, Any], **stepping: bool) -> None:
+        self._lacks = ONE_SEAT_ONLY * self._plays_every_seat + MANY_GAMES_ONLY * self._has_one_game
+        known = [name for name in OPTION_NAMES if name not in self._lacks]
+        for name in given.keys() - known:
+            raise unknown("option", name, known)
+        self._settings = options = Options(**given)
+        seating = None
+        if not self._plays_every_seat:
+            seating = seating_of(options.rules, options.opponents, options.partner, self.load_agent)
+        count = whole_number("num_envs", count, 1, _MAX_ENVS)
+        self._stepper = Stepper(options, count, seating, **stepping)
+        self._display = self._display_in(options.render_mode)
+        self._forfeit_is_news = options.illegal == "lose"
+        _say_once.cache_clear()
+
+    @staticmethod
+    def load_agent(name: PathLike) -> AnyAgent:
+        raise LudoError(
+            f"this class takes agent objects, not the name {brief(name)}: pass "
+            f'ludo_agents.load({brief(name)}), or use gymnasium.make("ludo_env:Ludo-v0")'
+        )
+
+    def set_opponents(self, opponents: Opponents, partner: Opponents | None = None) -> None:
+        """Seat these from each game's next deal on. The partner stays unless one is given."""
+        self._require_option("opponents")
+        partner = self._settings.partner if partner is None else partner
+        self._stepper.seat(seating_of(self.rules, opponents, partner, self.load_agent))
+        self._settings = dataclasses.replace(self._settings, opponents=opponents, partner=partner)
+
+    def _require_option(self, name: str) -> None:
+        if name in self._lacks:
+            raise UnavailableError(f"{type(self).__name__} has no option {name!r}")
+
+    def _get_option(self, name: str) -> Any:
+        self._require_option(name)
+        return self._display.mode if name == "render_mode" else getattr(self._settings, name)
+
+    def _set_option(self, name: str, value: Any) -> None:
+        self._require_option(name)
+        if name == "opponents":
+            self.set_opponents(value)
+        elif name == "partner":
+            self.set_opponents(self._settings.opponents, "hard" if value is None else value)
+        elif name == "render_mode":
+            old, self._display = self._display, self._display_in(value)
+            old.close()
+        else:
+            raise UnavailableError(f"{name} is fixed: make a new environment with another value")
+
+    def _display_in(self, mode: str | None) -> Display:
+        modes = type(self).metadata["render_modes"]
+        return Display(mode, modes, self._stepper, shows_moves=self._has_one_game)
+
+    def _one_observation_space(self) -> Space[Any]:
+        """A model that is saved with it can tell from `ludo` what it saw, and under which rules."""
+        encoder = self._stepper.encoder
+        space: Any = encoder.space()
+        if isinstance(encoder, Encoder):
+            space.ludo = {"observation": encoder.name, "rules": stored_form(self.rules)}
+        return space
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Assign a generator for new dice to come. The position and the waiting die stay."""
+        self._seed_if_unseeded()
+        return cast(np.random.Generator, self._np_random)
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._stepper.reseed(keys_of(seed_from(generator), len(self._stepper.games)), seed=-1)
+        self._np_random = generator
+
+    @property
+    def np_random_seed(self) -> int:
+        """The seed that deals these games again, or -1 if no one number does."""
+        self._seed_if_unseeded()
+        return cast(int, self._stepper.seed)
+
+    def _seed_if_unseeded(self) -> None:
+        """As late as possible, so that processes that were sent one environment play apart."""
+        if self._stepper.seed is None:
+            self._reseed(secrets.randbits(128))
+
+    def _reseed(self, seed: Any, spared: np.ndarray | None = None) -> None:
+        """Games that are spared, or have None in a list of seeds, follow on from their last."""
+        keys = keys_of(seed, len(self._stepper.games))
+        if spared is None and not is_list(seed):
+            self._np_random, seed = seeding.np_random(int(seed))
+        else:
+            self._seed_if_unseeded()
+            keys, seed = np.where(False if spared is None else spared, NO_KEY, keys), -1
+        self._stepper.reseed(keys, seed)
+
+    def _deal(self, seed: Seed, starts: np.ndarray) -> None:
+        spared = starts["plays_on"] if starts["plays_on"].any() else None
+        if spared is not None:
+            self._stepper.require_ready()
+        if seed is not None:
+            self._reseed(seed, spared)
+        self._seed_if_unseeded()
+        self._stepper.reset(starts)
+
+    def _step_all(self, actions: object, *, with_finals: bool = False) -> Step:
+        step = self._stepper.step_all(actions, with_finals=with_finals)
+        if self._forfeit_is_news and np.count_nonzero(step.illegal):
+            self._announce_forfeit()
+        return step
+
+    def _announce_forfeit(self) -> None:
+        self._forfeit_is_news = False
+        _say_once(
+            "An action chose a piece that cannot move, so its player lost the game at once. "
+            'Choose within the action mask, or pass illegal="random" or "raise". '
+            'info["illegal_action"] marks each such step; this message is not repeated.'
+        )
+
+    @property
+    def positions(self) -> PositionBatch:
+        """The position of each game."""
+        self._stepper.require_ready()
+        return from_states(self.rules, self._stepper.games["state"].copy())
+
+    @property
+    def dice(self) -> np.ndarray:
+        """The roll that waits in each game, or 0 where it is over."""
+        self._stepper.require_ready()
+        return self._stepper.sights["die"].astype(np.int64)
+
+    @property
+    def games(self) -> list[Game]:
+        """Each episode so far, with every roll. It needs `record=True`."""
+        return [episode.game() for episode in self._log().current.values()]
+
+    @property
+    def finished_games(self) -> list[Game | None]:
+        """The last episode that ended in each game, which the next deal does not replace."""
+        finished = map(self._log().finished.get, range(len(self._stepper.games)))
+        return [episode.game() if episode else None for episode in finished]
+
+    def _log(self) -> RollLog:
+        if not self._settings.record:
+            raise UnavailableError("the game was not recorded: pass record=True to the environment")
+        self._stepper.require_ready()
+        return self._stepper.follow_rolls()
+
+    def action_masks(self) -> np.ndarray:
+        """(N, 4) booleans: which pieces may move in each game."""
+        return self._stepper.masks().view(bool)
+
+    def render(self) -> Any:
+        """A frame for each game."""
+        return self._display.render_all()
+
+
+def _option_property(name: str) -> property:
+    return property(lambda env: env._get_option(name), lambda env, to: env._set_option(name, to))
+
+
+for _name in OPTION_NAMES:  # As a plain attribute, an option could be assigned to no effect.
+    setattr(BaseEnv, _name, _option_property(_name))
+
+
+class OneGameEnv(BaseEnv):
+    """The same for a single game, in the singular."""
+
+    _has_one_game = True
+
+    @property
+    def position(self) -> Position:
+        return self._stepper.position(0)
+
+    @property
+    def die(self) -> int | None:
+        """The roll that waits to be played, or None once the game is over."""
+        return self._stepper.die(0)
+
+    @property
+    def game(self) -> Game:
+        """The episode so far, with every roll. It needs `record=True`."""
+        return self.games[0]
+
+    @property
+    def finished_game(self) -> Game | None:
+        """The last episode that ended, which a reset does not replace."""
+        return self.finished_games[0]
+
+    def action_masks(self) -> np.ndarray:
+        """Which pieces may move, as sb3-contrib asks for it."""
+        return self._stepper.masks()[0].astype(bool)
+
+    def render(self) -> Any:
+        return self._display.render()
+
+    def close(self) -> None:
+        self._display.close()
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    """Environments that were made together, as for a `DummyVecEnv`, say it once between them.
+
+    It is logged, as in PettingZoo. A warning would fail the checkers, which play illegal moves.
+    """
+    logging.getLogger("ludo_env").warning(message)
