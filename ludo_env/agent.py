@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
 from ludo_env.core.board import PIECES
 from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described
-from ludo_env.files.validation import whole_number
+from ludo_env.files.validation import as_array, whole_number
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules
 
@@ -195,7 +195,9 @@ class AdaptedAgent(BatchAgent):
     def _ask_together(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
         count = len(positions)
         try:
-            pieces = as_array(self.agent.choose_many(positions, dice.astype(np.int64)))
+            pieces = as_array(
+                "its answer", self.agent.choose_many(positions, dice.astype(np.int64))
+            )
         except (Exception, SystemExit) as error:
             where = f" in choose_many for {count} rows, the first" * (count > 1)
             raise self._raised(error, where, positions[0], dice[0], None) from error
@@ -246,7 +248,7 @@ def adapt(agent: object, name: str | None = None) -> BatchAgent:
 def is_agent(thing: object) -> bool:
     """Whether it is an object with `choose` or `choose_many`, and not the class of one."""
     has_choose = callable(getattr(thing, "choose", None))
-    return not isinstance(thing, type) and (has_choose or _has_choose_many(thing))
+    return not isinstance(thing, type | np.ndarray) and (has_choose or _has_choose_many(thing))
 
 
 def _has_choose_many(agent: object) -> bool:
@@ -263,14 +265,6 @@ def name_of(agent: object) -> str:
         return name
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return Path(file).name if file and kind.__name__ == "Agent" else kind.__name__
-
-
-def as_array(answer: Any) -> np.ndarray:
-    """What a user's function returned, which may be a torch tensor on any device."""
-    try:
-        return np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)
-    except (ValueError, TypeError, RuntimeError) as error:  # Ragged, or tensors in a list.
-        raise LudoError(f"cannot make an array of {brief(answer)}: {error}") from None
 
 
 def require_move(position: Position, die: int) -> None:

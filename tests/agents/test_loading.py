@@ -34,7 +34,7 @@ def test_names_files_and_folders_load_and_survive_pickling(name):
         ("runs/nowhere", "no run folder or model file"),
         (str(MODEL.parents[1]), "not a run folder"),
         ("no_such_module:agent", "No module named 'no_such_module'"),
-        ("math:pi", "has no choose"),
+        ("math:pi", "is no agent"),
     ],
 )
 def test_bad_names(name, cause):

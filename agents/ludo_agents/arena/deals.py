@@ -28,7 +28,7 @@ from ludo_env.files.validation import choose_name
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 
-Purpose = Literal["bench", "pilot", "league", "training", "sweep"]
+Purpose = Literal["bench", "pilot", "league", "training", "sweep", "task"]
 """What games are for. Two purposes never share a deal, whatever their seeds."""
 
 # The low bits of a match's key name its purpose, and each of its deals' keys inherits them.

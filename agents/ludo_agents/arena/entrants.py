@@ -4,7 +4,6 @@ Ours are shared between threads. A user's own plays in processes of its own, as 
 each batch of games, or else as it is, in the caller's thread.
 """
 
-import copy
 import os
 import pickle
 import threading
@@ -23,7 +22,7 @@ from ludo_agents.loading.registry import load
 from ludo_agents.parallel.copies import Copies
 from ludo_agents.parallel.jobs import Place, check_stop
 from ludo_agents.search.evaluator import Evaluator
-from ludo_agents.search.expectimax import Search, SearchAgent
+from ludo_agents.search.expectimax import LookaheadAgent
 from ludo_env.agent import (
     Agent,
     BatchAgent,
@@ -66,8 +65,8 @@ class Entrant:
 
     @property
     def chunk(self) -> int:
-        if isinstance(self.agent, SearchAgent):
-            return max(_FAST_CHUNK // 4**self.agent.search.depth, _SMALLEST_CHUNK)
+        if isinstance(self.agent, LookaheadAgent):
+            return max(_FAST_CHUNK // 4**self.agent.depth, _SMALLEST_CHUNK)
         return _FAST_CHUNK if answers_many(self.agent) else _PYTHON_CHUNK
 
     @contextmanager
@@ -76,10 +75,8 @@ class Entrant:
         agent = self.agent
         if not self.is_ours:
             yield Watched(self, agent, limits or Limits())
-        elif isinstance(agent, SearchAgent):
-            agent = copy.copy(agent)
-            agent.search = Search(StoppableEvaluator(agent.search.leaf), agent.search.depth)
-            yield agent
+        elif isinstance(agent, LookaheadAgent):
+            yield agent.with_leaf(StoppableEvaluator)
         else:
             yield agent if isinstance(agent, CompiledAgent) else _StoppableAgent(agent)
 

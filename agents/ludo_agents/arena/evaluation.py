@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ludo_agents.arena.deals import Orders, head_to_head, match_key
+from ludo_agents.arena.deals import Orders, Purpose, head_to_head, match_key
 from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
 from ludo_agents.arena.intervals import Interval
 from ludo_agents.arena.match import MAX_GAMES, Match
@@ -181,6 +181,7 @@ def evaluate(
     players: int | None = None,
     precision: float | None = None,
     luck_adjusted: bool = False,
+    purpose: Purpose = "bench",
     workers: int | None = None,
     ray: str | None = None,
     allow_pickle: bool = False,
@@ -223,5 +224,5 @@ def evaluate(
         planning = {"precision": precision, "pilot_games": trial}
     games = whole_number("games", DEFAULT_GAMES if games is None else games, 1, MAX_GAMES)
     with progress_bar(f"Playing {games:,} games", progress) as report:
-        result = company.match(entrant, luck_adjusted).run(games, workers, ray, report)
+        result = company.match(entrant, luck_adjusted, purpose).run(games, workers, ray, report)
     return company.evaluation(entrant, result, **planning)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ludo_agents.builtin import champion
+from ludo_agents.builtin import champion, exploiter
 from ludo_agents.builtin.scripted import BOTS
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import canonical
 
-NAMES = (*BOTS, *champion.NAMES, "perfect")
+NAMES = (*BOTS, *champion.NAMES, *exploiter.NAMES, "perfect")
 
 _SHIPPED = {canonical(name): name for name in NAMES}
 _ATTRIBUTE = r"[^\W\d]\w*(?:\.\w+)*"
@@ -72,8 +72,9 @@ def versioned_name(spec: PathLike, champion_version: str = champion.NEWEST) -> s
     Files from before the champion had versions are read with `champion.FIRST`.
     """
     name = parse_name(spec)
-    if name.kind == "shipped" and name.source == "champion":
-        name = replace(name, source=champion_version)
+    if name.kind == "shipped":
+        versions = {"champion": champion_version, "exploiter": exploiter.NEWEST}
+        name = replace(name, source=versions.get(name.source, name.source))
     return str(name)
 
 

@@ -5,14 +5,14 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from ludo_agents.builtin import champion
+from ludo_agents.builtin import champion, exploiter
 from ludo_agents.builtin.scripted import BOTS, ScriptedBot
 from ludo_agents.loading.names import NAMES, AgentName, parse_name, versioned_name
 from ludo_agents.loading.own_agents import load_own
 from ludo_agents.models.model_file import Model
-from ludo_agents.search.expectimax import Search, SearchAgent
+from ludo_agents.search.expectimax import LookaheadAgent, SearchAgent
 from ludo_env import Position, PositionBatch
-from ludo_env.agent import Agent
+from ludo_env.agent import AdaptedAgent, BatchAgent
 from ludo_env.errors import LudoError, brief, located, unknown
 from ludo_env.files.imports import STAND_INS
 from ludo_env.files.storage import PathLike
@@ -23,8 +23,9 @@ BEST_MODEL = "best.safetensors"
 class LoadedAgent(Protocol):
     """What `load` returns.
 
-    Every agent has `choose`, and all but users' own are sure to have `name` and `choose_many`.
-    The champion, `perfect` and other value networks have the rest too.
+    Every agent has `name`, `choose` and `choose_many`. Trained policies have `move_chances` too,
+    and the champion, `perfect` and other value networks have the rest. A user's own agent keeps
+    its attributes.
     """
 
     name: str
@@ -34,6 +35,9 @@ class LoadedAgent(Protocol):
 
     def choose_many(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
         """A legal piece for each position and its die."""
+
+    def move_chances(self, position: Position, die: int) -> dict[int, float]:
+        """The probability that the policy gives to each legal piece."""
 
     def win_chances(self, position: Position) -> tuple[float, ...]:
         """Each player's chance to win, before the roll."""
@@ -50,12 +54,13 @@ def load(
 ) -> LoadedAgent:
     """The agent for a name, a run folder, a model file, a Python file or `module:attribute`.
 
-    The names are `random`, `easy`, `normal`, `hard`, `perfect`, `champion-v1`, `champion-v2`, and
-    `champion` for the newest. The champion and other value networks take a search depth, as in
-    `champion:1`, and `+exact` to play solved endgames perfectly.
+    The names are `random`, `easy`, `normal`, `hard`, `perfect`, `champion` and `exploiter`. The
+    last two are the newest versions, and `champion-v1` and the like never change. Value networks
+    take a search depth, as in `champion:1`, and `+exact` to play solved endgames perfectly.
 
     `mine.py:Name` and `module:Name` name an agent, or a class or function that makes one. Plain
-    `mine.py` takes the file's `Agent`, or else its only class with `choose`.
+    `mine.py` takes the file's `Agent`, or else its only class with `choose` or `choose_many`. The
+    file's code runs in its own folder, and imports the modules beside it.
 
     Args:
         spec: What to load.
@@ -80,7 +85,9 @@ def load(
     return cast(LoadedAgent, agent)
 
 
-def _load_base(name: AgentName, seed: int | None, allow_pickle: bool, trust_code: bool) -> Agent:
+def _load_base(
+    name: AgentName, seed: int | None, allow_pickle: bool, trust_code: bool
+) -> BatchAgent:
     if name.is_code:
         return load_own(name, seed)
     if name.kind == "model":
@@ -89,6 +96,8 @@ def _load_base(name: AgentName, seed: int | None, allow_pickle: bool, trust_code
         return ScriptedBot(name.source, seed)
     if name.source in champion.NAMES:
         return champion.champion(name.source)
+    if name.source in exploiter.NAMES:
+        return exploiter.exploiter(name.source)
     if name.source == "perfect":
         from ludo_agents.solver.perfect import perfect
 
@@ -101,19 +110,23 @@ def _load_base(name: AgentName, seed: int | None, allow_pickle: bool, trust_code
     )
 
 
-def _with_search(agent: Agent, name: AgentName) -> Agent:
-    if not isinstance(agent, SearchAgent):
+def _with_search(agent: BatchAgent, name: AgentName) -> BatchAgent:
+    if isinstance(agent, AdaptedAgent):
+        return AdaptedAgent(_with_search(agent.agent, name), str(name), agent.surroundings)
+    if not isinstance(agent, LookaheadAgent):
         raise LudoError("only the champion and other value networks can search")
-    leaf = agent.search.leaf
     if name.exact:
         from ludo_agents.solver.endgame import with_exact_endgame
 
-        leaf = with_exact_endgame(leaf)
-    depth = agent.search.depth if name.depth is None else name.depth
-    return SearchAgent(versioned_name(str(name)), Search(leaf, depth), agent.rules)
+        if not isinstance(agent, SearchAgent):
+            raise LudoError("a solved endgame assumes a perfect rival, and this agent does not")
+        agent = agent.with_leaf(with_exact_endgame)
+    searching = agent.with_depth(agent.depth if name.depth is None else name.depth)
+    searching.name = versioned_name(str(name))
+    return searching
 
 
-def _load_file(path: Path, name: str, allow_pickle: bool, trust_code: bool) -> Agent:
+def _load_file(path: Path, name: str, allow_pickle: bool, trust_code: bool) -> BatchAgent:
     if path.is_dir():
         if not (path / BEST_MODEL).exists():
             raise LudoError(f"{path} is not a run folder with a model: it has no {BEST_MODEL}")
@@ -132,11 +145,9 @@ def _load_file(path: Path, name: str, allow_pickle: bool, trust_code: bool) -> A
         return from_model(model, name, trust_code=trust_code)
 
 
-def from_model(model: Model, name: str, trust_code: bool = False) -> Agent:
+def from_model(model: Model, name: str, trust_code: bool = False) -> BatchAgent:
     if model.kind == "value":
-        from ludo_agents.models.network import Network
-
-        return SearchAgent(name, Search(Network(model), 0), model.rules)
+        return exploiter.value_agent(model, name)
     if model.kind == "policy":
         from ludo_agents.models.policy import policy_agent
 

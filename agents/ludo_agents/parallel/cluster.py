@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ludo_env
-from ludo_agents.parallel.copies import pickled_with_code
+from ludo_agents.parallel.own_code import pickled_with_code
 from ludo_agents.parallel.pool import JOBS_PER_WORKER
 from ludo_agents.parallel.worker import WORKER_ENVIRONMENT
 from ludo_env.errors import LudoError, brief, require

@@ -10,21 +10,18 @@ import io
 import marshal
 import pickle
 import random
-import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib import metadata
-from pathlib import Path
-from types import CodeType, ModuleType
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from ludo_agents.builtin.scripted import ScriptedBot
+from ludo_agents.parallel.own_code import own_modules, own_modules_by_value, pickled_with_code  # noqa: F401
 from ludo_env.agent import Agent, name_of
-from ludo_env.errors import OUR_PACKAGES, AgentError
+from ludo_env.errors import AgentError
 
 _GENERATORS: dict[type, Callable[[int], object]] = {
     random.Random: random.Random,
@@ -46,7 +43,7 @@ class Copies:
         self._remake = None
         file = io.BytesIO()
         try:
-            with _own_modules_by_value():
+            with own_modules_by_value():
                 _Pickler(file).dump(agent)
         except Exception as error:
             if remake is None:
@@ -81,63 +78,6 @@ def seed_globals(seed: int) -> None:
     np.random.seed(seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
-
-
-def pickled_with_code(value: object) -> bytes:
-    """For `pickle.loads` in a process that may be unable to import the user's modules."""
-    with _own_modules_by_value():
-        return cloudpickle.dumps(value)
-
-
-def own_modules() -> list[ModuleType]:
-    """The modules in use that may be missing on a worker: plain Python that no installer wrote."""
-    packages: dict[str, list[ModuleType]] = {}
-    for name, module in list(sys.modules.items()):
-        if getattr(module, "__dict__", {}).get("__name__") == name and _file_of(module):
-            packages.setdefault(name.partition(".")[0], []).append(module)
-    return [
-        module
-        for top, modules in packages.items()
-        if top not in (*OUR_PACKAGES, "__main__") and top not in sys.stdlib_module_names
-        if all(_file_of(each).endswith(".py") for each in modules)
-        if not _is_installed(top, modules[0])
-        for module in modules
-    ]
-
-
-def _file_of(module: ModuleType) -> str:
-    file = vars(module).get("__file__")
-    return file if isinstance(file, str) else ""
-
-
-def _is_installed(top: str, module: ModuleType) -> bool:
-    folders = Path(_file_of(module)).parents
-    depth = module.__name__.count(".") + ("__path__" in vars(module))
-    return depth < len(folders) and top in _installed_in(folders[depth])
-
-
-@functools.cache
-def _installed_in(folder: Path) -> set[str]:
-    """The top-level names in the file lists that installers have left in this folder."""
-    names = set()
-    for package in metadata.distributions(path=[str(folder)]):
-        if not package.read_text("SOURCES.txt"):  # That marks a project's own checkout.
-            listed = package.read_text("RECORD") or package.read_text("top_level.txt") or ""
-            names |= {re.split(r"[/.,]", line, maxsplit=1)[0] for line in listed.splitlines()}
-    return names
-
-
-@contextmanager
-def _own_modules_by_value() -> Iterator[None]:
-    already = cloudpickle.list_registry_pickle_by_value()
-    own = [module for module in own_modules() if module.__name__ not in already]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
 def _cached(function: Callable[..., Any], settings: dict[str, Any]) -> Callable[..., Any]:

@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager
 from typing import Any, Literal, TypeVar
 
 from ludo_agents.parallel.cluster import Cluster
-from ludo_agents.parallel.copies import pickled_with_code
+from ludo_agents.parallel.own_code import pickled_with_code
 from ludo_agents.parallel.pool import JOBS_PER_WORKER, Pool
 from ludo_agents.parallel.worker import Worker
 from ludo_env.compiled.threads import MAX_WORKERS, available_cores
