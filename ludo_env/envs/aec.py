@@ -109,19 +109,19 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         stepper = self._stepper
         if self._over or not stepper.ready:
             return self._retire(action)
-        outcome = stepper.step_one(action)
+        player, self._legal, terminated, truncated, illegal, _, _, _ = stepper.step_one(action)
         actor, agents = self.agent_selection, self.possible_agents
-        self.agent_selection = self._mover = agents[outcome.player]
-        self._legal, self._cumulative_rewards[actor] = outcome.legal, 0.0
-        if outcome.terminated or self._pays_every_step:
+        self.agent_selection = self._mover = agents[player]
+        self._cumulative_rewards[actor] = 0.0
+        if terminated or self._pays_every_step:
             self.rewards = dict(zip(agents, stepper.rewards[0].tolist(), strict=True))
             self._accumulate_rewards()
-        if outcome.illegal or self.infos[actor]["illegal_action"]:
-            self.infos[actor] = {"illegal_action": outcome.illegal, "place": 0}
+        if illegal or self.infos[actor]["illegal_action"]:
+            self.infos[actor] = {"illegal_action": illegal, "place": 0}
             if self._forfeit_is_news:
                 self._announce_forfeit()
-        if outcome.terminated or outcome.truncated:
-            self._end(outcome.terminated, outcome.illegal and self._settings.illegal == "lose")
+        if terminated or truncated:
+            self._end(terminated, illegal and self._settings.illegal == "lose")
         if self._display.mode == "human":
             self.render()
 

@@ -137,7 +137,7 @@ class BaseEnv:
         self._stepper.reseed(keys, seed)
 
     def _deal(self, seed: Seed, starts: np.ndarray) -> None:
-        spared = starts["plays_on"] if starts["plays_on"].any() else None
+        spared = starts["plays_on"] if np.count_nonzero(starts["plays_on"]) else None
         if spared is not None:
             self._stepper.require_ready()
         if seed is not None:

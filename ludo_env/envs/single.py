@@ -63,12 +63,11 @@ class LudoEnv(OneGameEnv, gymnasium.Env[np.ndarray, Any]):
         if self._over or not stepper.ready:
             stepper.require_ready()
             raise ResetNeededError("the episode is over: call reset()")
-        outcome = stepper.step_one(action)
-        self._over = outcome.terminated or outcome.truncated
-        if outcome.illegal and self._forfeit_is_news:
+        seat, legal, terminated, truncated, illegal, place, _, _ = stepper.step_one(action)
+        self._over = terminated or truncated
+        if illegal and self._forfeit_is_news:
             self._announce_forfeit()
         if self._display.mode == "human":
             self.render()
         seen, reward = stepper.encoder.one(stepper.sights), stepper.rewards.item(0)
-        info = info_of(outcome.player, outcome.legal, outcome.illegal, outcome.place)
-        return seen, reward, outcome.terminated, outcome.truncated, info
+        return seen, reward, terminated, truncated, info_of(seat, legal, illegal, place)

@@ -125,7 +125,7 @@ class Stepper:
         options, agents = self.options, self._seating.agents
         rivals = [agent for agent in agents if agent is not None]
         are_compiled = all(isinstance(agent, CompiledAgent) for agent in rivals)
-        self._setup["plays_inside"] = are_compiled and self.log is None
+        self._setup["plays_inside"] = plays_inside = are_compiled and self.log is None
         can_share = self.log is None and all(agent.is_thread_safe for agent in rivals)
         least = _GAMES_PER_THREAD if are_compiled else _GAMES_PER_THREAD_AGAINST_NETWORKS
         arrays = self.games, self.episodes, self._actions, self.outcomes, self.rewards, self.sights
@@ -134,10 +134,13 @@ class Stepper:
             policies = policies_of(self.rules, agents, auto_move=options.auto_move)
             parts = (array[rows] for array in arrays)
             self._shares.append((rows, (self._setup, policies, self._seating.odds, *parts)))
+        # A single game's step takes a few microseconds, so it skips Python's part if it has none.
+        needs_python = self._keeps_transitions or options.illegal == "raise" or not plays_inside
+        self._whole_step: Any = () if needs_python else (*self._shares[0][1], _NO_CHANGES, True)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the shares, which hold views of the arrays and addresses in this process."""
-        return vars(self) | {"_shares": []}
+        return vars(self) | {"_shares": [], "_whole_step": ()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():  # Ray hands over arrays that are read-only.
@@ -190,7 +193,7 @@ class Stepper:
         self._changes = _NO_CHANGES
         for share in self._shares:
             self._play(share, new_step=False)
-        for row in (self.episodes["phase"] == episodes.NEVER_ASKED).nonzero()[0]:
+        if (row := self.episodes["phase"].tobytes().find(episodes.NEVER_ASKED)) >= 0:
             start = from_element(self.rules, starts["state"][row])
             hint = ": pass auto_move=False to be asked for forced moves" * self.options.auto_move
             raise LudoError(
@@ -205,9 +208,11 @@ class Stepper:
     def step_one(self, action: object) -> Outcome:
         """Step a single game, which must be waiting for an action."""
         self._actions[0] = whole_number("an action", action, 0, PIECES - 1)
-        if self.options.illegal == "raise":
+        if self._whole_step:
+            episodes.run(*self._whole_step)
+        else:
             self._check_actions()
-        self._step(self._play)
+            self._step(self._play)
         return _outcome_from(self.outcomes.tobytes())
 
     def step_all(self, actions: object, *, with_finals: bool = False) -> Step:
