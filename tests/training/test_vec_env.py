@@ -5,11 +5,12 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Discrete
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3 import PPO
-from stable_baselines3.common import env_util
+from stable_baselines3.common import env_util, evaluation
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
@@ -119,13 +120,47 @@ def test_stock_maskable_ppo_trains_and_evaluates_through_sb3s_wrappers(tmp_path)
 
 
 @pytest.mark.parametrize("observation", ["tactical", "onehot", "board"])
-def test_our_networks_work_in_stock_sb3_and_their_models_play(observation, tmp_path):
-    envs = ludo_training.make_vec_env(8, SHORT, seed=0, observation=observation, illegal="random")
+def test_our_networks_learn_in_stock_sb3_and_never_pick_a_piece_that_cannot_move(
+    observation, tmp_path
+):
+    envs = ludo_training.make_vec_env(8, SHORT, seed=0, observation=observation, illegal="raise")
     pairs = (MaskablePPO, ludo_training.MaskableLudoPolicy), (PPO, ludo_training.LudoPolicy)
     for algorithm, policy in pairs:
         model = algorithm(policy, envs, n_steps=16, n_epochs=1, seed=0)
         before = model.policy.parameters_to_vector().copy()
         model.learn(128).save(tmp_path / "model.zip")
         assert not np.array_equal(model.policy.parameters_to_vector(), before)
-        agent = ludo_agents.load(tmp_path / "model.zip", allow_pickle=True)
-        assert ludo_agents.evaluate(agent, rules=SHORT, games=8).games == 8
+        evaluation.evaluate_policy(model, envs, 8, deterministic=False)  # It passes no masks.
+    agent = ludo_agents.load(tmp_path / "model.zip", allow_pickle=True)
+    assert ludo_agents.evaluate(agent, rules=SHORT, games=8).games == 8
+
+
+def policy_for(space, **options):
+    return ludo_training.MaskableLudoPolicy(space, Discrete(4), lambda _: 0.0, **options)
+
+
+def test_net_arch_sets_the_widths_and_options_with_no_effect_are_refused(tmp_path):
+    space = ludo_training.make_vec_env(1, SHORT).observation_space
+    policy = policy_for(space, net_arch={"pi": [8], "vf": [16, 4]})
+    assert str(policy) == str(policy_for(space, policy_layers=[8], value_layers=[16, 4]))
+    policy.save(tmp_path / "policy.pt")
+    assert str(type(policy).load(tmp_path / "policy.pt")) == str(policy)
+    for options, message in (
+        ({"net_arch": []}, "net_arch"),
+        ({"net_arch": [8], "value_layers": [8]}, "not both"),
+        ({"activation_fn": torch.nn.Tanh}, "activation_fn"),
+        ({"rules": "standard"}, "other rules"),
+    ):
+        with pytest.raises(LudoError, match=message):
+            policy_for(space, **options)
+
+
+def test_a_model_whose_space_does_not_name_its_rules_is_built_as_it_was_saved():
+    space = ludo_training.make_vec_env(1, SHORT, observation="onehot").observation_space
+    del space.ludo
+    with pytest.warns(UserWarning, match="built without"):
+        policy = policy_for(space, net_arch=[8])
+    assert policy.mlp_extractor.scorer.move_input.out_features == 32
+    assert policy.predict(space.sample(), action_masks=np.arange(4) == 2)[0] == 2
+    with pytest.raises(LudoError, match="custom_objects"):
+        policy.predict(space.sample())
