@@ -10,6 +10,8 @@ import torch
 
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
+from ludo_agents.models.policy import policy_agent
+from ludo_env.agent import BatchAgent
 from ludo_env.compiled.dice import derive_key, key_from_seed
 from ludo_env.envs.self_play import SelfPlayEnv
 from ludo_env.errors import LudoError, located
@@ -147,6 +149,9 @@ class PpoLearner:
         with torch.no_grad():
             drift = (ratio - 1 - log_ratio).mean(), ((ratio - 1).abs() > clip).float().mean()
             return torch.stack([policy_loss, value_loss, entropy_loss, *drift])
+
+    def agent(self, model: Model) -> BatchAgent:
+        return policy_agent(model, "learner", trust_code=True)
 
     def export(self) -> Model:
         details = {"observation": self._settings.observation}
