@@ -1,4 +1,7 @@
-"""The engine and the environments against their peers."""
+"""The engine and the environments against their peers, and against what bounds them.
+
+`python -m benchmarks.stepping` prints only the second kind of row, in about half a minute.
+"""
 
 import itertools
 import os
@@ -13,10 +16,8 @@ import pettingzoo
 
 import ludo_agents
 import ludo_env
-from benchmarks import peers
 from benchmarks.release import in_process
 from benchmarks.timing import Row, Work, comparison, median_rates
-from ludo_agents.arena.match import play_match
 from ludo_env import Position, Rules
 from ludo_env.compiled.dice import KEY_LIMIT
 from ludo_env.compiled.loop import LIVE_GAME, deal_all
@@ -25,6 +26,8 @@ from ludo_env.position import to_states
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
 PGX_PYTHON = os.environ.get("PGX_PYTHON", "benchmarks/.venvs/pgx/bin/python")
+NETWORKS = {"`champion:0`": "champion:0", "a PPO model": "tests/fixtures/policy-v1.safetensors"}
+TWO_PLAYERS = Rules(players=2)
 
 
 def whole_games(bot: str) -> Work:
@@ -41,25 +44,39 @@ def whole_games(bot: str) -> Work:
     return work
 
 
-def vector_steps() -> Work:
+def vector_steps(
+    opponent: str = "random", observation: str = "onehot", games: int = 4096, workers: int = 2
+) -> Work:
     """A step is one random legal move by the learner, and every roll up to its next choice."""
-    envs = gymnasium.make_vec(
-        "Ludo-v0", 4096, rules=Rules(players=2), opponents="random", observation="onehot", workers=2
-    )
+    options = {"opponents": opponent, "observation": observation, "workers": workers}
+    envs = gymnasium.make_vec("Ludo-v0", games, rules=TWO_PLAYERS, **options)
     _, info = envs.reset(seed=0)
     resetting = 0
     # Drawn beforehand, so that picking the actions costs little.
-    ranks = np.tile(np.arange(1, 5, dtype=np.int8), (61, envs.num_envs, 1))
+    ranks = np.tile(np.arange(1, 5, dtype=np.int8), (61, games, 1))
     preferences = itertools.cycle(np.random.default_rng(0).permuted(ranks, axis=2))
 
     def work() -> int:
         nonlocal info, resetting
         actions = (info["action_mask"] * next(preferences)).argmax(axis=1)
         _, _, terminated, _, info = envs.step(actions)
-        decisions, resetting = envs.num_envs - resetting, int(np.count_nonzero(terminated))
+        decisions, resetting = games - resetting, int(np.count_nonzero(terminated))
         return decisions
 
+    for _ in range(60):  # Until the games are at all stages.
+        work()
     return work
+
+
+def choices_on_two_cores(name: str) -> Work:
+    """A step is one row of `choose_many`, in two threads that each take 8,192 real decisions."""
+    agent, pool = ludo_agents.load(name), ThreadPoolExecutor(2)
+    envs = ludo_env.self_play_env(8192, TWO_PLAYERS, illegal="random")
+    envs.reset(seed=0)
+    for actions in np.random.default_rng(0).integers(4, size=(200, envs.num_envs)):
+        envs.step(actions)
+    positions, dice = [envs.positions] * 2, [envs.dice] * 2
+    return lambda: sum(map(len, pool.map(agent.choose_many, positions, dice)))
 
 
 def aec_loop(env: pettingzoo.AECEnv) -> Work:
@@ -82,8 +99,8 @@ def aec_loop(env: pettingzoo.AECEnv) -> Work:
 
 def match_games(name: str, games: int, workers: int) -> Work:
     """A step is one four-player game against Hard, played as `ludo bench` plays it."""
-    agent, hard = ludo_agents.load(name), ludo_agents.load("hard")
-    return lambda: play_match(agent, hard, Rules(), games, 0, workers).games
+    agent = ludo_agents.load(name)
+    return lambda: ludo_agents.evaluate(agent, "hard", Rules(), games, 0, workers=workers).games
 
 
 def separate_loops(threads: int) -> Work:
@@ -97,7 +114,24 @@ def separate_loops(threads: int) -> Work:
     return work
 
 
+def rows_against_bounds() -> Iterator[Row]:
+    for label, name in NETWORKS.items():
+        steps = partial(vector_steps, name, "tactical")
+        many, few, bound = median_rates(steps(), steps(512), choices_on_two_cores(name))
+        work = f"Vector steps against {label}"
+        yield comparison(f"{work}, 4,096 games", many, "Its `choose_many` on two cores", bound)
+        yield comparison(f"{work}, 512 games", few, "The same with 4,096", many)
+
+    steps = partial(vector_steps, "hard", "tactical")
+    two, *alone = median_rates(steps(), steps(512, workers=1), steps(workers=1))
+    for games, one in zip(("512", "4,096"), alone, strict=True):
+        work = "Vector steps against Hard, 4,096 games"
+        yield comparison(work, two, f"One thread with {games}", one)
+
+
 def rows() -> Iterator[Row]:
+    from benchmarks import peers  # They need the `bench` extra.
+
     ours, hard, maedn, ludopy = median_rates(
         whole_games("random"), whole_games("hard"), peers.maedn_in_cpp(), peers.ludopy_games()
     )
@@ -112,6 +146,8 @@ def rows() -> Iterator[Row]:
         with in_process(os.environ | {"BENCH_PYTHON": PGX_PYTHON}, peers.pgx_steps, game) as pgx:
             ours, theirs = median_rates(vector_steps(), pgx)
         yield comparison("Vector steps", ours, f"Pgx `{game}`", theirs)
+
+    yield from rows_against_bounds()
 
     connect_four = pettingzoo.make("aec", "classic/connect_four_v3")
     ours, theirs = median_rates(aec_loop(ludo_env.env()), aec_loop(connect_four))
@@ -129,15 +165,23 @@ def rows() -> Iterator[Row]:
 
 
 def footnote() -> str:
+    from benchmarks import peers
+
     works = {
         "Our games": whole_games,
         "`maedn` in C++": peers.maedn_in_cpp,
         "`ludopy`": peers.ludopy_games,
         "Our vector environment": vector_steps,
         "`maedn` from Python": peers.maedn_from_python,
+        "`choose_many`": choices_on_two_cores,
         "Pgx": peers.pgx_steps,
         "Both AEC loops": aec_loop,
         "`ludo bench`": match_games,
         "The control": separate_loops,
     }
     return "\n".join(f"- {name}: {work.__doc__}" for name, work in works.items())
+
+
+if __name__ == "__main__":
+    for row in rows_against_bounds():
+        print(" | ".join(row), flush=True)
