@@ -13,9 +13,10 @@ _Share = TypeVar("_Share")
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may use, within its affinity and any container's quota."""
+    import loky  # Slow to import, and a single environment never asks.
+
+    return loky.cpu_count()
 
 
 @functools.cache

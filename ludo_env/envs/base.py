@@ -174,13 +174,19 @@ class BaseEnv:
     @property
     def games(self) -> list[Game]:
         """Each episode so far, with every roll. It needs `record=True`."""
-        return [episode.game() for episode in self._log().current.values()]
+        return list(map(self._game, range(len(self._stepper.games))))
 
     @property
     def finished_games(self) -> list[Game | None]:
         """The last episode that ended in each game, which the next deal does not replace."""
-        finished = map(self._log().finished.get, range(len(self._stepper.games)))
-        return [episode.game() if episode else None for episode in finished]
+        return list(map(self._finished_game, range(len(self._stepper.games))))
+
+    def _game(self, row: int) -> Game:
+        return self._log().current[row].game()
+
+    def _finished_game(self, row: int) -> Game | None:
+        episode = self._log().finished.get(row)
+        return episode.game() if episode else None
 
     def _log(self) -> RollLog:
         if not self._settings.record:
@@ -222,12 +228,12 @@ class OneGameEnv(BaseEnv):
     @property
     def game(self) -> Game:
         """The episode so far, with every roll. It needs `record=True`."""
-        return self.games[0]
+        return self._game(0)
 
     @property
     def finished_game(self) -> Game | None:
         """The last episode that ended, which a reset does not replace."""
-        return self.finished_games[0]
+        return self._finished_game(0)
 
     def action_masks(self) -> np.ndarray:
         """Which pieces may move, as sb3-contrib asks for it."""

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -23,11 +23,11 @@ from ludo_env.envs.single import info_of
 # The attributes of a single environment that `get_attr` answers for each game.
 _SHARED = (*OPTION_NAMES, "metadata", "spec", "np_random", "np_random_seed")
 _SHARED += ("observation_space", "action_space")
-_OF_EACH_GAME = {
-    "position": "positions",
-    "die": "dice",
-    "game": "games",
-    "finished_game": "finished_games",
+_OF_EACH_GAME: dict[str, Callable[[BaseEnv, int], Any]] = {
+    "position": lambda envs, row: envs._stepper.position(row),
+    "die": lambda envs, row: envs._stepper.die(row),
+    "game": BaseEnv._game,
+    "finished_game": BaseEnv._finished_game,
 }
 _METHODS = ("action_masks", "render", "set_opponents", "get_wrapper_attr")
 
@@ -129,8 +129,7 @@ class LudoVecEnv(VecEnv, BaseEnv):
         if attr_name in _SHARED:
             return [getattr(self, attr_name)] * len(rows)
         if attr_name in _OF_EACH_GAME:
-            values = getattr(self, _OF_EACH_GAME[attr_name])
-            return [int(values[row]) if attr_name == "die" else values[row] for row in rows]
+            return [_OF_EACH_GAME[attr_name](self, row) for row in rows]
         if attr_name in _METHODS:
             return [functools.partial(self._call_in, row, attr_name) for row in rows]
         if not self._notes.get(attr_name, {}).keys() >= set(rows):
