@@ -9,17 +9,21 @@ from ludo_env.envs.aec import LudoAECEnv as env
 from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
 from ludo_env.envs.transition import Transition
 from ludo_env.errors import LudoError
-from ludo_env.game import Game
+from ludo_env.game import Forfeit, Game
+from ludo_env.move import Move, Moves
 from ludo_env.observations.fields import ObservationLayout, observation_layout
 from ludo_env.position import Position
 from ludo_env.rules import Rules
 from ludo_env.turn import Turn
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Agent",
+    "Forfeit",
     "Game",
     "LudoError",
+    "Move",
+    "Moves",
     "ObservationLayout",
     "Position",
     "PositionBatch",

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
+from ludo_env.compiled.policies import Bot
 from ludo_env.core.board import PIECES
 from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described
 from ludo_env.files.validation import as_array, whole_number
@@ -117,15 +118,13 @@ class BatchAgent(abc.ABC):
 
 
 class CompiledAgent(BatchAgent):
-    """An agent of ours that kernels call directly; `lanes.answering` shows how."""
+    """An agent of ours that the compiled loop asks directly."""
 
-    @property
+    is_scripted = False  # True if it answers far sooner than a network does.
+
     @abc.abstractmethod
-    def address(self) -> int:
-        """From `jit.address_of`. It holds for this process only, so never store it."""
-
-    def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
-        return self.pieces_for(rules, states, dice)  # type: ignore[attr-defined,no-any-return]
+    def bot_for(self, rules: Rules) -> Bot | None:
+        """How the loop calls it under these rules, or None if it must be asked from Python."""
 
 
 class AdaptedAgent(BatchAgent):

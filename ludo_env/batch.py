@@ -1,20 +1,35 @@
 """Many positions at once: the checked way into the engine for arrays."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_env.compiled.batch_kernels import draw_first_movers, expand, find_legal, judge, play_all
-from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed
+from ludo_env.compiled.batch_kernels import (
+    draw_first_movers,
+    find_legal,
+    judge,
+    list_moves,
+    play_all,
+)
+from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed, keys_from_seed
+from ludo_env.compiled.records import STATE
 from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
-from ludo_env.core.state import NO_PIECE, NOBODY, STATE, player_of
+from ludo_env.core.flags import player_of
+from ludo_env.core.state import NO_PIECE, NOBODY, TURN_MEMORY
 from ludo_env.errors import LudoError, brief, located
-from ludo_env.files.validation import choose_name, whole_number
+from ludo_env.files.validation import as_array, choose_name, plain, whole_number
+from ludo_env.move import Moves
 from ludo_env.observations.encoder import OBSERVATIONS, encoder_for
-from ludo_env.position import Position, from_element, to_states
+from ludo_env.position import (
+    Position,
+    from_element,
+    highest_memory,
+    remembers_last_moved,
+    to_states,
+)
 from ludo_env.rules import Rules, RulesLike, checked_rules, pack
 
 MAX_START = 2**26
@@ -46,25 +61,37 @@ class PositionBatch:
         to_move: ArrayLike,
         sixes: ArrayLike | None = None,
         last_moved: ArrayLike | None = None,
+        tried: ArrayLike | None = None,
     ) -> None:
         self._rules = rules = checked_rules(rules)
         progress = _integers("pieces", pieces, (None, len(rules.colours), rules.pieces))
-        shape = (len(progress),)
-        self._states = _checked_states(
-            rules,
-            progress,
-            _integers("to_move", _colour_indices(rules, to_move), shape),
-            _integers("sixes", 0 if sixes is None else sixes, shape),
-            _integers("last_moved", NO_PIECE if last_moved is None else last_moved, shape),
-        )
+        shape, given = (len(progress),), {"sixes": sixes, "last_moved": last_moved, "tried": tried}
+        memory = {
+            name: _integers(name, TURN_MEMORY[name] if values is None else values, shape)
+            for name, values in given.items()
+        }
+        movers = _integers("to_move", _colour_indices(rules, to_move), shape)
+        self._states = _checked_states(rules, progress, movers, memory)
 
     @classmethod
-    def start(cls, rules: RulesLike, count: int, seed: int | None = None) -> "PositionBatch":
-        """Every piece in its yard. Row `i` has the first mover of `Game(rules, seed + i)`."""
-        rules, key = checked_rules(rules), key_from_seed(seed)
+    def start(
+        cls, rules: RulesLike, count: int, seed: int | Sequence[int] | None = None
+    ) -> "PositionBatch":
+        """The starts of independent games, the first of which is `Game(rules, seed)`'s.
+
+        A list of seeds names each game.
+        """
+        rules, seeds = checked_rules(rules), plain(seed)
         first = np.empty(whole_number("count", count, 0, MAX_START), np.int64)
-        fits = seed is not None and seed < KEY_LIMIT - MAX_START
-        draw_first_movers(int(seed or 0) if fits else key // 2, len(rules.colours), first)
+        if not isinstance(seeds, list | tuple):
+            keys = keys_from_seed(seeds, count)
+        elif len(seeds) == count:
+            keys = np.array([key_from_seed(each) for each in seeds], np.int64)
+        else:
+            raise LudoError(
+                f"expected one seed, or one for each of {count} games, not {len(seeds)}"
+            )
+        draw_first_movers(keys, len(rules.colours), first)
         starts = to_states(Position.start(rules, colour) for colour in rules.colours)
         return from_states(rules, starts.take(first))
 
@@ -120,6 +147,11 @@ class PositionBatch:
         return _frozen(self._states["last_moved"])
 
     @functools.cached_property
+    def tried(self) -> np.ndarray:
+        """How many of its three tries to get out the mover has used."""
+        return _frozen(self._states["tried"])
+
+    @functools.cached_property
     def winner(self) -> np.ndarray:
         """The player who has won (under `teams` the lower of the two), or -1."""
         return _frozen(self._states["winner"])
@@ -129,6 +161,10 @@ class PositionBatch:
         legal = np.empty(len(self), np.int8)
         find_legal(pack(self._rules), self._states, checked_dice(self, dice), legal)
         return MASKS.take(legal, axis=0).view(bool)
+
+    def moves(self, dice: ArrayLike) -> Moves:
+        """What each piece's move would do with each row's roll."""
+        return Moves(pack(self._rules), self._states, checked_dice(self, dice))
 
     def play(self, dice: ArrayLike, pieces: ArrayLike) -> "PositionBatch":
         """The batch after these rolls and moves, with -1 for no move. Finished games stay."""
@@ -147,11 +183,10 @@ class PositionBatch:
         Rows ascend, and each is there at least once: a pass or a finished game has piece -1.
         Of pieces that stand together, only the lowest is listed.
         """
-        after = np.empty(PIECES * len(self), STATE)
-        rows, pieces = np.empty((2, len(after)), np.int64)
         dice = checked_dice(self, dice)
-        count = expand(pack(self._rules), self._states, dice, after, rows, pieces)
-        return from_states(self._rules, after[:count]), rows[:count], pieces[:count]
+        moves, after = list_moves(pack(self._rules), self._states, dice, by_piece=True)
+        rows, pieces = (moves[name].astype(np.int64) for name in ("roll", "piece"))
+        return from_states(self._rules, after), rows, pieces
 
     def observe(
         self,
@@ -182,15 +217,13 @@ class PositionBatch:
         if isinstance(rows, slice):
             return from_states(self._rules, self._states[rows])
         count = len(self)
-        if np.ndim(rows) == 0 and isinstance(rows, SupportsIndex):
+        if (given := as_array("rows", rows)).ndim == 0 and isinstance(rows, SupportsIndex):
             if not -count <= int(rows) < count:
                 raise RowError(f"there is no row {brief(rows)} in a batch of {count}")
             return from_element(self._rules, self._states[int(rows)])
-        if (mask := np.asarray(rows)).dtype == bool:
-            if mask.shape != (count,):
-                raise RowError(f"a mask must have the shape ({count},), not {mask.shape}")
-            rows = np.flatnonzero(mask)
-        rows = _integers("rows", rows, (None,))
+        if given.dtype == bool and given.shape != (count,):
+            raise RowError(f"a mask must have the shape ({count},), not {given.shape}")
+        rows = np.flatnonzero(given) if given.dtype == bool else _integers("rows", given, (None,))
         for row in rows[(rows < -count) | (rows >= count)]:
             raise RowError(f"there is no row {row} in a batch of {count}")
         return from_states(self._rules, self._states.take(rows))
@@ -212,7 +245,8 @@ class PositionBatch:
         return f"<PositionBatch of {len(self)} under {self._rules}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PositionBatch, (self._rules, self.pieces, self.to_move, self.sixes, self.last_moved)
+        memory = (getattr(self, name) for name in TURN_MEMORY)
+        return PositionBatch, (self._rules, self.pieces, self.to_move, *memory)
 
 
 class RowError(LudoError, IndexError):
@@ -265,10 +299,7 @@ def checked_column(what: str, values: ArrayLike, count: int, low: int, high: int
 
 def _integers(what: str, values: ArrayLike, shape: tuple[int | None, ...]) -> np.ndarray:
     """`values` as kernels take them. None in `shape` is any length."""
-    try:
-        array = np.asarray(values)
-    except (ValueError, TypeError, RuntimeError) as error:  # Ragged, or a tensor on a GPU.
-        raise LudoError(f"{what}: cannot make an array of {brief(values)}: {error}") from None
+    array = as_array(what, values)
     if array.dtype.kind not in "iu" and array.size:
         raise LudoError(f"{what}: expected whole numbers, not {array.dtype}: {brief(values)}")
     if array.dtype == np.uint64:
@@ -299,41 +330,46 @@ def _stored_order(rules: Rules) -> list[int]:
 def _colour_indices(rules: Rules, to_move: Any) -> Any:
     if isinstance(to_move, str):
         return rules.colours.index(choose_name("colour to move", to_move, rules.colours))
-    if np.ndim(to_move) != 1 or np.asarray(to_move).dtype.kind != "U":
+    is_numbers = isinstance(to_move, np.ndarray) and to_move.dtype.kind != "U"
+    names = () if is_numbers else plain(to_move)
+    if not (isinstance(names, list | tuple) and any(isinstance(name, str) for name in names)):
         return to_move
     indices: dict[str, int] = {}
-    for row, name in enumerate(to_move):
+    for row, name in enumerate(map(str, names)):
         if name not in indices:
             with located(f"row {row}"):
-                indices[name] = _colour_indices(rules, str(name))
-    return [indices[name] for name in to_move]
+                indices[name] = _colour_indices(rules, name)
+    return [indices[name] for name in names]
 
 
 def _checked_states(
-    rules: Rules, progress: np.ndarray, mover: np.ndarray, sixes: np.ndarray, last: np.ndarray
+    rules: Rules, progress: np.ndarray, movers: np.ndarray, memory: dict[str, np.ndarray]
 ) -> np.ndarray:
     """The STATE array. Arrays find the first bad row, and `Position` says what is wrong there."""
-    count, colours = len(progress), len(rules.colours)
-    seat, remembered = mover.clip(0, colours - 1), last.clip(0, rules.pieces - 1)
-    bad = ((progress < YARD) | (progress > HOME)).any(axis=(1, 2)) | (mover != seat)
-    bad |= (sixes < 0) | (sixes > (0 if rules.three_sixes == "ignore" else 2))
-    in_yard = progress[np.arange(count), seat, remembered] == YARD
-    bad |= (last != NO_PIECE) & ((last != remembered) | (sixes == 0) | in_yard)
-
+    count, last_colour = len(progress), len(rules.colours) - 1
     stored = np.full((count, len(COLOURS), PIECES), HOME + 1, np.int8)
     stored[:, _stored_order(rules), : rules.pieces] = progress.clip(YARD, HOME) + 1
     states = np.zeros(count, STATE)
     states["red_yellow"], states["green_blue"] = stored.reshape(count, 2, 8).view(np.int64).T[0]
-    states["colour"], states["sixes"] = _colours_of(rules)[seat], sixes
-    states["last_moved"] = last if rules.three_sixes == "send_back" else NO_PIECE
+    states["colour"] = _colours_of(rules)[movers.clip(0, last_colour)]
+    bad = ((progress < YARD) | (progress > HOME)).any(axis=(1, 2))
+    bad |= (movers < 0) | (movers > last_colour)
+    for name, values in memory.items():
+        states[name] = values.clip(TURN_MEMORY[name], highest_memory(rules)[name])
+        bad |= states[name] != values
     judge(pack(rules), states, bad)
     for row in np.flatnonzero(bad):
         with located(f"row {row}"):
             Position(
                 rules,
                 dict(zip(rules.colours, progress[row].tolist(), strict=True)),
-                rules.colours[whole_number("to_move", int(mover[row]), 0, colours - 1)],
-                int(sixes[row]),
-                None if last[row] == NO_PIECE else int(last[row]),
+                rules.colours[whole_number("to_move", int(movers[row]), 0, last_colour)],
+                **{
+                    name: int(at[row])
+                    for name, at in memory.items()
+                    if at[row] != TURN_MEMORY[name]
+                },
             )
+    if not remembers_last_moved(rules):
+        states["last_moved"] = NO_PIECE
     return states

@@ -1,5 +1,6 @@
 """An immutable position: the checked way into the engine."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -8,21 +9,19 @@ from typing import Any
 import numpy as np
 
 from ludo_env.compiled.jit import kernel
-from ludo_env.core.board import (
-    COLOURS,
-    HOME,
-    PIECES,
-    SAFE_SQUARES,
-    START,
-    TRACK_END,
-    YARD,
-    square_of,
-)
-from ludo_env.core.engine import movable, pieces_on, place_of, play, survey
-from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, pieces_of, player_of, progress_of
+from ludo_env.compiled.records import STATE
+from ludo_env.core import validity
+from ludo_env.core.board import COLOURS, HOME, PIECES, START, TRACK_END, YARD, bit, square_of
+from ludo_env.core.engine import REFUSALS, Refusal, movable, play, refusal
+from ludo_env.core.flags import player_of
+from ludo_env.core.places import place_of
+from ludo_env.core.state import NO_PIECE, NOBODY, TURN_MEMORY, State, pieces_of, progress_of
+from ludo_env.core.view import pieces_on, survey
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name, named_fields, whole_number
+from ludo_env.move import Move, moves_of
 from ludo_env.rules import Rules, RulesLike, checked_rules, pack, teams_of
+from ludo_env.words.position import describe_position
 
 MAX_TEXT_LENGTH = 1000
 
@@ -36,6 +35,11 @@ def _legal_pieces(flags: int, state: State, die: int) -> int:
 @kernel
 def _play(flags: int, state: State, die: int, piece: int) -> State:
     return play(flags, state, survey(flags, state, state.colour), die, piece)
+
+
+@kernel
+def _refusal(flags: int, state: State, die: int, squares: int) -> int:
+    return refusal(flags, state, survey(flags, state, state.colour), die, squares)
 
 
 @kernel
@@ -60,30 +64,31 @@ class Position:
         to_move: str = "red",
         sixes: int = 0,
         last_moved: int | None = None,
+        tried: int = 0,
     ) -> None:
         self._rules = rules = checked_rules(rules)
         self._flags = pack(rules)
         progress = _checked_pieces(rules, pieces)
-        to_move = choose_name("colour to move", to_move, rules.colours)
-        winner = _winner(rules, progress)
-        if winner == NOBODY and min(progress[to_move]) == HOME:
-            raise LudoError(f"{to_move} is all home, so it cannot be to move")
-        sixes, remembered = _checked_run(rules, progress[to_move], sixes, last_moved)
-        red, green, yellow, blue = (_packed(progress.get(colour, ())) for colour in COLOURS)
-        self._state = State(
-            red | yellow << 32,
-            green | blue << 32,
-            COLOURS.index(to_move),
-            sixes,
-            remembered,
-            winner,
-        )
+        colour = COLOURS.index(choose_name("colour to move", to_move, rules.colours))
+        red, green, yellow, blue = (_packed(progress.get(name, ())) for name in COLOURS)
+        board = red | yellow << 32, green | blue << 32
+        given = {"sixes": sixes, "last_moved": last_moved, "tried": tried}
+        memory = {
+            name: whole_number(name, value, 0, highest_memory(rules)[name])
+            for name, value in given.items()
+            if value is not None or name != "last_moved"
+        }
+        state = State(*board, colour, winner=validity.winner_of(self._flags, board), **memory)
+        if (flaw := validity.flaw_of(self._flags, state)).kind != validity.SOUND:
+            raise LudoError(_in_words(rules, state, flaw))
+        self._state = state if remembers_last_moved(rules) else state._replace(last_moved=NO_PIECE)
 
     @classmethod
     def start(cls, rules: RulesLike, first: str = "red") -> "Position":
-        """Every piece in its yard, with `first` to roll."""
+        """The start of a game, with `first` to roll."""
         rules = checked_rules(rules)
-        return cls(rules, dict.fromkeys(rules.colours, (YARD,) * rules.pieces), first)
+        pieces = [START if piece < rules.pieces_out else YARD for piece in range(rules.pieces)]
+        return cls(rules, dict.fromkeys(rules.colours, pieces), first)
 
     @classmethod
     def parse(cls, text: str, rules: RulesLike) -> "Position":
@@ -98,20 +103,18 @@ class Position:
         entries = {name: value for name, _, value in words}
         if len(entries) < len(words):
             raise LudoError(f"the position {brief(text)} gives a field twice")
-        fields = named_fields(entries, [*rules.colours, "to_move", "sixes", "last_moved"])
+        fields = named_fields(entries, [*rules.colours, "to_move", *TURN_MEMORY])
         if "to_move" not in fields:
             raise LudoError("the position needs to_move, as in 'to_move:red'")
         to_move = fields.pop("to_move")
-        run = {
-            name: _parse_number(name, fields.pop(name))
-            for name in ("sixes", "last_moved")
-            if name in fields
+        memory = {
+            name: _parse_number(name, fields.pop(name)) for name in TURN_MEMORY if name in fields
         }
         pieces = {
             colour: [_parse_number(colour, number) for number in numbers.split(",")]
             for colour, numbers in fields.items()
         }
-        return cls(rules, pieces, to_move, **run)
+        return cls(rules, pieces, to_move, **memory)
 
     @property
     def rules(self) -> Rules:
@@ -147,6 +150,11 @@ class Position:
         return None if self._state.last_moved == NO_PIECE else self._state.last_moved
 
     @property
+    def tried(self) -> int:
+        """How many of its three tries to get out the mover has used, from 0 to 2."""
+        return self._state.tried
+
+    @property
     def winner(self) -> int | None:
         """The player who has won, or under `teams` the lower of the two."""
         return None if self._state.winner == NOBODY else self._state.winner
@@ -169,6 +177,34 @@ class Position:
             return ()
         return _PIECES_IN_SET[_legal_pieces(self._flags, self._state, die)]
 
+    def moves(self, die: int) -> tuple[Move, ...]:
+        """What each of those moves would do."""
+        die, position_of = (
+            whole_number("a die", die, 1, 6),
+            functools.partial(from_state, self._rules),
+        )
+        return moves_of(self._flags, to_states([self]), die, position_of)
+
+    def why_not(self, die: int, piece: int | None = None) -> Refusal | None:
+        """Why this piece may not move, or with no piece why none may. None if it may.
+
+        It is "third_six", "forced_capture", "block", "exact_roll", "entry_roll" or "home".
+        """
+        if self._state.winner != NOBODY:
+            raise LudoError(f"the game is over in '{self}'")
+        own, legal = self.pieces[self.to_move], self.legal_moves(die)
+        asked = (
+            range(len(own)) if piece is None else [whole_number("a piece", piece, 0, len(own) - 1)]
+        )
+        if set(asked) & set(legal):
+            return None
+        squares = sum({bit(own[number]) for number in asked})
+        return REFUSALS[_refusal(self._flags, self._state, int(die), squares)]
+
+    def describe(self, die: int | None = None) -> str:
+        """The board and each legal move in plain words, for a person or a language model."""
+        return describe_position(self, None if die is None else whole_number("a die", die, 1, 6))
+
     def play(self, die: int, piece: int | None) -> "Position":
         """The position after this roll and move. `piece` is None when no move is legal."""
         if self._state.winner != NOBODY:
@@ -179,7 +215,10 @@ class Position:
             attempt = "pass" if piece is None else f"move piece {number}"
             allowed = f"the legal pieces are {list(legal)}" if legal else "no piece can move"
             raise LudoError(f"{self.to_move} cannot {attempt} with a {die} in '{self}': {allowed}")
-        return from_state(self._rules, _play(self._flags, self._state, int(die), number))
+        after = Position.__new__(Position)
+        after._rules, after._flags = self._rules, self._flags
+        after._state = _play(self._flags, self._state, int(die), number)
+        return after
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Position):
@@ -192,10 +231,8 @@ class Position:
     def __str__(self) -> str:
         words = [f"{name}:{','.join(map(str, own))}" for name, own in self.pieces.items()]
         words.append(f"to_move:{self.to_move}")
-        if self.sixes:
-            words.append(f"sixes:{self.sixes}")
-        if self.last_moved is not None:
-            words.append(f"last_moved:{self.last_moved}")
+        memory = {name: getattr(self._state, name) for name in TURN_MEMORY}
+        words += [f"{name}:{value}" for name, value in memory.items() if value != TURN_MEMORY[name]]
         return " ".join(words)
 
     def __repr__(self) -> str:
@@ -254,55 +291,40 @@ def _checked_pieces(rules: Rules, pieces: object) -> dict[str, tuple[int, ...]]:
         if len(own) != rules.pieces:
             raise LudoError(f"{colour} needs {rules.pieces} pieces, not {brief(given[colour])}")
         progress[colour] = tuple(whole_number(f"{colour}'s progress", p, YARD, HOME) for p in own)
-    _check_sharing(rules, progress)
     return progress
 
 
-def _team(rules: Rules, colour: str) -> int:
-    return teams_of(rules)[rules.player_of(colour)]
+def highest_memory(rules: Rules) -> dict[str, int]:
+    """The highest value of each field of TURN_MEMORY."""
+    return {"sixes": 2, "last_moved": rules.pieces - 1, "tried": 2}
 
 
-def _side(rules: Rules) -> str:
-    return "team" if rules.teams else "player"
+def remembers_last_moved(rules: Rules) -> bool:
+    return rules.three_sixes == "send_back"
 
 
-def _check_sharing(rules: Rules, progress: Mapping[str, Sequence[int]]) -> None:
-    standing: dict[str, list[str]] = {}
-    for colour, own in progress.items():
-        for value in (value for value in own if START <= value < HOME):
-            on_track = value <= TRACK_END
-            square = square_of(COLOURS.index(colour), value)
-            where = f"square {square}" if on_track else f"{colour}'s column square {value}"
-            for other in standing.setdefault(where, []):
-                if _team(rules, other) != _team(rules, colour):
-                    if square not in SAFE_SQUARES and rules.blocks != "shelter":
-                        raise LudoError(f"{other} and {colour} share {where}, which is not safe")
-                elif rules.blocks == "forbidden":
-                    raise LudoError(
-                        f"one {_side(rules)} has two pieces on {where}, but blocks are forbidden"
-                    )
-            standing[where].append(colour)
-
-
-def _winner(rules: Rules, progress: Mapping[str, Sequence[int]]) -> int:
-    playing = {_team(rules, colour) for colour, own in progress.items() if min(own) < HOME}
-    finished = set(teams_of(rules)) - playing
-    if len(finished) > 1:
-        raise LudoError(f"more than one {_side(rules)} has every piece home")
-    return finished.pop() if finished else NOBODY
-
-
-def _checked_run(
-    rules: Rules, own: Sequence[int], sixes: int, last_moved: int | None
-) -> tuple[int, int]:
-    sixes = whole_number("sixes", sixes, 0, 2)
-    if sixes and rules.three_sixes == "ignore":
-        raise LudoError("sixes must be 0 when three_sixes is 'ignore'")
-    if last_moved is None:
-        return sixes, NO_PIECE
-    piece = whole_number("last_moved", last_moved, 0, rules.pieces - 1)
-    if not sixes:
-        raise LudoError("last_moved belongs to a run of sixes, but sixes is 0")
-    if own[piece] == YARD:
-        raise LudoError(f"last_moved is piece {piece}, which is still in the yard")
-    return sixes, piece if rules.three_sixes == "send_back" else NO_PIECE
+def _in_words(rules: Rules, state: State, flaw: validity.Flaw) -> str:
+    colour, other, side = (
+        COLOURS[flaw.colour],
+        COLOURS[flaw.other],
+        "team" if rules.teams else "player",
+    )
+    square = square_of(flaw.colour, flaw.progress)
+    where = (
+        f"square {square}"
+        if flaw.progress <= TRACK_END
+        else f"{colour}'s column square {flaw.progress}"
+    )
+    unshared = "which is not safe" if rules.safe_squares == "shared" else "as rivals cannot"
+    uncounted = "three_sixes is 'ignore'" if rules.six_bonus else "six_bonus is off"
+    return {
+        validity.RIVALS_SHARE: f"{colour} and {other} share {where}, {unshared}",
+        validity.FRIENDS_STACK: f"one {side} has two pieces on {where}, but blocks are forbidden",
+        validity.TWO_WINNERS: f"more than one {side} has every piece home",
+        validity.MOVER_IS_HOME: f"{colour} is all home, so it cannot be to move",
+        validity.SIXES_UNCOUNTED: f"sixes must be 0 when {uncounted}",
+        validity.MOVED_WITHOUT_SIXES: "last_moved belongs to a run of sixes, but sixes is 0",
+        validity.MOVED_IS_IN_YARD: f"last_moved is piece {state.last_moved}, still in the yard",
+        validity.TRIED_WITHOUT_TRIES: "tried must be 0 when tries is 1",
+        validity.TRIED_WITH_A_PIECE_OUT: f"tried must be 0, since {colour} has a piece out",
+    }[flaw.kind]

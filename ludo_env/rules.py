@@ -1,68 +1,142 @@
-"""The options of the game, and its presets."""
+"""The options of the game, and its presets.
+
+`Rules` is the one table of options. The engine's flags, the set-up form, `describe` and the
+tests' random rules all come from it.
+"""
 
 import dataclasses
 import functools
-import typing
+import os
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ludo_env.core import state
+from ludo_env.core import flags
 from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.reading import read_toml
-from ludo_env.files.storage import PathLike
+from ludo_env.files.storage import PathLike, as_path
 from ludo_env.files.validation import (
+    canonical,
     check_version,
     choose_name,
-    later_defaults,
+    convert,
     named_fields,
-    typed_fields,
+    plain,
 )
+from ludo_env.words.options import Choice, describe_rules, differences, option, switch, table_of
 
 FORMAT_VERSION = 1
-
-_FIRST_FIELDS = (
-    *("players", "pieces", "entry_rolls", "three_sixes", "capture_bonus", "home_bonus"),
-    *("unused_six_bonus", "blocks", "safe_square_blocks", "exact_finish", "forced_capture"),
-    "two_colours",
-)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "classic": {},
     "standard": {"three_sixes": "send_back", "home_bonus": False, "unused_six_bonus": False},
+    "danish": {
+        **{"tries": 3, "three_sixes": "ignore", "capture_bonus": False, "home_bonus": False},
+        **{"blocks": "repel", "safe_squares": "globes", "star_jumps": True, "bounce": True},
+    },
 }
+PRESET_HELP = {
+    "classic": "Pairs are walls. A third six only loses the turn, and captures earn a roll.",
+    "standard": "A third six sends a piece back. Only sixes that move and captures earn a roll.",
+    "danish": "Stars jump, globes and pairs send you back, and you get three tries for a six.",
+}
+
+_SIDES, _STARTING, _SIXES = "Players", "Starting", "Rolling again"
+_MEETING, _MOVING = "Meeting other pieces", "Moving and finishing"
 
 
 @dataclass(frozen=True)
 class Rules:
     """Every house rule. The defaults are the `classic` preset; docs/rules.md explains each."""
 
-    players: Literal[2, 3, 4] = 4
-    pieces: Literal[2, 3, 4] = 4
-    entry_rolls: tuple[int, ...] = (6,)
-    three_sixes: Literal["forfeit", "send_back", "ignore"] = "forfeit"
-    capture_bonus: bool = True
-    home_bonus: bool = True
-    unused_six_bonus: bool = True
-    blocks: Literal["wall", "passable", "shelter", "forbidden"] = "wall"
-    safe_square_blocks: bool = True
-    exact_finish: bool = True
-    forced_capture: bool = False
-    two_colours: bool = False
-    teams: bool = False
+    # fmt: off
+    players: int = option(4, _SIDES, "Players", *(
+        Choice(n, n << flags.PLAYERS_SHIFT, str(n), f"There are {n} players.") for n in (2, 3, 4)))
+    pieces: int = option(4, _SIDES, "Pieces", *(
+        Choice(n, 0, str(n), f"Each colour has {n} pieces.") for n in (2, 3, 4)))
+    entry_rolls: tuple[int, ...] = option((6,), _STARTING, "Leave the yard on",
+        Choice((6,), 0, "Six", "A six brings a piece from the yard onto its start square."),
+        Choice((1, 6), flags.ENTER_ON_ONE, "One or six",
+            "A one or a six brings a piece from the yard onto its start square."))
+    three_sixes: str = option("forfeit", _SIXES, "Third six in a row",
+        Choice("forfeit", flags.COUNT_SIXES, "Turn lost",
+            "A third six in a row cannot be used, and ends the turn."),
+        Choice("send_back", flags.COUNT_SIXES | flags.SEND_BACK, "Send back",
+            "A third six in a row ends the turn, and sends the piece that moved last back to its "
+            "yard, unless it has left the track."),
+        Choice("ignore", 0, "No penalty", "Any number of sixes in a row may be used."))
+    capture_bonus: bool = switch(True, _SIXES, "Capture bonus", flags.CAPTURE_BONUS,
+        "A capture earns another roll.", "A capture earns no roll.")
+    home_bonus: bool = switch(True, _SIXES, "Home bonus", flags.HOME_BONUS,
+        "Bringing a piece home earns another roll.", "Bringing a piece home earns no roll.")
+    unused_six_bonus: bool = switch(True, _SIXES, "Unused six bonus", flags.UNUSED_SIX_BONUS,
+        "A six that allows no move earns another roll.", "A six that allows no move earns no roll.")
+    blocks: str = option("wall", _MEETING, "Two on a square",
+        Choice("wall", flags.WALLS, "Wall",
+            "Two pieces of one side on a square are a block, which rivals can neither pass nor "
+            "land on."),
+        Choice("passable", 0, "Passable",
+            "Two pieces of one side on a square are a block, which rivals can pass but not land "
+            "on."),
+        Choice("shelter", flags.SHELTER, "Shelter",
+            "Two pieces on a square cannot be captured, and stop nobody from passing or landing."),
+        Choice("forbidden", flags.NO_STACKING, "Not allowed",
+            "A move may not land on another piece of your own side, except at home."),
+        Choice("repel", flags.REPEL, "Repel",
+            "Two pieces of one side on a square are a block. A rival can pass it, but one that "
+            "lands on it is sent back to its own yard."))
+    safe_square_blocks: bool = switch(True, _MEETING, "Blocks on safe squares",
+        flags.SAFE_SQUARE_BLOCKS,
+        "Two pieces on a safe square are a block too.", "Pieces on a safe square are no block.")
+    exact_finish: bool = switch(True, _MOVING, "Exact finish", flags.EXACT_FINISH,
+        "A piece needs the exact roll to get home.", "Any roll that is high enough gets home.")
+    forced_capture: bool = switch(False, _MEETING, "Forced capture", flags.FORCED_CAPTURE,
+        "If you can capture, you must.", "You need not capture.")
+    two_colours: bool = switch(False, _SIDES, "Two colours each", flags.TWO_COLOURS,
+        "One player has red and yellow, the other green and blue, and both must get home. Each "
+        "colour takes its own turn.")
+    teams: bool = switch(False, _SIDES, "Teams", flags.TEAMS,
+        "Those who sit opposite are one side, and win together when both are home.")
+    pieces_out: int = option(0, _STARTING, "Pieces out at the start",
+        Choice(0, 0, "None", "Every piece begins in its yard."),
+        Choice(1, 0, "1", "One piece of each colour begins on its start square."), *(
+        Choice(n, 0, str(n), f"Each colour begins with {n} pieces on its start square.")
+        for n in (2, 3, 4)))
+    tries: int = option(1, _STARTING, "Tries to get out",
+        Choice(1, 0, "One", "A colour with no piece out has one roll a turn to get out."),
+        Choice(3, flags.THREE_TRIES, "Three",
+            "A colour with no piece out has three rolls a turn to get out."))
+    six_bonus: bool = option(True, _SIXES, "Six bonus",
+        Choice(True, 0, "On", "Moving with a six earns another roll."),
+        Choice(False, flags.NO_SIX_BONUS, "Off", "A six earns no roll."))
+    safe_squares: str = option("shared", _MEETING, "Safe squares",
+        Choice("shared", 0, "Shared",
+            "The four start squares and four more are safe: colours share them, and every piece "
+            "there is protected."),
+        Choice("globes", flags.GLOBES, "Globes",
+            "A piece is protected on the four globes and on its own start square, and a rival "
+            "that lands on it there is sent back to its own yard. On another colour's start "
+            "square it is not protected, so entering captures it."),
+        Choice("none", flags.NO_SAFE_SQUARES, "None", "No square of the track is safe."))
+    star_jumps: bool = switch(False, _MOVING, "Star jumps", flags.STAR_JUMPS,
+        "A roll that ends on a star carries the piece on to the next star, or from the last one "
+        "home. It lands on both.", "No square makes a piece jump.")
+    bounce: bool = switch(False, _MOVING, "Bounce", flags.BOUNCE,
+        "A roll that is too high goes to home and counts the rest backwards.",
+        "A piece never moves backwards.")
+    # fmt: on
 
     def __post_init__(self) -> None:
         for name, allowed in CHOICES.items():
             object.__setattr__(self, name, _one_of(name, getattr(self, name), allowed))
-        if self.two_colours and self.players != 2:
-            raise LudoError(f"two_colours needs players = 2, not {self.players}")
-        if self.teams and self.players != 4:
-            raise LudoError(f"teams needs players = 4, not {self.players}")
+        if conflict := _conflict(vars(self)):
+            raise LudoError(conflict)
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> "Rules":
-        """The `classic` or `standard` rules, with any fields changed."""
+        """The `classic`, `standard` or `danish` rules, with any fields changed."""
         preset = PRESETS[choose_name("preset", name, PRESETS)]
         return cls(**preset | named_fields(changes, CHOICES))
 
@@ -79,11 +153,23 @@ class Rules:
         fields = named_fields(data, [*CHOICES, "preset", "version"])
         fields.pop("version", None)
         preset = fields.pop("preset", "classic")
-        return cls.preset(preset, **typed_fields(cls, fields))
+        return cls.preset(preset, **{name: _typed(name, fields[name]) for name in fields})
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as JSON or TOML would hold it."""
         return dataclasses.asdict(self) | {"entry_rolls": list(self.entry_rolls)}
+
+    def describe(self) -> str:
+        """The rules in force, in plain words for a person or a language model."""
+        rows = (row for name, row in OPTIONS.items() if name not in _moot_options(self))
+        return describe_rules((row, row.choice(getattr(self, row.name))) for row in rows)
+
+    def summary(self) -> str:
+        """One line: the nearest preset, and how these differ from it but for the players."""
+        rows = [row for row in OPTIONS.values() if row.name != "players"]
+        changes = {name: differences(rows, vars(self), vars(self.preset(name))) for name in PRESETS}
+        nearest = min(changes, key=lambda name: len(changes[name]))
+        return " · ".join([f"{nearest.capitalize()} rules", *changes[nearest]])
 
     @property
     def colours(self) -> tuple[str, ...]:
@@ -100,61 +186,87 @@ class Rules:
     def player_of(self, colour: str) -> int:
         """The index of the player who moves this colour."""
         name = choose_name("colour", colour, self.colours)
-        return state.player_of(pack(self), COLOURS.index(name))
+        return flags.player_of(pack(self), COLOURS.index(name))
 
 
-RulesLike = Rules | str | Mapping[str, Any] | None
-"""What a `rules` argument takes: a `Rules`, a preset's name, a dict, or None for `classic`."""
+RulesLike = Rules | PathLike | Mapping[str, Any] | None
+"""What a `rules` argument takes: a `Rules`, a preset's name, a file's path, a dict, or None."""
 
-CHOICES: dict[str, tuple[Any, ...]] = {
-    name: (True, False) if kind is bool else typing.get_args(kind)
-    for name, kind in typing.get_type_hints(Rules).items()
-} | {"entry_rolls": ((6,), (1, 6))}
+OPTIONS = table_of(Rules)
+CHOICES = {name: row.values for name, row in OPTIONS.items()}
 """The values that each field allows."""
+
+_ALWAYS_STORED = list(OPTIONS)[: list(OPTIONS).index("teams")]
+
+
+def _conflict(given: Mapping[str, Any]) -> str | None:
+    players, out = given["players"], given["pieces_out"]
+    if given["two_colours"] and players != 2:
+        return f"two_colours needs players = 2, not {players}"
+    if given["teams"] and players != 4:
+        return f"teams needs players = 4, not {players}"
+    if out > given["pieces"]:
+        return f"pieces_out is at most pieces, which is {given['pieces']}, not {out}"
+    if out > 1 and given["blocks"] == "forbidden":
+        return f"pieces_out is at most 1 when blocks are 'forbidden', not {out}"
+    if given["bounce"] and not given["exact_finish"]:
+        return "bounce needs exact_finish = true: turn both off, or neither"
+    return None
+
+
+def _moot_options(rules: Rules) -> set[str]:
+    """Those that other options leave without effect."""
+    moot = set() if rules.six_bonus else {"three_sixes", "unused_six_bonus"}
+    if rules.safe_squares == "none" or rules.blocks in ("shelter", "forbidden"):
+        moot.add("safe_square_blocks")
+    return moot
+
+
+def _typed(name: str, value: object) -> Any:
+    """A value as people type it in a file."""
+    kind = type(OPTIONS[name].default)
+    literal: Any = Literal
+    hints = {tuple: tuple[int, ...], bool: bool}
+    return convert(name, value, hints.get(kind, literal[CHOICES[name]]))
 
 
 def _one_of(name: str, value: Any, allowed: tuple[Any, ...]) -> Any:
-    given = value
-    if name == "entry_rolls" and isinstance(value, list | tuple | set | frozenset):
-        given = tuple(sorted(value, key=brief))
+    given = value if type(value) in (bool, int, str) else plain(value)
+    if name == "entry_rolls" and isinstance(given, list | tuple | set | frozenset):
+        given = tuple(sorted(given, key=brief))
     for choice in allowed:
         if given == choice:
             return choice
     raise LudoError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {brief(value)}")
 
 
-@functools.cache
+@functools.lru_cache(4096)
 def pack(rules: Rules) -> int:
-    """The rules as the one integer that kernels take."""
-    flags = {
-        state.ENTER_ON_ONE: 1 in rules.entry_rolls,
-        state.COUNT_SIXES: rules.three_sixes != "ignore",
-        state.SEND_BACK: rules.three_sixes == "send_back",
-        state.CAPTURE_BONUS: rules.capture_bonus,
-        state.HOME_BONUS: rules.home_bonus,
-        state.UNUSED_SIX_BONUS: rules.unused_six_bonus,
-        state.WALLS: rules.blocks == "wall",
-        state.NO_STACKING: rules.blocks == "forbidden",
-        state.SAFE_SQUARE_BLOCKS: rules.safe_square_blocks,
-        state.EXACT_FINISH: rules.exact_finish,
-        state.FORCED_CAPTURE: rules.forced_capture,
-        state.TWO_COLOURS: rules.two_colours,
-        state.TEAMS: rules.teams,
-        state.SHELTER: rules.blocks == "shelter",
-    }
-    return sum(flag for flag, on in flags.items() if on) | rules.players << state.PLAYERS_SHIFT
+    """The rules as the one integer that the engine takes."""
+    return sum(row.choice(getattr(rules, name)).flags for name, row in OPTIONS.items())
 
 
-@functools.cache
+@functools.lru_cache(4096)
 def teams_of(rules: Rules) -> tuple[int, ...]:
     """Each player's team, which goes by its lowest player. Without `teams`, that is itself."""
-    return tuple(state.team_of(pack(rules), player) for player in range(rules.players))
+    return tuple(flags.team_of(pack(rules), player) for player in range(rules.players))
 
 
 def stored_form(rules: Rules) -> dict[str, Any]:
     """The rules as stored files and identities hold them: a new option changes neither."""
-    unset = later_defaults(rules, _FIRST_FIELDS)
-    return {name: value for name, value in rules.to_dict().items() if name not in unset}
+    return {
+        name: value
+        for name, value in rules.to_dict().items()
+        if name in _ALWAYS_STORED or value != OPTIONS[name].default
+    }
+
+
+def draw_rules(rng: random.Random, **fixed: Any) -> Rules:
+    """Any allowed rules with these fields, each as likely as the others."""
+    while True:
+        drawn = {name: rng.choice(values) for name, values in CHOICES.items()} | fixed
+        if not _conflict(drawn):
+            return Rules(**drawn)
 
 
 def checked_rules(rules: object) -> Rules:
@@ -164,7 +276,12 @@ def checked_rules(rules: object) -> Rules:
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, str):
-        return Rules.preset(rules)
+        is_word = rules.strip().isalpha() and not as_path(rules).is_file()
+        return Rules.preset(rules) if canonical(rules) in PRESETS or is_word else Rules.load(rules)
+    if isinstance(rules, os.PathLike):
+        return Rules.load(rules)
     if isinstance(rules, Mapping):
         return Rules.from_dict(rules)
-    raise LudoError(f"rules must be a Rules, a preset's name or a dict, not {brief(rules)}")
+    raise LudoError(
+        f"rules must be a Rules, a preset's name, a file's path or a dict, not {brief(rules)}"
+    )

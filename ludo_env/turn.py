@@ -1,14 +1,12 @@
-"""One roll and what came of it, read off the positions before and after."""
+"""One roll and what came of it."""
 
 import functools
 from dataclasses import dataclass
-from typing import Literal
 
-from ludo_env.core.board import HOME, YARD
+from ludo_env.core.board import YARD
+from ludo_env.core.engine import Refusal
+from ludo_env.move import Move
 from ludo_env.position import Position
-from ludo_env.rules import Rules
-
-PassReason = Literal["third_six", "block", "exact_roll", "entry_roll"]
 
 
 @dataclass(frozen=True)
@@ -24,40 +22,49 @@ class Turn:
     def colour(self) -> str:
         return self.before.to_move
 
+    @functools.cached_property
+    def move(self) -> Move | None:
+        """What the move did, if there was one."""
+        return next(
+            (each for each in self.before.moves(self.die) if each.piece == self.piece), None
+        )
+
+    @property
+    def victims(self) -> tuple[tuple[str, int], ...]:
+        """The colour and number of each rival piece that it captured."""
+        return self.move.victims if self.move else ()
+
     @property
     def captured(self) -> tuple[str, int] | None:
-        """The colour and number of the rival piece that this move sent to its yard."""
-        return None if self.piece is None else self._returned_to_yard()
+        """The first of the `victims`. Only a star jump can have a second."""
+        return self.victims[0] if self.victims else None
+
+    @property
+    def repelled(self) -> bool:
+        """Whether the piece that moved went to its own yard."""
+        return self.move is not None and self.move.repelled
 
     @property
     def sent_back(self) -> int | None:
         """The mover's piece that a third six sent to the yard."""
-        returned = self._returned_to_yard() if self.piece is None else None
-        return returned[1] if returned else None
+        piece = self.before.last_moved
+        if piece is None or self.piece is not None:
+            return None
+        was, now = (each.pieces[self.colour][piece] for each in (self.before, self.after))
+        return piece if was != now == YARD else None
 
     @property
-    def pass_reason(self) -> PassReason | None:
-        """Why no piece moved."""
-        if self.piece is not None:
-            return None
-        if self.die == 6 and self.before.sixes == 2:
-            return "third_six"
-        unfinished = [value for value in self.before.pieces[self.colour] if value != HOME]
-        if any(_moves_on_empty_board(self.before.rules, value, self.die) for value in unfinished):
-            return "block"
-        return "entry_roll" if max(unfinished) == YARD else "exact_roll"
+    def tries_again(self) -> bool:
+        """Whether the colour has another of its three tries to get out."""
+        return self.after.tried > self.before.tried
 
-    def _returned_to_yard(self) -> tuple[str, int] | None:
-        after = self.after.pieces
-        for colour, own in self.before.pieces.items():
-            for piece, progress in enumerate(own):
-                if progress != YARD and after[colour][piece] == YARD:
-                    return colour, piece
-        return None
+    @property
+    def rolls_again(self) -> bool:
+        """Whether it earned a bonus roll, which another try is not."""
+        keeps_turn = self.after.to_move == self.colour and self.after.winner is None
+        return keeps_turn and not self.tries_again
 
-
-@functools.lru_cache(4096)
-def _moves_on_empty_board(rules: Rules, progress: int, die: int) -> bool:
-    pieces = dict(Position.start(rules).pieces)
-    pieces["red"] = (progress, *pieces["red"][1:])
-    return 0 in Position(rules, pieces).legal_moves(die)
+    @property
+    def pass_reason(self) -> Refusal | None:
+        """Why no piece moved: "third_six", "block", "exact_roll" or "entry_roll"."""
+        return self.before.why_not(self.die) if self.piece is None else None

@@ -1,45 +1,47 @@
-"""The compiled loops under `PositionBatch`, over STATE arrays."""
+"""The engine over STATE arrays."""
+
+from typing import get_type_hints
 
 import numpy as np
 
-from ludo_env.compiled.dice import FIRST_PLAYER, below, derive
-from ludo_env.compiled.intrinsics import lowest_bit
-from ludo_env.compiled.jit import inline, kernel
-from ludo_env.core.board import (
-    COLOURS,
-    HOME,
-    PIECES,
-    SAFE_SQUARES,
-    START,
-    TRACK_END,
-    square_of,
-)
-from ludo_env.core.engine import movable, pieces_on, play, survey
-from ludo_env.core.state import (
-    ALL_HOME,
-    NO_PIECE,
-    NO_STACKING,
-    NOBODY,
-    SHELTER,
-    State,
-    count_at,
-    load,
-    pieces_of,
-    progress_of,
-    store,
-    team_count,
-    team_of_colour,
-)
+from ludo_env.compiled.dice import FIRST_PLAYER, derive
+from ludo_env.compiled.jit import as_int, kernel
+from ludo_env.compiled.records import STATE, load, store, write
+from ludo_env.core.arithmetic import below
+from ludo_env.core.board import PIECES, bit
+from ludo_env.core.engine import movable, move_of, play, take_move
+from ludo_env.core.flags import player_of
+from ludo_env.core.state import NOBODY, progress_of
+from ludo_env.core.tactics import Story, Tactics, story_of, tactics_of
+from ludo_env.core.validity import SOUND, flaw_of, winner_of
+from ludo_env.core.view import first_piece_on, pieces_on, survey
 
-_COLOUR_COUNT = len(COLOURS)
-_SAFE = sum(1 << square for square in SAFE_SQUARES)
+_NARROW = {int: np.int8, bool: np.bool_, float: np.float64}
+
+
+def _fields_of(kind: type) -> list[tuple[str, type]]:
+    return [(name, _NARROW[hint]) for name, hint in get_type_hints(kind).items()]
+
+
+TACTICS = np.dtype([("legal", np.bool_), *_fields_of(Tactics)], align=True)
+STORY = np.dtype([("after", STATE), *_fields_of(Story)], align=True)
+
+DISTINCT_MOVE = np.dtype(
+    [
+        ("roll", np.int32),  # Which of the given rolls it answers.
+        ("player", np.int8),  # Who makes it.
+        ("piece", np.int8),  # The lowest piece that makes it, or NO_PIECE for a pass.
+        ("twins", np.int8),  # Every piece that makes it, a bit each.
+    ],
+    align=True,
+)
 
 
 @kernel
-def draw_first_movers(first_seed: int, colours: int, out: np.ndarray) -> None:
-    """What `Game` draws for each seed from `first_seed` up, as an index into the colours."""
+def draw_first_movers(game_keys: np.ndarray, colours: int, out: np.ndarray) -> None:
+    """What `Game` draws for each key, as an index into the colours."""
     for row in range(len(out)):
-        out[row] = below(derive(derive(first_seed + row, 0), FIRST_PLAYER), colours)
+        out[row] = below(derive(game_keys[row], FIRST_PLAYER), colours)
 
 
 @kernel
@@ -71,69 +73,66 @@ def play_all(
 
 
 @kernel
-def expand(
+def _list_moves(
     flags: int,
     states: np.ndarray,
     dice: np.ndarray,
+    by_piece: bool,
+    moves: np.ndarray,
     after: np.ndarray,
-    rows: np.ndarray,
-    pieces: np.ndarray,
 ) -> int:
-    """Write each distinct move, with room for four to a row, and return how many there are."""
     count = 0
-    for row in range(len(states)):
-        state, die = load(states[row]), dice[row]
-        playing = state.winner == NOBODY
-        view = survey(flags, state, state.colour)
+    for roll in range(len(states)):
+        state, die = load(states[roll]), as_int(dice[roll])
+        view, playing = survey(flags, state, state.colour), state.winner == NOBODY
         starts = movable(flags, state, view, die) if playing else 0
         while True:
-            piece = lowest_bit(pieces_on(view.pieces, starts)) if starts else NO_PIECE
+            piece = first_piece_on(view.pieces, starts) if by_piece else take_move(view, starts)[0]
+            start, move = starts & bit(progress_of(view.pieces, piece & 3)), moves[count]
+            move.roll, move.player = roll, player_of(flags, state.colour)
+            move.piece, move.twins = piece, pieces_on(view.pieces, start)
             store(after[count], play(flags, state, view, die, piece) if playing else state)
-            rows[count], pieces[count] = row, piece
-            count += 1
-            starts &= ~(1 << (progress_of(view.pieces, piece & 3) + 1))
+            count, starts = count + 1, starts - start
             if not starts:
                 break
     return count
 
 
-@inline
-def _track_squares(state: State, colour: int) -> int:
-    """One bit for each square of the shared track that this colour stands on."""
-    squares = 0
-    for piece in range(PIECES):
-        progress = progress_of(pieces_of(state, colour), piece)
-        if START <= progress <= TRACK_END:
-            squares |= 1 << square_of(colour, progress)
-    return squares
+def list_moves(
+    flags: int, states: np.ndarray, dice: np.ndarray, *, by_piece: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each roll's DISTINCT_MOVEs, from the rear or by piece number, and the states after them.
+
+    Pieces that stand together give one move. No legal move, or a finished game, gives a pass.
+    """
+    moves, after = (np.empty(PIECES * len(states), kind) for kind in (DISTINCT_MOVE, STATE))
+    states, dice = np.ascontiguousarray(states), np.ascontiguousarray(dice, np.int8)
+    count = _list_moves(flags, states, dice, by_piece, moves, after)
+    return moves[:count], after[:count]
 
 
-@inline
-def _shares_wrongly(flags: int, state: State, colour: int) -> bool:
-    own, wrong = pieces_of(state, colour), False
-    for other in range(colour):
-        shared = _track_squares(state, colour) & _track_squares(state, other)
-        if team_of_colour(flags, other) == team_of_colour(flags, colour):
-            wrong |= flags & NO_STACKING != 0 and shared != 0
-        else:
-            wrong |= flags & SHELTER == 0 and shared & ~_SAFE != 0
-    for piece in range(PIECES if flags & NO_STACKING else 0):
-        progress = progress_of(own, piece)
-        wrong |= START <= progress < HOME and count_at(own, progress) > 1
-    return wrong
+@kernel
+def explain_moves(
+    flags: int, states: np.ndarray, dice: np.ndarray, tactics: np.ndarray, stories: np.ndarray
+) -> None:
+    """Fill in the legal moves of two (N, 4) arrays of zeros. `stories` may have no rows."""
+    for row in range(len(states)):
+        state, die = load(states[row]), dice[row]
+        view = survey(flags, state, state.colour)
+        starts = movable(flags, state, view, die) if state.winner == NOBODY else 0
+        for piece in range(PIECES):
+            if starts & bit(progress_of(view.pieces, piece)):
+                move = move_of(flags, state, view, die, piece)
+                tactics[row, piece].legal = True
+                write(tactics[row, piece], 0, tactics_of(flags, state, move))
+                if len(stories):
+                    write(stories[row, piece], 0, story_of(flags, state, view, move))
+                    store(stories[row, piece].after, move.after)
 
 
 @kernel
 def judge(flags: int, states: np.ndarray, impossible: np.ndarray) -> None:
-    """Fill in each winner, and mark the boards that `Position` would refuse."""
+    """Fill in each winner, and mark the states that cannot arise."""
     for row in range(len(states)):
-        state, finished = load(states[row]), (1 << team_count(flags)) - 1
-        for colour in range(_COLOUR_COUNT):
-            impossible[row] |= _shares_wrongly(flags, state, colour)
-            if pieces_of(state, colour) != ALL_HOME:
-                finished &= ~(1 << team_of_colour(flags, colour))
-        states[row].winner = lowest_bit(finished) if finished else NOBODY
-        if finished:
-            impossible[row] |= finished & (finished - 1) != 0
-        else:
-            impossible[row] |= pieces_of(state, state.colour) == ALL_HOME
+        states[row].winner = winner_of(flags, load(states[row]))
+        impossible[row] |= flaw_of(flags, load(states[row])).kind != SOUND

@@ -10,14 +10,15 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from ludo_env.compiled.jit import as_int, inline, kernel
+from ludo_env.compiled.jit import as_int, kernel
+from ludo_env.core.arithmetic import below, inline
 from ludo_env.errors import LudoError, brief
 
 KEY_LIMIT = 2**63
 
 # The keys that derive from one game's key.
 DICE, NOISE, FIRST_PLAYER, SEAT, LINEUP = range(5)
-NEXT_GAME, REST_OF_GAME, _OTHER_GAMES = range(64, 67)
+NEXT_GAME, REST_OF_GAME, _OTHER_GAMES, _COPIES = range(64, 68)
 
 
 @inline
@@ -30,12 +31,6 @@ def derive(key: int, index: int) -> int:
 
 
 @inline
-def below(bits: int, bound: int) -> int:
-    """A uniform number from 0 to `bound - 1`, from the top 48 of 63 random bits."""
-    return ((bits >> 15) * bound) >> 48
-
-
-@inline
 def nth_roll(dice_key: int, colour: int, count: int) -> int:
     return 1 + below(derive(dice_key, 4 * count + colour), 6)
 
@@ -44,6 +39,18 @@ def nth_roll(dice_key: int, colour: int, count: int) -> int:
 def derive_key(key: int, index: int) -> int:
     """`derive`, for Python."""
     return derive(key, index)
+
+
+@inline
+def key_of_copy(key: int, copy: int) -> int:
+    """For copy number `copy` of something that holds dice, which must not know those to come."""
+    return derive(derive(key, _COPIES), copy)
+
+
+@kernel
+def copy_key(key: int, copy: int) -> int:
+    """`key_of_copy`, for Python."""
+    return key_of_copy(key, copy)
 
 
 @kernel

@@ -6,24 +6,53 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, int64
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from ludo_env.core.arithmetic import count_bits, highest_bit, lowest_bit
 
 _INT = ir.IntType(64)
 
 
-def _on_integer(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:
-    def typed(typing_context: Any, bits: Any) -> Any:
-        return int64(int64), lambda context, builder, signature, args: emit(builder, args[0])
+def _compile_as(function: Callable[..., int], emit: Callable[..., Any]) -> None:
+    """Make one instruction of a function on integers."""
 
-    return cast(Callable[[int], int], intrinsic(typed))
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, *(context.cast(builder, value, kind, int64) for value, kind in pairs))
+
+    type_callable(function)(lambda context: lambda bits: int64)
+    lower_builtin(function, types.Integer)(lower)
 
 
-count_bits = _on_integer(lambda builder, bits: builder.ctpop(bits))
-lowest_bit = _on_integer(lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
-highest_bit = _on_integer(
-    lambda builder, bits: builder.sub(_INT(63), builder.ctlz(bits, ir.IntType(1)(0)))
+_ZERO_IS_ALLOWED = ir.IntType(1)(0)
+_compile_as(count_bits, lambda builder, bits: builder.ctpop(bits))
+_compile_as(lowest_bit, lambda builder, bits: builder.cttz(bits, _ZERO_IS_ALLOWED))
+_compile_as(
+    highest_bit, lambda builder, bits: builder.sub(_INT(63), builder.ctlz(bits, _ZERO_IS_ALLOWED))
 )
+
+
+def _array_at(typing_context: Any, address: Any, shape: Any, dtype: Any) -> Any:
+    result = types.Array(dtype.instance_type, len(shape), "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element, sizes = context.get_data_type(result.dtype), cgutils.unpack_tuple(builder, args[1])
+        strides = [_INT(context.get_abi_sizeof(element))]
+        for size in reversed(sizes[1:]):
+            strides.insert(0, builder.mul(strides[0], size))
+        array = context.make_array(result)(context, builder)
+        data = builder.inttoptr(args[0], element.as_pointer())
+        context.populate_array(
+            array, data=data, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=None
+        )
+        return array._getvalue()
+
+    return result(int64, types.UniTuple(int64, len(shape)), dtype), emit
+
+
+array_at = cast(Callable[[int, tuple[int, ...], Any], np.ndarray], intrinsic(_array_at))
+"""The memory at an address, as an array of this shape and type. `numba.carray` would allocate."""
 
 
 def _call(typing_context: Any, address: Any, arguments: Any) -> Any:

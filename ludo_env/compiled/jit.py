@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, NoReturn, cast
 
 import numba
 import numpy as np
@@ -22,31 +22,18 @@ from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
 
+from ludo_env.compiled import intrinsics, vectors  # noqa: F401  They teach numba `core.arithmetic`.
 from ludo_env.compiled.sources import fingerprint
+from ludo_env.core.arithmetic import COMPILER_OPTIONS, Function, inline, subroutine  # noqa: F401 TEMPORARY
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder, write_atomically
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_INNER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _IS_DISABLED = getattr(config, "DISABLE_JIT", False)
 _log = logging.getLogger(__name__)
 
 as_int = cast(Callable[[Any], int], np.int64)
 """Widens a small field in a kernel, so that what it is passed to is compiled only once."""
-
-
-def inline(function: Function) -> Function:
-    """A small function that is compiled into each kernel that calls it."""
-    return cast(Function, register_jitable(forceinline=True, **_INNER_OPTIONS)(function))
-
-
-def subroutine(function: Function) -> Function:
-    """A function for kernels that is too large to copy into each of its callers."""
-    return cast(Function, register_jitable(**_INNER_OPTIONS)(function))
 
 
 def _refuse(*arguments: object) -> NoReturn:
@@ -57,7 +44,7 @@ def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It compiles on first use and is kept on disk."""
     if _IS_DISABLED:
         return cast(Function, _refuse)
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher: Any = numba.njit(nogil=True, **COMPILER_OPTIONS)(function)
     dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
@@ -87,7 +74,7 @@ def address_of(function: Callable[..., int], record: np.dtype[Any]) -> int:
         _refuse()
     integers = [numba.int64] * (function.__code__.co_argcount - 1)
     signature = numba.int64(numba.from_dtype(record), *integers)
-    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, _OPTIONS)
+    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, COMPILER_OPTIONS)
     compiled._cache = _KernelCache(function)
     compiled.compile()
     _callbacks.append(compiled)

@@ -8,51 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from ludo_env.compiled.dice import DICE, FIRST_PLAYER, NOISE, below, derive, nth_roll
+from ludo_env.compiled.dice import DICE, FIRST_PLAYER, NOISE, derive, nth_roll
 from ludo_env.compiled.intrinsics import call
-from ludo_env.compiled.jit import address_of, inline, kernel, subroutine
+from ludo_env.compiled.jit import kernel
 from ludo_env.compiled.lanes import (
-    FIRST_BOT,
     LANE_COUNT,
-    LANES,
-    MAX_BOTS,
+    NOT_ASKED,
+    Counts,
+    counts_in,
+    for_every_player,
     for_player,
     new_lanes,
     of_player,
-    put_state,
-    roll,
-    roll_alone,
-    roll_classic,
-    roll_classic_alone,
-    state_in,
 )
-from ludo_env.core.board import COLOURS
-from ludo_env.core.state import (
-    NO_PIECE,
-    NOBODY,
-    STATE,
-    TWO_COLOURS,
-    State,
-    classic,
-    first_colour,
-    load,
-    player_count,
-    store,
-    with_turn,
-)
+from ludo_env.compiled.records import STATE, load, state_in, store, write
+from ludo_env.core.arithmetic import below, inline, subroutine
+from ludo_env.core.board import COLOUR_COUNT
+from ludo_env.core.flags import TWO_COLOURS, first_colour, player_count
+from ludo_env.core.state import NO_PIECE, NOBODY, State, begin_turn
 
-_SEATS = (len(COLOURS),)
 LIVE_GAME = np.dtype(
     [
         ("state", STATE),
-        ("dice_key", np.int64),
-        ("noise_key", np.int64),  # The compiled agents' randomness.
-        ("rolls", np.int64),  # Rolls played so far.
-        ("red_yellow_rolls", np.int64),  # Each colour's, shared as in `State`.
-        ("green_blue_rolls", np.int64),
-        ("captures_made", np.int64),  # By player: see `lanes.of_player`.
-        ("captures_suffered", np.int64),
-        ("lineup", np.int16, _SEATS),  # Each player's agent, as an index into the policies.
+        *((name, np.int64) for name in Counts._fields),
+        ("lineup", np.int16, (COLOUR_COUNT,)),  # Each player's agent, by its number.
         ("die", np.int8),  # The roll that waits to be played; 0 once the game is over.
         ("legal", np.int8),  # One bit per legal piece while a decision waits, else 0.
         ("answer", np.int8),  # A legal piece for the decision that waits, or NO_PIECE.
@@ -61,22 +40,11 @@ LIVE_GAME = np.dtype(
     align=True,
 )
 
-# An array of policies has the addresses of `roll`, the bots and `roll_alone`, and then the agents.
-_ROLL_ALONE, _AGENTS = 1 + MAX_BOTS, 2 + MAX_BOTS
+ROLL, ROLL_ALONE, BOTS, FIRST_AGENT = range(4)
+"""An array of policies: the addresses of `roll`, `roll_alone` and the bots, then each agent's."""
+
 _JUST_ENTERED = -1  # In place of a lane's legal pieces, until its first roll.
 _VECTOR = 8  # Lanes in the widest instruction.
-
-
-def pack_policies(flags: int, policies: list[int]) -> np.ndarray:
-    """What `advance` takes under these rules, from each agent's way of being asked or address."""
-    bots = list(dict.fromkeys(policy for policy in policies if policy >= FIRST_BOT))
-    numbered = [FIRST_BOT + bots.index(each) if each in bots else each for each in policies]
-    bots += [0] * (MAX_BOTS - len(bots))
-    many, one = (
-        (roll_classic, roll_classic_alone) if flags == classic(flags) else (roll, roll_alone)
-    )
-    addresses = [address_of(many, LANES), *bots, address_of(one, LANES)]
-    return np.array(addresses + numbered, dtype=np.int64)
 
 
 @inline
@@ -84,19 +52,15 @@ def with_random_first(flags: int, start: State, game_key: int) -> State:
     """The start with its first colour drawn, as `Game` draws it."""
     bits = derive(game_key, FIRST_PLAYER)
     if flags & TWO_COLOURS:
-        return with_turn(start, below(bits, 4), 0, NO_PIECE, NOBODY)
-    colour = first_colour(flags, below(bits, player_count(flags)))
-    return with_turn(start, colour, 0, NO_PIECE, NOBODY)
+        return begin_turn(start, below(bits, COLOUR_COUNT))
+    return begin_turn(start, first_colour(flags, below(bits, player_count(flags))))
 
 
 @subroutine
 def deal(game: Any, start: State, game_key: int) -> None:
     """Begin a game, with the dice that `Game` gives this key. The lineup is left as it is."""
     store(game.state, start)
-    game.dice_key = derive(game_key, DICE)
-    game.noise_key = derive(game_key, NOISE)
-    game.rolls = game.red_yellow_rolls = game.green_blue_rolls = 0
-    game.captures_made = game.captures_suffered = 0
+    write(game, 0, Counts(derive(game_key, DICE), derive(game_key, NOISE), 0, 0, 0, 0, 0, 0))
     game.die = nth_roll(game.dice_key, start.colour, 0)
     game.legal = 0
     game.answer = game.last_piece = NO_PIECE
@@ -111,39 +75,27 @@ def captures_of(game: Any, player: int) -> tuple[int, int]:
 @inline
 def enter(lanes: Any, lane: int, games: np.ndarray, row: int, policies: np.ndarray) -> None:
     game, seated = games[row], 0
-    put_state(lanes, lane, load(game.state))
-    for player in range(len(COLOURS)):
-        seated |= for_player(policies[np.uint64(_AGENTS + game.lineup[player])], player)
+    write(lanes, lane, load(game.state))
+    write(lanes, lane, counts_in(game, 0))
+    for player in range(COLOUR_COUNT):
+        seated |= for_player(policies[np.uint64(FIRST_AGENT + game.lineup[player])], player)
     lanes.row[lane], lanes.policies[lane], lanes.legal[lane] = row, seated, _JUST_ENTERED
-    lanes.die[lane], lanes.answer[lane], lanes.rolls[lane] = game.die, game.answer, game.rolls
-    lanes.dice_key[lane], lanes.noise_key[lane] = game.dice_key, game.noise_key
-    lanes.red_yellow_rolls[lane] = game.red_yellow_rolls
-    lanes.green_blue_rolls[lane] = game.green_blue_rolls
-    lanes.captures_made[lane] = game.captures_made
-    lanes.captures_suffered[lane] = game.captures_suffered
+    lanes.die[lane], lanes.answer[lane] = game.die, game.answer
 
 
 @inline
 def leave(lanes: Any, lane: int, games: np.ndarray) -> None:
     game = games[np.uint64(lanes.row[lane])]
     store(game.state, state_in(lanes, lane))
+    write(game, 0, counts_in(lanes, lane))
     game.die = lanes.die[lane] if lanes.winner[lane] == NOBODY else 0
-    game.legal, game.answer, game.rolls = lanes.legal[lane], NO_PIECE, lanes.rolls[lane]
-    game.last_piece = lanes.piece[lane]
-    game.red_yellow_rolls = lanes.red_yellow_rolls[lane]
-    game.green_blue_rolls = lanes.green_blue_rolls[lane]
-    game.captures_made = lanes.captures_made[lane]
-    game.captures_suffered = lanes.captures_suffered[lane]
-
-
-@inline
-def _bots(policies: np.ndarray) -> tuple[int, int, int, int]:
-    return policies[1], policies[2], policies[3], policies[4]
+    game.legal, game.answer, game.last_piece = lanes.legal[lane], NO_PIECE, lanes.piece[lane]
+    lanes.policies[lane] = for_every_player(NOT_ASKED)  # An empty lane may play on, unread.
 
 
 @inline
 def roll_lanes(flags: int, lanes: Any, count: int, policies: np.ndarray) -> int:
-    return call(policies[0], (lanes, count, flags, *_bots(policies)))
+    return call(policies[ROLL], (lanes, count, flags, policies[BOTS]))
 
 
 @inline
@@ -168,7 +120,7 @@ def advance(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool)
         # A whole vector is quicker than part of one, and what spare lanes play is never read.
         width = min(-(-count // _VECTOR) * _VECTOR, filled) if count > 2 else count
         if count == 1 and not one_roll:
-            call(policies[_ROLL_ALONE], (lanes, flags, *_bots(policies)))
+            call(policies[ROLL_ALONE], (lanes, flags, policies[BOTS]))
         elif not roll_lanes(flags, lanes, width, policies) and not one_roll:
             continue
         for lane in range(count - 1, -1, -1):
@@ -195,3 +147,11 @@ def deal_all(games: np.ndarray, starts: np.ndarray, game_keys: np.ndarray) -> No
 @kernel
 def advance_all(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool) -> None:
     advance(flags, games, policies, one_roll)
+
+
+def __getattr__(name: str):  # type: ignore[no-untyped-def]  # noqa: ANN202  TEMPORARY
+    import importlib
+
+    if name != "pack_policies":
+        raise AttributeError(name)
+    return importlib.import_module("ludo_env.compiled.policies").pack_policies

@@ -2,13 +2,13 @@
 
 The compiler gives a bitboard a lane of 64 bits. Counting pieces needs only 16, so four times as
 many games fit an instruction, but numba widens every small integer. A `Vector` stays narrow.
-It takes `+ - * & | >>`, `min` and `max`, and comparisons, which give 0 or 1. Nothing checks for
-overflow.
+It stands in for a `Small`: it takes `+ - * & | >>`, comparisons, which give 0 or 1, and the
+functions of `core.arithmetic`. Nothing checks for overflow.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 from llvmlite import ir
 from numba.core import types
@@ -23,10 +23,11 @@ from numba.extending import (
     type_callable,
 )
 
+from ludo_env.core.arithmetic import bit_at, maximum, minimum, possibly, put, where, widened
+
 WIDTH = 16
 
 Vector: TypeAlias = Any
-Number = TypeVar("Number")
 Rows: TypeAlias = Any
 """Vectors of 16 bits in memory, to index like a list."""
 
@@ -103,10 +104,6 @@ def _comparison(sign: str) -> Callable[[Any, Any, Any], Any]:
     return lambda builder, a, b: builder.zext(builder.icmp_signed(sign, a, b), a.type)
 
 
-def _choice(sign: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, a, b: builder.select(builder.icmp_signed(sign, a, b), a, b)
-
-
 for _name, _emit in {
     "add": ir.IRBuilder.add,
     "sub": ir.IRBuilder.sub,
@@ -119,32 +116,62 @@ for _name, _emit in {
     _define(getattr(operator, f"__i{_name}__"), _emit)
 for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), _comparison(_sign))
-_define(min, _choice("<"))
-_define(max, _choice(">"))
 
 
 def _builtin(typed: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(typed))
 
 
-def where(condition: Any, chosen: Number, other: Number) -> Number:
-    """A conditional expression for vectors, and for integers too, so one function serves both."""
-    return chosen if condition else other
+def _compile_as(function: Any, result: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """`result` gives the result's type from the arguments', be they vectors or integers."""
+    type_callable(function)(lambda context: result)
+    lower_builtin(function, types.VarArg(types.Any))(emit)
 
 
-type_callable(where)(lambda context: lambda test, a, b: _widest(test, a, b) or types.int64)
-
-
-@lower_builtin(where, types.Any, types.Any, types.Any)
 def _select(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     test, chosen, other = _as_result(context, builder, signature, args)
     return builder.select(builder.icmp_signed("!=", test, test.type(None)), chosen, other)
 
 
-@_builtin
-def widened(typing_context: Any, vector: Any) -> Any:
-    """The same numbers in 32 bits, as is all that is worked out from them."""
-    return _WIDE(_WIDE), lambda context, builder, signature, args: args[0]
+def _extreme(sign: str) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b = _as_result(context, builder, signature, args)
+        return builder.select(builder.icmp_signed(sign, a, b), a, b)
+
+    return emit
+
+
+def _bit_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    result = signature.return_type
+    long = _VectorType(64) if isinstance(result, _VectorType) else types.int64
+    bits, index = _as_result(context, builder, long(*signature.args), args)
+    one = context.cast(builder, ir.IntType(64)(1), types.int64, long)
+    return builder.trunc(
+        builder.and_(builder.lshr(bits, index), one), context.get_value_type(result)
+    )
+
+
+def _in_any_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    holds = builder.icmp_signed("!=", args[0], args[0].type(None))
+    bits = builder.bitcast(holds, ir.IntType(WIDTH))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+def _put(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    rows, row, lane, number = args
+    numbers = builder.bitcast(builder.gep(rows, [row]), ir.IntType(16).as_pointer())
+    number = context.cast(builder, number, signature.args[3], types.int16)
+    builder.store(number, builder.gep(numbers, [lane]))
+    return context.get_dummy_value()
+
+
+_compile_as(where, lambda test, a, b: _widest(test, a, b) or types.int64, _select)
+_compile_as(minimum, lambda a, b: _widest(a, b) or types.int64, _extreme("<"))
+_compile_as(maximum, lambda a, b: _widest(a, b) or types.int64, _extreme(">"))
+_compile_as(bit_at, lambda bits, index: _widest(index) or types.int64, _bit_at)
+_compile_as(widened, lambda vector: _WIDE, lambda *arguments: _as_result(*arguments)[0])
+_compile_as(possibly, lambda condition: types.boolean, _in_any_lane)
+_compile_as(put, lambda rows, row, lane, number: types.void, _put)
 
 
 @_builtin
@@ -157,16 +184,6 @@ def in_lane(typing_context: Any, vector: Any, lane: Any) -> Any:
     return types.int64(vector, types.int64), emit
 
 
-@_builtin
-def in_any_lane(typing_context: Any, condition: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        holds = builder.icmp_signed("!=", args[0], args[0].type(None))
-        bits = builder.bitcast(holds, ir.IntType(WIDTH))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(condition), emit
-
-
 def rows_on_stack(count: int) -> Callable[[], Rows]:
     """A function that gives its caller unfilled rows, for as long as that caller runs."""
 
@@ -175,18 +192,6 @@ def rows_on_stack(count: int) -> Callable[[], Rows]:
             return builder.alloca(_in_llvm(_NARROW), count)
 
     return _builtin(lambda typing_context: (CPointer(_NARROW)(), emit))
-
-
-@_builtin
-def put(typing_context: Any, rows: Any, row: Any, lane: Any, number: Any) -> Any:
-    """Set one game's number in a row."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        numbers = builder.bitcast(builder.gep(args[0], [args[1]]), ir.IntType(16).as_pointer())
-        builder.store(args[3], builder.gep(numbers, [args[2]]))
-        return context.get_dummy_value()
-
-    return types.void(rows, types.int64, types.int64, types.int16), emit
 
 
 @_builtin

@@ -1,1 +1,1 @@
-"""The compiled engine. Nothing here checks its arguments."""
+"""The rules and the scripted bots, as pure functions on integers. docs/rules.md reads beside it."""

@@ -6,10 +6,10 @@ Moving all of its squares by a roll is then a single shift.
 
 from collections.abc import Iterable
 
-from ludo_env.compiled.jit import inline
-from ludo_env.compiled.vectors import where
+from ludo_env.core.arithmetic import bit_at, inline, where
 
 COLOURS = ("red", "green", "yellow", "blue")
+COLOUR_COUNT = len(COLOURS)
 PIECES = 4
 
 YARD = -1
@@ -20,8 +20,12 @@ HOME = 56
 TRACK_LENGTH = 52
 QUARTER = 13
 START_SQUARES = (0, 13, 26, 39)
-STAR_SQUARES = (8, 21, 34, 47)
-SAFE_SQUARES = frozenset(START_SQUARES + STAR_SQUARES)
+GLOBE_SQUARES = STAR_SQUARES = (8, 21, 34, 47)
+SAFE_SQUARES = frozenset(START_SQUARES + GLOBE_SQUARES)
+
+# Under `star_jumps`, a roll that ends on one of these goes on to the next, or from the last home.
+JUMP_SQUARES = (4, 11, 17, 24, 30, 37, 43, 50)
+LONG_JUMP, SHORT_JUMP = 7, 6  # They alternate.
 
 # The other colours, by quarter turns clockwise.
 LEFT, OPPOSITE, RIGHT = 1, 2, 3
@@ -42,16 +46,19 @@ def bit(progress: int) -> int:
 @inline
 def holds(squares: int, progress: int) -> int:
     """1 if the bitboard holds this progress, else 0."""
-    return (squares >> (progress + 1)) & 1
+    return bit_at(squares, progress + 1)
 
 
 def _bitboard(progresses: Iterable[int]) -> int:
     return sum(bit(progress) for progress in progresses)
 
 
+# These are the same for every colour, by the board's symmetry.
 TRACK = _bitboard(range(START, TRACK_END + 1))
 TRACK_AND_COLUMN = _bitboard(range(START, HOME))
-SAFE = _bitboard(SAFE_SQUARES)  # The same for every colour, by the board's symmetry.
+SAFE = _bitboard(SAFE_SQUARES)
+STARTS = _bitboard(START_SQUARES)
+LONG_STARS, SHORT_STARS = _bitboard(JUMP_SQUARES[::2]), _bitboard(JUMP_SQUARES[1::2])
 
 
 @inline

@@ -1,125 +1,90 @@
-"""The rules of Ludo, compiled. The die is passed in, and nothing here checks its arguments.
+"""The rules of one roll. The die is passed in, and nothing here checks its arguments.
 
-One roll is `survey` (what the mover sees), `movable` (what the die allows) and `play`.
-
-These functions serve one position, and also a block of games with one game in each vector lane.
-For that they have no open-ended loop and no lookup table, and join tests with `&` and `|`.
+A roll is `survey` (what the mover sees), `movable` (what the die allows) and `move_of` (what one
+move does). Whatever needs to know where a move ends, or whom it captures, reads that record.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from ludo_env.compiled.intrinsics import lowest_bit
-from ludo_env.compiled.jit import inline, subroutine
-from ludo_env.compiled.vectors import where
+from ludo_env.core.arithmetic import inline, maximum, minimum, where
 from ludo_env.core.board import (
-    COLOURS,
     HOME,
     LEFT,
+    LONG_JUMP,
+    LONG_STARS,
     OPPOSITE,
-    PIECES,
     RIGHT,
-    SAFE,
+    SHORT_JUMP,
+    SHORT_STARS,
     START,
-    TRACK,
     TRACK_AND_COLUMN,
     TRACK_END,
     YARD,
     as_counted_by,
     bit,
     holds,
-    seen_from_behind,
 )
-from ludo_env.core.state import (
-    ALL_HOME,
+from ludo_env.core.flags import (
+    BOUNCE,
     CAPTURE_BONUS,
     COUNT_SIXES,
     ENTER_ON_ONE,
     EXACT_FINISH,
     FORCED_CAPTURE,
+    GLOBES,
     HOME_BONUS,
-    NO_PIECE,
+    NO_SIX_BONUS,
     NO_STACKING,
-    NOBODY,
     PARTNERED,
-    SAFE_SQUARE_BLOCKS,
+    REPEL,
     SEND_BACK,
-    SHELTER,
+    STAR_JUMPS,
+    THREE_TRIES,
     UNUSED_SIX_BONUS,
-    WALLS,
+    team_of_colour,
+)
+from ludo_env.core.state import (
+    ALL_HOME,
+    NO_PIECE,
+    NOBODY,
+    Board,
     State,
-    count_at,
-    distance_travelled,
+    only_at,
     piece_at,
     pieces_of,
+    plus,
     progress_of,
-    shifted,
-    team_count,
-    team_of,
-    team_of_colour,
-    with_turn,
 )
+from ludo_env.core.view import View, first_piece_on
+
+Refusal = Literal["third_six", "forced_capture", "block", "exact_roll", "entry_roll", "home"]
+REFUSALS: tuple[Refusal, ...] = get_args(Refusal)
+_THIRD_SIX, _MUST_CAPTURE, _BLOCK, _EXACT_ROLL, _ENTRY_ROLL, _IS_HOME = range(len(REFUSALS))
 
 
-class View(NamedTuple):
-    """The board as one colour sees it. All but `pieces` are bitboards."""
+class Capture(NamedTuple):
+    """What landing on one square captures. The other fields mean nothing unless it `happens`."""
 
-    pieces: int
-    own: int
-    left: int  # Each rival colour's track squares, in that colour's own progress.
-    opposite: int
-    right: int
-    rivals: int  # Those three together, in our progress, as are the rest.
-    walls: int  # May not be passed.
-    closed: int  # May not be landed on.
-    prey: int  # Landing here captures.
+    happens: int
+    colour: int
+    piece: int
+    progress: int  # As the victim counts it.
 
 
-@inline
-def _one_and_two_deep(a: int, b: int, c: int, d: int) -> tuple[int, int]:
-    return a | b | c | d, (a & b) | (c & d) | ((a | b) & (c | d))
+class MoveRecord(NamedTuple):
+    """All that a roll does. For a pass, the squares are the yard."""
 
-
-@inline
-def own_squares(pieces: int) -> tuple[int, int]:
-    """Where a colour has at least one piece, and where at least two."""
-    return _one_and_two_deep(
-        bit(progress_of(pieces, 0)),
-        bit(progress_of(pieces, 1)),
-        bit(progress_of(pieces, 2)),
-        bit(progress_of(pieces, 3)),
-    )
-
-
-@inline
-def _other_squares(state: State, colour: int, turns: int) -> tuple[int, int, int]:
-    """Another colour's track squares as it counts them, and as we do. Then its pairs."""
-    squares, pairs = own_squares(pieces_of(state, colour + turns))
-    squares &= TRACK
-    return squares, seen_from_behind(turns, squares), seen_from_behind(turns, pairs & TRACK)
-
-
-@inline
-def survey(flags: int, state: State, colour: int) -> View:
-    pieces = pieces_of(state, colour)
-    own, _ = own_squares(pieces)
-    lefts_own, left, left_blocks = _other_squares(state, colour, LEFT)
-    opposites_own, opposite, opposite_blocks = _other_squares(state, colour, OPPOSITE)
-    rights_own, right, right_blocks = _other_squares(state, colour, RIGHT)
-    friends = own
-    if flags & PARTNERED:
-        friends |= opposite
-        opposite = opposites_own = 0
-        blocks = left_blocks | right_blocks | (left & right)
-    else:
-        blocks = left_blocks | opposite_blocks | right_blocks
-    # Rivals share a square that is not safe only under SHELTER.
-    crowds = blocks | (left & right) | (opposite & (left | right))
-    blocks &= 0 if flags & SHELTER else TRACK if flags & SAFE_SQUARE_BLOCKS else TRACK & ~SAFE
-    walls = blocks if flags & WALLS else 0
-    closed = friends & TRACK_AND_COLUMN if flags & NO_STACKING else blocks
-    rivals = left | opposite | right
-    prey = rivals & ~SAFE & ~crowds
-    return View(pieces, own, lefts_own, opposites_own, rights_own, rivals, walls, closed, prey)
+    start: int
+    landing: int  # Where the die's count ends,
+    arrival: int  # where a star then carries the piece,
+    end: int  # and where it stays: the yard, if it is repelled on either.
+    bounces: int
+    repelled: int
+    first_capture: Capture  # On `landing`.
+    second_capture: Capture  # On `arrival`, if that is another square.
+    bonus: int  # It earns another roll, which is never made if the move wins.
+    tries_again: int
+    after: State
 
 
 @inline
@@ -128,16 +93,82 @@ def is_third_six(state: State, die: int) -> bool:
 
 
 @inline
-def _within_reach_of(squares: int, die: int) -> int:
-    """The squares from 1 to `die` steps behind any of `squares`."""
-    near = squares >> 1 | squares >> min(die, 2) | squares >> min(die, 3)
-    return near | near >> max(die - 3, 0)
+def _is_entry_roll(flags: int, die: int) -> bool:
+    return (die == 6) | ((die == 1) & (flags & ENTER_ON_ONE != 0))
 
 
 @inline
-def capturing(view: View, die: int) -> int:
-    """The squares from which this roll ends on a piece that can be captured."""
-    return (view.prey >> die) & TRACK
+def entry_faces(flags: int) -> int:
+    """How many faces of the die bring a piece out."""
+    return _is_entry_roll(flags, 1) + _is_entry_roll(flags, 6)
+
+
+@inline
+def _jump_from(flags: int, landing: int) -> int:
+    """How much further a roll that ends here carries the piece."""
+    if not flags & STAR_JUMPS:
+        return 0
+    return LONG_JUMP * holds(LONG_STARS, landing) + SHORT_JUMP * holds(SHORT_STARS, landing)
+
+
+@inline
+def jump_to(square: int) -> int:
+    """Under STAR_JUMPS, how long the jump is that arrives here, or 0."""
+    is_long, is_short = (
+        holds(LONG_STARS << LONG_JUMP, square),
+        holds(SHORT_STARS << SHORT_JUMP, square),
+    )
+    return LONG_JUMP * is_long + SHORT_JUMP * is_short
+
+
+@inline
+def route(flags: int, start: int, die: int) -> tuple[int, int]:
+    """The `landing` and `arrival` of a legal move, which no other piece can change."""
+    counted = minimum(start + die, 2 * HOME - start - die if flags & BOUNCE else HOME)
+    landing = where(start < START, START, counted)
+    return landing, landing + _jump_from(flags, landing)
+
+
+@inline
+def starts_landing_on(flags: int, squares: int, die: int) -> int:
+    """The squares, the yard among them, from which a move lands on any of `squares`.
+
+    It is `route` backwards, for all squares at once, and leaves bounces out.
+    """
+    if flags & STAR_JUMPS:
+        squares |= (squares >> LONG_JUMP) & LONG_STARS | (squares >> SHORT_JUMP) & SHORT_STARS
+    return (squares >> die) & TRACK_AND_COLUMN | holds(squares, START) * bit(YARD)
+
+
+@inline
+def _starts_bouncing_on(flags: int, squares: int, die: int) -> int:
+    starts = 0
+    for start in range(TRACK_END + 1, HOME):
+        landing, _ = route(flags, start, die)
+        starts |= (holds(squares, landing) & (landing != start)) << (start + 1)
+    return starts
+
+
+@inline
+def _starts_passing(squares: int, die: int) -> int:
+    """The track squares from 1 to `die` steps behind any of `squares`."""
+    near = squares >> 1 | squares >> minimum(die, 2) | squares >> minimum(die, 3)
+    return (near | near >> maximum(die - 3, 0)) & TRACK_AND_COLUMN
+
+
+@inline
+def _starts_on_empty_board(flags: int, die: int) -> int:
+    starts = TRACK_AND_COLUMN | _is_entry_roll(flags, die) * bit(YARD)
+    must_fit = flags & (EXACT_FINISH | BOUNCE) == EXACT_FINISH
+    return starts & (bit(HOME - die + 1) - 1) if must_fit else starts
+
+
+@inline
+def _unhindered_starts(flags: int, view: View, die: int) -> int:
+    hindered = starts_landing_on(flags, view.closed, die) | _starts_passing(view.walls, die)
+    if flags & BOUNCE and flags & NO_STACKING:
+        hindered |= _starts_bouncing_on(flags, view.closed, die)
+    return _starts_on_empty_board(flags, die) & ~hindered
 
 
 @inline
@@ -146,124 +177,142 @@ def movable(flags: int, state: State, view: View, die: int) -> int:
 
     Pieces that stand together make the same move, so each member is one distinct move.
     """
-    starts = TRACK_AND_COLUMN & ~(view.closed >> die) & ~_within_reach_of(view.walls, die)
-    starts &= bit(HOME - die + 1) - 1 if flags & EXACT_FINISH else -1
-    is_entry_roll = (die == 6) | ((die == 1) & (flags & ENTER_ON_ONE != 0))
-    starts |= bit(YARD) * (is_entry_roll & (holds(view.closed, START) == 0))
-    starts &= view.own
-    forced = starts & capturing(view, die) & (-1 if flags & FORCED_CAPTURE else 0)
-    starts = forced if forced else starts
-    return 0 if is_third_six(state, die) else starts
+    starts = view.own & _unhindered_starts(flags, view, die)
+    if flags & FORCED_CAPTURE:
+        captures = starts & starts_landing_on(flags, view.prey, die)
+        starts = where(captures, captures, starts)
+    return where(is_third_six(state, die), 0, starts)
+
+
+@inline
+def refusal(flags: int, state: State, view: View, die: int, squares: int) -> int:
+    """Why none of `squares` is `movable`: the first of REFUSALS that holds for one of them."""
+    reason = where(holds(squares, YARD), _ENTRY_ROLL, _IS_HOME)
+    reason = where(squares & TRACK_AND_COLUMN, _EXACT_ROLL, reason)
+    reason = where(squares & _starts_on_empty_board(flags, die), _BLOCK, reason)
+    reason = where(squares & _unhindered_starts(flags, view, die), _MUST_CAPTURE, reason)
+    return where(is_third_six(state, die), _THIRD_SIX, reason)
 
 
 @inline
 def has_choice(starts: int) -> bool:
-    """Whether the legal moves differ in result."""
+    """Whether there is more than one distinct move."""
     return starts & (starts - 1) != 0
 
 
 @inline
-def pieces_on(pieces: int, squares: int) -> int:
-    """The pieces that stand on any of `squares`, with one bit per piece number."""
-    found = 0
-    for piece in range(PIECES):
-        found |= holds(squares, progress_of(pieces, piece)) << piece
-    return found
+def take_move(view: View, starts: int) -> tuple[int, int]:
+    """The piece of the rearmost distinct move, or NO_PIECE, and the `starts` that are left."""
+    return first_piece_on(view.pieces, starts & -starts), starts & (starts - 1)
 
 
 @inline
-def first_piece_on(pieces: int, squares: int) -> int:
-    """The lowest-numbered piece on any of `squares`, or NO_PIECE."""
-    found = pieces_on(pieces, squares)
-    return lowest_bit(found) if found else NO_PIECE
+def _capture_on(state: State, view: View, square: int, lands: int) -> Capture:
+    turns = RIGHT - 2 * holds(view.left, square) - holds(view.opposite, square)
+    colour, there = (state.colour + turns) & 3, as_counted_by(turns, square)
+    piece = piece_at(pieces_of(state, colour), there)
+    return Capture(holds(view.prey, square) & lands, colour, piece, there)
 
 
 @inline
-def destination(start: int, die: int) -> int:
-    """Where a legal move ends."""
-    return where(start < START, START, min(start + die, HOME))
+def _without_victim(board: Board, capture: Capture) -> tuple[int, int]:
+    victim = only_at(pieces_of(board, capture.colour), capture.progress)
+    return plus(board, capture.colour, where(capture.happens, -victim, 0))
 
 
 @inline
-def turns_to_rival(left: int, opposite: int, progress: int) -> int:
-    """Which rival stands on a square that is prey: LEFT, OPPOSITE or RIGHT."""
-    is_left = holds(left, as_counted_by(LEFT, progress))
-    return RIGHT - 2 * is_left - holds(opposite, as_counted_by(OPPOSITE, progress))
-
-
-@inline
-def _captured(state: State, view: View, progress: int) -> State:
-    """The state with the rival on this square sent to its yard, if it is prey."""
-    turns = turns_to_rival(view.left, view.opposite, progress)
-    colour, there = (state.colour + turns) & 3, as_counted_by(turns, progress)
-    victim = piece_at(pieces_of(state, colour), there)
-    return shifted(state, colour, victim, YARD - there if holds(view.prey, progress) else 0)
-
-
-@inline
-def _sent_back(state: State, view: View, die: int) -> State:
-    """The state with the piece last moved sent to its yard, if this is a third six."""
+def _sent_back(board: Board, state: State, view: View, die: int) -> tuple[int, int]:
+    """The board with the piece last moved sent to its yard, if this is a third six."""
     piece = state.last_moved & 3
     progress = progress_of(view.pieces, piece)
     is_due = is_third_six(state, die) & (state.last_moved != NO_PIECE) & (progress <= TRACK_END)
-    return shifted(state, state.colour, piece, YARD - progress if is_due else 0)
+    return plus(board, state.colour, where(is_due, YARD - progress, 0) << 8 * piece)
 
 
 @inline
 def _next_colour(state: State) -> int:
     """Colours that are all home are skipped. While the game lasts, one of the others is not."""
-    turns = RIGHT if pieces_of(state, state.colour + OPPOSITE) == ALL_HOME else OPPOSITE
-    turns = turns if pieces_of(state, state.colour + LEFT) == ALL_HOME else LEFT
+    turns = where(pieces_of(state, state.colour + OPPOSITE) == ALL_HOME, RIGHT, OPPOSITE)
+    turns = where(pieces_of(state, state.colour + LEFT) == ALL_HOME, turns, LEFT)
     return (state.colour + turns) & 3
 
 
 @inline
-def landing(view: View, die: int, piece: int) -> int:
-    """Where the move ends. With no move that is the yard, which captures and earns nothing."""
-    return YARD if piece == NO_PIECE else destination(progress_of(view.pieces, piece & 3), die)
-
-
-@inline
-def play(flags: int, state: State, view: View, die: int, piece: int) -> State:
-    """The state after a roll. `piece` must be legal, or NO_PIECE when no move is."""
-    mover, moves, end = state.colour, piece != NO_PIECE, landing(view, die, piece)
-    steps = end - progress_of(view.pieces, piece & 3) if moves else 0
-    after = shifted(_captured(state, view, end), mover, piece & 3, steps)
-    if flags & SEND_BACK:
-        after = _sent_back(after, view, die)
-
-    finished = pieces_of(after, mover) == ALL_HOME
-    won = finished & ((flags & PARTNERED == 0) | (pieces_of(state, mover + OPPOSITE) == ALL_HOME))
-    six_counts = moves | ((flags & UNUSED_SIX_BONUS != 0) & (state.sixes != 2))
-    run_goes_on = (die == 6) & six_counts & (not finished)
-    bonus = (holds(view.prey, end) != 0) & (flags & CAPTURE_BONUS != 0)
-    bonus |= (end == HOME) & (flags & HOME_BONUS != 0) & (not finished)
-    last_moved = piece if moves else state.last_moved
-    return with_turn(
-        after,
-        mover if run_goes_on | bonus | won else _next_colour(state),
-        state.sixes + 1 if run_goes_on & (flags & COUNT_SIXES != 0) else 0,
-        last_moved if run_goes_on & (flags & SEND_BACK != 0) else NO_PIECE,
-        team_of_colour(flags, mover) if won else NOBODY,
+def _earns_roll(flags: int, state: State, die: int, moves: int, captures: int, end: int) -> int:
+    is_unused_six = (flags & UNUSED_SIX_BONUS != 0) & (state.sixes != 2)
+    return (
+        (die == 6) & (flags & NO_SIX_BONUS == 0) & (moves | is_unused_six)
+        | (captures != 0) & (flags & CAPTURE_BONUS != 0)
+        | (end == HOME) & (flags & HOME_BONUS != 0)
     )
 
 
 @inline
-def _standing(flags: int, state: State, team: int) -> int:
-    """Pieces home and then distance travelled, as one number to rank by."""
-    standing = 0
-    for colour in range(len(COLOURS)):
-        if team_of_colour(flags, colour) == team:
-            pieces = pieces_of(state, colour)
-            standing += 1000 * count_at(pieces, HOME) + distance_travelled(pieces)
-    return standing
+def _may_try_again(flags: int, state: State, view: View, die: int) -> int:
+    """After a roll that it could not use, and that earned no other."""
+    has_tries = (flags & THREE_TRIES != 0) & (state.tried < 2) & (is_third_six(state, die) == 0)
+    return has_tries & (view.own & TRACK_AND_COLUMN == 0)
 
 
-@subroutine
-def place_of(flags: int, state: State, player: int) -> int:
-    """The player's place, from 1, if the game ended here. Equal players share the better one."""
-    own = _standing(flags, state, team_of(flags, player))
-    place = 1
-    for rival in range(team_count(flags)):
-        place += _standing(flags, state, rival) > own
-    return place
+@inline
+def move_of(flags: int, state: State, view: View, die: int, piece: int) -> MoveRecord:
+    """`piece` must be legal, or NO_PIECE when no move is."""
+    mover, moves = state.colour, piece != NO_PIECE
+    start = progress_of(view.pieces, piece & 3)
+    landing, arrival = route(flags, start, die)
+    jumps, bounces = arrival != landing, moves & (flags & BOUNCE != 0) & (start + die > HOME)
+    start = where(moves, start, YARD)
+    landing, arrival = where(moves, landing, YARD), where(moves, arrival, YARD)
+    repelled = 0
+    if flags & (REPEL | GLOBES):
+        repelled = holds(view.repelling, landing) | holds(view.repelling, arrival)
+    end = where(repelled, YARD, arrival)
+    first, second = _capture_on(state, view, landing, 1), _capture_on(state, view, arrival, jumps)
+
+    board = plus(_without_victim(state, first), mover, (end - start) << 8 * (piece & 3))
+    if flags & STAR_JUMPS:
+        board = _without_victim(board, second)
+    if flags & SEND_BACK:
+        board = _sent_back(board, state, view, die)
+
+    finishes = pieces_of(board, mover) == ALL_HOME
+    wins = finishes & ((flags & PARTNERED == 0) | (pieces_of(state, mover + OPPOSITE) == ALL_HOME))
+    bonus = _earns_roll(flags, state, die, moves, first.happens | second.happens, end)
+    bonus &= (finishes == 0) | wins
+    tries_again = ((moves | bonus) == 0) & _may_try_again(flags, state, view, die)
+    goes_on = (bonus | tries_again) & (finishes == 0)
+    run_goes_on = goes_on & (die == 6) & (flags & (COUNT_SIXES | NO_SIX_BONUS) == COUNT_SIXES)
+    last_moved = where(moves, piece, state.last_moved)
+    after = State(
+        board[0],
+        board[1],
+        colour=where(goes_on | wins, mover, _next_colour(state)),
+        sixes=where(run_goes_on, state.sixes + 1, 0),
+        last_moved=where(run_goes_on & (flags & SEND_BACK != 0), last_moved, NO_PIECE),
+        winner=where(wins, team_of_colour(flags, mover), NOBODY),
+        tried=where(
+            goes_on & (moves == 0) & (flags & THREE_TRIES != 0), state.tried + tries_again, 0
+        ),
+    )
+    return MoveRecord(
+        start, landing, arrival, end, bounces, repelled, first, second, bonus, tries_again, after
+    )
+
+
+@inline
+def play(flags: int, state: State, view: View, die: int, piece: int) -> State:
+    return move_of(flags, state, view, die, piece).after
+
+
+def __getattr__(name: str):  # type: ignore[no-untyped-def]  # noqa: ANN202  TEMPORARY
+    import importlib
+
+    if name.startswith("__"):
+        raise AttributeError(name)
+    home = "places" if name == "place_of" else "view"
+    return getattr(importlib.import_module(f"ludo_env.core.{home}"), name)
+
+
+@inline
+def destination(start: int, die: int) -> int:  # TEMPORARY
+    return route(0, start, die)[1]

@@ -1,20 +1,10 @@
 """The three rewards. At every step, each of them sums to zero, and partners get the same."""
 
-from ludo_env.compiled.jit import inline, subroutine
+from ludo_env.core.arithmetic import inline, subroutine
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
-from ludo_env.core.engine import place_of
-from ludo_env.core.state import (
-    NOBODY,
-    PARTNERED,
-    State,
-    count_at,
-    distance_travelled,
-    first_colour,
-    has_won,
-    pieces_of,
-    team_count,
-    team_of,
-)
+from ludo_env.core.flags import PARTNERED, first_colour, team_count, team_of
+from ludo_env.core.places import place_of
+from ludo_env.core.state import NOBODY, State, count_at, distance_travelled, has_won, pieces_of
 
 REWARDS = ("win", "place", "shaped")
 WIN, PLACE, SHAPED = range(len(REWARDS))

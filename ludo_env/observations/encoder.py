@@ -6,16 +6,17 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ludo_env.compiled.jit import kernel, of_fixed_types
+from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
-from ludo_env.core.state import load
 from ludo_env.files.validation import choose_name
-from ludo_env.observations import onehot, planes, tactical
+from ludo_env.observations import kernels, onehot, planes, tactical
 from ludo_env.observations.sight import SIGHT, Layout, viewpoint
 from ludo_env.rules import Rules, pack
 
 _MODULES = {"tactical": tactical, "onehot": onehot, "board": planes}
 OBSERVATIONS = tuple(_MODULES)
-_WRITE_ONE = {name: of_fixed_types(module.write) for name, module in _MODULES.items()}
+_WRITE = {"tactical": kernels.write_tactical, "onehot": kernels.write_onehot, "board": planes.write}
+_WRITE_ONE = {name: of_fixed_types(write) for name, write in _WRITE.items()}
 
 
 class Encoder:
@@ -24,7 +25,7 @@ class Encoder:
         self.rules = rules
         self.version: int = _MODULES[self.name].VERSION  # Stored with each model.
         self._flags = pack(rules)
-        self._write = _MODULES[self.name].write
+        self._write = _WRITE[self.name]
         self._write_one = _WRITE_ONE[self.name]
         self._highest: np.ndarray = _MODULES[self.name].highest(self._flags)
         self.shape, self.size = self._highest.shape, self._highest.size

@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from ludo_env.compiled.jit import kernel
+from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
-from ludo_env.core.state import pieces_of, progress_of
+from ludo_env.core.flags import in_play
+from ludo_env.core.state import State, pieces_of, progress_of
 from ludo_env.observations.sight import (
-    TURN_FIELDS,
-    TURN_SIZE,
     Layout,
-    clear,
-    colour_in_slot,
     consecutive,
-    in_play,
     partner_size,
-    read,
     slot_count,
+    turn_fields,
+    turn_size,
+    turns_per_slot,
     write_turn,
 )
 
@@ -26,7 +24,7 @@ _PROGRESSES = HOME - YARD + 1
 
 def fields(flags: int) -> dict[str, slice]:
     progress = slot_count(flags) * PIECES * _PROGRESSES
-    return consecutive(**TURN_FIELDS, progress=progress, partner=partner_size(flags))
+    return consecutive(**turn_fields(flags), progress=progress, partner=partner_size(flags))
 
 
 def highest(flags: int) -> np.ndarray:
@@ -34,22 +32,19 @@ def highest(flags: int) -> np.ndarray:
 
 
 def layout(flags: int) -> Layout:
-    return Layout(slice(None), slice(TURN_SIZE, TURN_SIZE + PIECES * _PROGRESSES))
+    return Layout(slice(None), slice(turn_size(flags), turn_size(flags) + PIECES * _PROGRESSES))
 
 
-@kernel
-def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
-    for index in range(len(sights)):
-        state, die, observer = read(sights[index])
-        row = out[index]
-        clear(row)
-        write_turn(row, state, die, observer)
-        if partner_size(flags):
-            row[len(row) - partner_size(flags) + OPPOSITE] = 1
-        for slot in range(slot_count(flags)):
-            colour = colour_in_slot(flags, observer, slot)
-            if in_play(flags, colour):
-                pieces = pieces_of(state, colour)
-                for piece in range(PIECES):
-                    field = TURN_SIZE + (slot * PIECES + piece) * _PROGRESSES
-                    row[field + progress_of(pieces, piece) - YARD] = 1
+@inline
+def write_ones(flags: int, out: np.ndarray, state: State, die: int, observer: int) -> None:
+    """`out` must be all zeros."""
+    write_turn(flags, out, state, die, observer)
+    field = turn_size(flags)
+    for slot in range(slot_count(flags)):
+        colour = observer + slot * turns_per_slot(flags)
+        pieces, is_shown = pieces_of(state, colour), in_play(flags, colour)
+        for piece in range(PIECES):
+            out[field + progress_of(pieces, piece) - YARD] = is_shown
+            field += _PROGRESSES
+    if partner_size(flags):
+        out[field + OPPOSITE] = 1

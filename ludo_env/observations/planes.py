@@ -2,21 +2,32 @@
 
 import numpy as np
 
-from ludo_env.compiled.jit import inline, kernel
-from ludo_env.core.board import COLOURS, HOME, OPPOSITE, PIECES, SAFE_SQUARES, YARD, holds
-from ludo_env.core.engine import destination, movable, survey
+from ludo_env.compiled.jit import kernel
+from ludo_env.core.arithmetic import inline, lowest_bit
+from ludo_env.core.board import (
+    COLOUR_COUNT,
+    COLOURS,
+    HOME,
+    JUMP_SQUARES,
+    OPPOSITE,
+    PIECES,
+    YARD,
+    holds,
+)
+from ludo_env.core.engine import move_of
+from ludo_env.core.flags import STAR_JUMPS, TEAMS, THREE_TRIES, in_play
 from ludo_env.core.grid import SIDE, centre_of
-from ludo_env.core.state import NO_PIECE, TEAMS, pieces_of, progress_of
-from ludo_env.observations.sight import Layout, clear, consecutive, in_play, read, turns_to_mover
+from ludo_env.core.state import NO_PIECE, pieces_of, progress_of
+from ludo_env.core.view import protected_squares, survey
+from ludo_env.observations.sight import Layout, clear, consecutive, own_moves, read, turns_to_mover
 
 VERSION = 1
 
 AREA = SIDE * SIDE
-_COLOUR_COUNT = len(COLOURS)
 
 _OWN_PIECE = 0
 _OTHER_COLOUR = _OWN_PIECE + PIECES
-_DESTINATION = _OTHER_COLOUR + _COLOUR_COUNT - 1
+_DESTINATION = _OTHER_COLOUR + COLOUR_COUNT - 1
 _SAFE, _LAST_MOVED, _DIE, _SIXES, _TO_MOVE, _PARTNER = range(
     _DESTINATION + PIECES, _DESTINATION + PIECES + 6
 )
@@ -29,27 +40,35 @@ def _cell(turns: int, progress: int) -> int:
 
 # `[turns, progress + 1]`: where a piece of the colour that far clockwise is, in a flat plane.
 CELLS = np.array(
-    [[_cell(turns, p) for p in range(YARD, HOME + 1)] for turns in range(_COLOUR_COUNT)],
+    [[_cell(turns, p) for p in range(YARD, HOME + 1)] for turns in range(COLOUR_COUNT)],
     dtype=np.int16,
 )
-_SAFE_CELLS = np.array([_cell(0, square) for square in sorted(SAFE_SQUARES)], dtype=np.int16)
 
 
 def fields(flags: int) -> dict[str, slice]:
     return consecutive(
         own_pieces=PIECES,
-        other_colours=_COLOUR_COUNT - 1,
+        other_colours=COLOUR_COUNT - 1,
         destinations=PIECES,
         **dict.fromkeys(("safe", "last_moved", "die", "sixes", "to_move"), 1),
         partner=1 if flags & TEAMS else 0,
+        stars=1 if flags & STAR_JUMPS else 0,
+        tried=1 if flags & THREE_TRIES else 0,
     )
 
 
 def highest(flags: int) -> np.ndarray:
-    count = max(field.stop for field in fields(flags).values())
-    planes = np.ones((count, SIDE, SIDE), dtype=np.int8)
-    planes[_OTHER_COLOUR:_DESTINATION] = planes[_PARTNER:] = PIECES
-    planes[_DIE], planes[_SIXES], planes[_TO_MOVE] = 6, 2, _COLOUR_COUNT - 1
+    most = {
+        "other_colours": PIECES,
+        "partner": PIECES,
+        "die": 6,
+        "sixes": 2,
+        "to_move": 3,
+        "tried": 2,
+    }
+    planes = np.ones((max(field.stop for field in fields(flags).values()), SIDE, SIDE), np.int8)
+    for name, field in fields(flags).items():
+        planes[field] = most.get(name, 1)
     return planes
 
 
@@ -74,21 +93,28 @@ def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
         state, die, observer = read(sights[index])
         row = out[index]
         view, mover = survey(flags, state, observer), turns_to_mover(state, observer)
-        starts = movable(flags, state, view, die) if die and mover == 0 else 0
+        starts = own_moves(flags, state, view, die, observer)
         clear(row)
         for piece in range(PIECES):
             progress = progress_of(view.pieces, piece)
             _mark(row, _OWN_PIECE + piece, 0, progress)
             if holds(starts, progress):
-                _mark(row, _DESTINATION + piece, 0, destination(progress, die))
-            for turns in range(1, _COLOUR_COUNT):
-                if in_play(flags, (observer + turns) % _COLOUR_COUNT):
+                _mark(row, _DESTINATION + piece, 0, move_of(flags, state, view, die, piece).end)
+            for turns in range(1, COLOUR_COUNT):
+                if in_play(flags, observer + turns):
                     progress = progress_of(pieces_of(state, observer + turns), piece)
                     _mark(row, _OTHER_COLOUR + turns - 1, turns, progress)
                     if flags & TEAMS and turns == OPPOSITE:
                         _mark(row, _PARTNER, turns, progress)
-        for square in range(len(_SAFE_CELLS)):
-            row[_SAFE * AREA + _SAFE_CELLS[square]] = 1
+        safe = protected_squares(flags)
+        while safe:
+            _mark(row, _SAFE, 0, lowest_bit(safe) - 1)
+            safe &= safe - 1
+        if flags & STAR_JUMPS:
+            for square in JUMP_SQUARES:
+                _mark(row, _PARTNER + (flags & TEAMS != 0), 0, square)
+        if flags & THREE_TRIES:
+            _fill(row, len(row) // AREA - 1, state.tried)
         if state.last_moved != NO_PIECE:
             progress = progress_of(pieces_of(state, state.colour), state.last_moved)
             _mark(row, _LAST_MOVED, mover, progress)

@@ -5,32 +5,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_env.compiled.jit import inline
-from ludo_env.core.board import COLOURS, PIECES
-from ludo_env.core.state import (
-    NO_PIECE,
-    STATE,
+from ludo_env.compiled.records import STATE, load
+from ludo_env.core.arithmetic import inline, maximum, where
+from ludo_env.core.board import COLOUR_COUNT, PIECES
+from ludo_env.core.engine import movable
+from ludo_env.core.flags import (
     TEAMS,
+    THREE_TRIES,
     TWO_COLOURS,
-    State,
     first_colour,
-    load,
-    player_count,
+    is_red_against_yellow,
     player_of,
 )
+from ludo_env.core.state import NO_PIECE, State
+from ludo_env.core.view import View
 
 SIGHT = np.dtype([("state", STATE), ("die", np.int8), ("colour", np.int8)], align=True)
 """A position with its waiting roll (0 if there is none), and the colour that looks at it."""
 
-_COLOUR_COUNT = len(COLOURS)
-
-# The one-hot fields that begin a flat observation.
-_DIE = 0
-_SIXES = _DIE + 6
-_LAST_MOVED = _SIXES + 3
-_TO_MOVE = _LAST_MOVED + PIECES
-TURN_SIZE = _TO_MOVE + _COLOUR_COUNT
-TURN_FIELDS = {"die": 6, "sixes": 3, "last_moved": PIECES, "to_move": _COLOUR_COUNT}
+# The one-hot fields that begin a flat observation. The last is there only under THREE_TRIES.
+_TURN_FIELDS = {"die": 6, "sixes": 3, "last_moved": PIECES, "to_move": COLOUR_COUNT, "tried": 3}
+_DIE, _SIXES, _LAST_MOVED, _TO_MOVE, _TRIED, LONGEST_TURN = itertools.accumulate(
+    _TURN_FIELDS.values(), initial=0
+)
 
 
 class Layout(NamedTuple):
@@ -61,35 +58,35 @@ def viewpoint(flags: int, state: State, player: int) -> int:
     """The colour that a player looks from. With two, it is the one that rolls sooner."""
     if not flags & TWO_COLOURS:
         return first_colour(flags, player)
-    return (state.colour + (player_of(flags, state.colour) != player)) % _COLOUR_COUNT
+    return (state.colour + (player_of(flags, state.colour) != player)) & 3
+
+
+@inline
+def turns_per_slot(flags: int) -> int:
+    return 2 if is_red_against_yellow(flags) else 1
 
 
 @inline
 def slot_count(flags: int) -> int:
     """How many colours are shown. Three players get four, to show where the gap is."""
-    return 2 if player_count(flags) == 2 and not flags & TWO_COLOURS else _COLOUR_COUNT
+    return COLOUR_COUNT // turns_per_slot(flags)
 
 
 @inline
 def partner_size(flags: int) -> int:
     """The partner's slot is shown one-hot, and only where there is a partner."""
-    return _COLOUR_COUNT if flags & TEAMS else 0
-
-
-@inline
-def colour_in_slot(flags: int, observer: int, slot: int) -> int:
-    return (observer + (2 * slot if slot_count(flags) == 2 else slot)) & 3
-
-
-@inline
-def in_play(flags: int, colour: int) -> bool:
-    playing = 0b0101 if slot_count(flags) == 2 else 0b0111 if player_count(flags) == 3 else 0b1111
-    return (playing >> colour) & 1 != 0
+    return COLOUR_COUNT if flags & TEAMS else 0
 
 
 @inline
 def turns_to_mover(state: State, observer: int) -> int:
-    return (state.colour - observer) % _COLOUR_COUNT
+    return (state.colour - observer) & 3
+
+
+@inline
+def own_moves(flags: int, state: State, view: View, die: int, observer: int) -> int:
+    """What is `movable`, if a roll waits for the observer."""
+    return where((die != 0) & (observer == state.colour), movable(flags, state, view, die), 0)
 
 
 @inline
@@ -99,10 +96,20 @@ def clear(out: np.ndarray) -> None:
 
 
 @inline
-def write_turn(out: np.ndarray, state: State, die: int, observer: int) -> None:
-    if die:
-        out[_DIE + die - 1] = 1
+def turn_size(flags: int) -> int:
+    return LONGEST_TURN if flags & THREE_TRIES else _TRIED
+
+
+def turn_fields(flags: int) -> dict[str, int]:
+    return _TURN_FIELDS | {"tried": turn_size(flags) - _TRIED}
+
+
+@inline
+def write_turn(flags: int, out: np.ndarray, state: State, die: int, observer: int) -> None:
+    """`out` must be all zeros."""
+    out[_DIE + maximum(die - 1, 0)] = die != 0
     out[_SIXES + state.sixes] = 1
-    if state.last_moved != NO_PIECE:
-        out[_LAST_MOVED + state.last_moved] = 1
+    out[_LAST_MOVED + (state.last_moved & 3)] = state.last_moved != NO_PIECE
     out[_TO_MOVE + turns_to_mover(state, observer)] = 1
+    if flags & THREE_TRIES:
+        out[_TRIED + state.tried] = 1

@@ -1,22 +1,12 @@
 """The turn, every piece's progress, a summary of each colour, and what each move would do."""
 
+from typing import Any
+
 import numpy as np
 
-from ludo_env.compiled.jit import inline, kernel, subroutine
-from ludo_env.compiled.pieces import Four, count_on, count_under, is_safe, on_track
-from ludo_env.compiled.vectors import (
-    WIDTH,
-    Rows,
-    Vector,
-    in_lane,
-    put,
-    rows_on_stack,
-    transpose,
-    where,
-    write_shares,
-)
+from ludo_env.core.arithmetic import Small, inline, maximum, minimum, possibly, subroutine, where
 from ludo_env.core.board import (
-    COLOURS,
+    COLOUR_COUNT,
     HOME,
     LEFT,
     OPPOSITE,
@@ -25,37 +15,38 @@ from ludo_env.core.board import (
     START,
     TRACK_END,
     YARD,
+    holds,
 )
-from ludo_env.core.engine import destination
-from ludo_env.core.state import CAPTURE_BONUS, HOME_BONUS
+from ludo_env.core.flags import may_be_rival
+from ludo_env.core.pieces import NOWHERE, Four, count_on, count_under
+from ludo_env.core.view import protected_squares
+from ludo_env.observations.outlook import (
+    BONUS,
+    LEGAL,
+    PROGRESS,
+    SHOWN,
+    VICTIMS,
+    VICTIMS_COLOURS,
+    Outlook,
+    four_at,
+    look_around,
+)
 from ludo_env.observations.sight import (
-    TURN_FIELDS,
-    TURN_SIZE,
+    LONGEST_TURN,
     Layout,
-    clear,
     consecutive,
     partner_size,
-    read,
     slot_count,
-    write_turn,
+    turn_fields,
+    turn_size,
+    turns_per_slot,
 )
 from ludo_env.observations.spots import (
-    DIE,
-    LEGAL,
     ONE,
-    SHOWN,
     SPOT_SIZE,
-    best_prey,
-    clear_board,
     danger_at,
-    has_prey,
-    look_around,
     mates_at,
-    new_board,
-    pieces_at,
-    set_out,
     stakes,
-    turns_per_slot,
     worth,
     write_spot,
 )
@@ -93,13 +84,12 @@ MOVE_FIELDS = consecutive(
     after=SPOT_SIZE,
 )
 
-_MOST_COLUMNS = TURN_SIZE + len(COLOURS) * (PIECES + SUMMARY_SIZE + 1) + PIECES * MOVE_SIZE
-_new_columns = rows_on_stack(_MOST_COLUMNS + WIDTH)
+MOST_COLUMNS = LONGEST_TURN + COLOUR_COUNT * (PIECES + SUMMARY_SIZE + 1) + PIECES * MOVE_SIZE
 
 
 @inline
 def summaries_start(flags: int) -> int:
-    return TURN_SIZE + slot_count(flags) * PIECES
+    return turn_size(flags) + slot_count(flags) * PIECES
 
 
 @inline
@@ -109,7 +99,7 @@ def moves_start(flags: int) -> int:
 
 def fields(flags: int) -> dict[str, slice]:
     return consecutive(
-        **TURN_FIELDS,
+        **turn_fields(flags),
         worths=slot_count(flags) * PIECES,
         summaries=slot_count(flags) * SUMMARY_SIZE,
         partner=partner_size(flags),
@@ -126,19 +116,19 @@ def layout(flags: int) -> Layout:
 
 
 @inline
-def _mean_worth(pieces: Four) -> Vector:
+def _mean_worth(pieces: Four) -> Small:
     a, b, c, d = pieces
     return worth(a) + worth(b) + worth(c) + worth(d) >> 2
 
 
 @subroutine
-def _write_summary(flags: int, board: Rows, out: Rows, at: int, colour: int) -> None:
-    pieces, shown = pieces_at(board, colour), board[SHOWN + colour]
+def _write_summary(flags: int, outlook: Outlook, out: Any, at: int, colour: int) -> None:
+    pieces, shown = four_at(outlook, PROGRESS, colour), outlook[SHOWN + colour]
     sheltered = near = far = pursued = nothing = shown * 0
     for progress in pieces:
-        is_sheltered = on_track(progress) & is_safe(progress)
-        is_sheltered |= mates_at(flags, board, colour, progress) > 1
-        danger = danger_at(flags, board, colour, progress, nothing)
+        is_sheltered = holds(protected_squares(flags), progress)
+        is_sheltered |= mates_at(flags, outlook, colour, progress) > 1
+        danger = danger_at(flags, outlook, colour, progress, nothing, nothing + NOWHERE)
         stake = stakes(where(is_sheltered, YARD, progress), danger)
         sheltered += is_sheltered
         near, far, pursued = near + stake.near, far + stake.far, pursued + stake.pursuers
@@ -149,68 +139,41 @@ def _write_summary(flags: int, board: Rows, out: Rows, at: int, colour: int) -> 
     out[at + _SHELTERED], out[at + _DISTANCE] = each * sheltered, _mean_worth(pieces)
     out[at + _STAKE], out[at + _FAR_STAKE], out[at + _PURSUED] = near >> 2, far >> 2, pursued >> 2
     a, b, c, d = pieces
-    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
-    a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
-    out[at + _IN_ORDER], out[at + _IN_ORDER + 1] = worth(a), worth(min(b, c))
-    out[at + _IN_ORDER + 2], out[at + _IN_ORDER + 3] = worth(max(b, c)), worth(d)
+    a, b, c, d = minimum(a, b), maximum(a, b), minimum(c, d), maximum(c, d)
+    a, c, b, d = minimum(a, c), maximum(a, c), minimum(b, d), maximum(b, d)
+    out[at + _IN_ORDER], out[at + _IN_ORDER + 1] = worth(a), worth(minimum(b, c))
+    out[at + _IN_ORDER + 2], out[at + _IN_ORDER + 3] = worth(maximum(b, c)), worth(d)
 
 
 @subroutine
-def _write_move(flags: int, board: Rows, out: Rows, at: int, piece: int) -> None:
-    pieces, die, legal = pieces_at(board, 0), board[DIE], board[LEGAL] >> piece & 1
-    start = pieces[piece]
-    end = destination(start, die)
-    victim = victims_colour = nothing = legal * 0
+def _write_move(flags: int, outlook: Outlook, out: Any, at: int, piece: int) -> None:
+    pieces, legal = four_at(outlook, PROGRESS, 0), outlook[LEGAL] >> piece & 1
+    victims, victims_colour = legal * outlook[VICTIMS + piece], legal * 0
     for turns in range(LEFT, RIGHT + 1):
-        if has_prey(flags, board, turns):
-            found = legal * best_prey(board, turns, end, end)
-            victim += found
-            victims_colour += where(found, _mean_worth(pieces_at(board, turns)), 0)
-    captures = victim > 0
-    bonus = (die == 6) | (end == HOME) & (flags & HOME_BONUS != 0)
-    bonus |= captures & (flags & CAPTURE_BONUS != 0)
-    out[at + _LEGAL], out[at + _CAPTURES] = ONE * legal, ONE * captures
-    out[at + _RANK] = ONE // (PIECES - 1) * count_under(pieces, start)
-    out[at + _VICTIM], out[at + _VICTIMS_COLOUR] = victim, victims_colour
-    out[at + _ROLLS_AGAIN] = ONE * (legal & bonus)
-    write_spot(flags, board, out, at + _BEFORE, piece, start, nothing)
-    write_spot(flags, board, out, at + _AFTER, PIECES + piece, end, captures)
+        if may_be_rival(flags, turns) and possibly(victims):
+            is_hit = legal & outlook[VICTIMS_COLOURS + piece] >> turns
+            theirs = _mean_worth(four_at(outlook, PROGRESS, turns))
+            victims_colour = maximum(victims_colour, where(is_hit, theirs, 0))
+    out[at + _LEGAL], out[at + _CAPTURES] = ONE * legal, ONE * (victims > 0)
+    out[at + _RANK] = ONE // (PIECES - 1) * count_under(pieces, pieces[piece])
+    out[at + _VICTIM], out[at + _VICTIMS_COLOUR] = worth(minimum(victims - 1, HOME)), victims_colour
+    out[at + _ROLLS_AGAIN] = ONE * (legal & outlook[BONUS + piece])
+    write_spot(flags, outlook, out, at + _BEFORE, piece)
+    write_spot(flags, outlook, out, at + _AFTER, PIECES + piece)
 
 
 @inline
-def _write_columns(flags: int, board: Rows, out: Rows) -> None:
+def write_columns(flags: int, outlook: Outlook, out: Any) -> None:
+    """Every column after the turn's, in parts of ONE, from an outlook that has been put."""
+    look_around(flags, outlook)
     for slot in range(slot_count(flags)):
         colour = slot * turns_per_slot(flags)
         for piece in range(PIECES):
-            out[TURN_SIZE + slot * PIECES + piece] = worth(pieces_at(board, colour)[piece])
-        _write_summary(flags, board, out, summaries_start(flags) + slot * SUMMARY_SIZE, colour)
+            out[turn_size(flags) + slot * PIECES + piece] = worth(
+                four_at(outlook, PROGRESS, colour)[piece]
+            )
+        _write_summary(flags, outlook, out, summaries_start(flags) + slot * SUMMARY_SIZE, colour)
     for slot in range(partner_size(flags)):
         out[moves_start(flags) - partner_size(flags) + slot] = ONE * (slot == OPPOSITE)
     for piece in range(PIECES):
-        _write_move(flags, board, out, moves_start(flags) + piece * MOVE_SIZE, piece)
-
-
-@kernel
-def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
-    """Describe `WIDTH` games at a time, a column to each vector, and turn those into rows."""
-    board, columns, squares, size = new_board(), _new_columns(), _new_columns(), out.shape[1]
-    clear_board(board)
-    for first in range(0, len(sights), WIDTH):
-        count = min(len(sights) - first, WIDTH)
-        for lane in range(count):
-            set_out(flags, board, lane, sights[first + lane])
-        look_around(flags, board)
-        _write_columns(flags, board, columns)
-        for column in range(TURN_SIZE, size, WIDTH):
-            source = min(column, size - WIDTH)
-            if count > 1:
-                transpose(columns, source, squares, column)
-            else:  # A single environment needs only the first row.
-                for offset in range(WIDTH):
-                    put(squares, column, offset, in_lane(columns[source + offset], 0))
-        for lane in range(count):
-            row, (state, die, observer) = out[first + lane], read(sights[first + lane])
-            clear(row[:TURN_SIZE])
-            write_turn(row, state, die, observer)
-            for column in range(TURN_SIZE, size, WIDTH):
-                write_shares(row, min(column, size - WIDTH), squares[column + lane], ONE)
+        _write_move(flags, outlook, out, moves_start(flags) + piece * MOVE_SIZE, piece)

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from ludo_agents.analysis import soak
 from ludo_app.cli import app
-from ludo_env.core.state import NO_STACKING
+from ludo_env.core.flags import NO_STACKING
 
 
 def test_a_short_soak_finds_nothing():

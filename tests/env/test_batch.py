@@ -79,9 +79,12 @@ def test_it_refuses_exactly_what_a_position_refuses(rules, seed):
 
 
 @pytest.mark.parametrize("rules", [TWO, {"players": 3}, {"players": 2, "two_colours": True}])
-def test_first_movers_are_those_of_consecutive_seeds(rules):
+def test_first_movers_are_those_of_the_games_named(rules):
     starts = [Game(rules, seed).start for seed in range(5, 25)]
-    assert list(PositionBatch.start(rules, 20, seed=5)) == starts
+    assert list(PositionBatch.start(rules, 20, seed=range(5, 25))) == starts
+    one, next_one = (PositionBatch.start(rules, 999, seed) for seed in (5, 6))
+    assert one[0] == starts[0]
+    assert (one.to_move[1:] == next_one.to_move[:-1]).mean() < 0.6
     assert len(set(PositionBatch.start(rules, 99, seed=2**80).to_move)) > 1
 
 

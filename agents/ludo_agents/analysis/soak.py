@@ -9,9 +9,11 @@ import numpy as np
 
 from ludo_agents.builtin.scripted import BOTS, ScriptedBot
 from ludo_env.compiled.dice import KEY_LIMIT
-from ludo_env.compiled.jit import inline, kernel
-from ludo_env.compiled.lanes import LANE_COUNT, new_lanes, put_state, state_in
+from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.lanes import LANE_COUNT, new_lanes
 from ludo_env.compiled.loop import LIVE_GAME, deal_all, enter, leave, roll_lanes
+from ludo_env.compiled.records import state_in, write
+from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -24,19 +26,8 @@ from ludo_env.core.board import (
     holds,
     square_of,
 )
-from ludo_env.core.state import (
-    ALL_HOME,
-    NO_PIECE,
-    NO_STACKING,
-    NOBODY,
-    SEND_BACK,
-    SHELTER,
-    State,
-    count_at,
-    pieces_of,
-    progress_of,
-    team_of_colour,
-)
+from ludo_env.core.flags import NO_STACKING, SEND_BACK, SHELTER, team_of_colour
+from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, State, count_at, pieces_of, progress_of
 from ludo_env.errors import LudoError
 from ludo_env.playing.driver import policies_of
 from ludo_env.position import Position, from_element, to_states
@@ -136,7 +127,7 @@ def _play_checked(flags: int, games: np.ndarray, policies: np.ndarray) -> tuple[
         enter(lanes, lane, games, lane, policies)
     while count:
         for lane in range(count):
-            put_state(before, lane, state_in(lanes, lane))
+            write(before, lane, state_in(lanes, lane))
             before.die[lane] = lanes.die[lane]
         roll_lanes(flags, lanes, count, policies)
         for lane in range(count - 1, -1, -1):

@@ -8,8 +8,9 @@ import numpy as np
 
 from ludo_agents.models import features_v1, features_v2
 from ludo_agents.models.inputs import COLOUR_COUNT, Inputs
-from ludo_env.compiled.jit import inline, subroutine
-from ludo_env.core.state import State, team_of_colour
+from ludo_env.core.arithmetic import inline, subroutine
+from ludo_env.core.flags import team_of_colour
+from ludo_env.core.state import State
 from ludo_env.errors import LudoError
 from ludo_env.rules import Rules, pack
 

@@ -10,8 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from ludo_agents.models.inputs import COLOUR_COUNT, THEIR_PROGRESS, TRACK_ROWS, Inputs, add
-from ludo_env.compiled.intrinsics import count_bits, highest_bit, lowest_bit
-from ludo_env.compiled.jit import inline
+from ludo_env.core.arithmetic import count_bits, highest_bit, inline, lowest_bit
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -25,7 +24,7 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
-from ludo_env.core.engine import own_squares, survey
+from ludo_env.core.flags import team_of_colour
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,
@@ -34,8 +33,8 @@ from ludo_env.core.state import (
     distance_travelled,
     pieces_of,
     progress_of,
-    team_of_colour,
 )
+from ludo_env.core.view import own_squares, survey
 
 (
     _IN_YARD,  # By count.

@@ -11,9 +11,8 @@ from itertools import accumulate
 import numpy as np
 
 from ludo_agents.models.inputs import COLOUR_COUNT, THEIR_PROGRESS, TRACK_ROWS, Inputs, add
-from ludo_env.compiled.intrinsics import count_bits, highest_bit, lowest_bit
-from ludo_env.compiled.jit import inline
-from ludo_env.core import state as option
+from ludo_env.core import flags as option
+from ludo_env.core.arithmetic import count_bits, highest_bit, inline, lowest_bit
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -27,18 +26,18 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
-from ludo_env.core.engine import has_choice, movable, survey
+from ludo_env.core.engine import has_choice, movable
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,
-    NOBODY,
     State,
+    begin_turn,
     count_at,
     distance_travelled,
     pieces_of,
     progress_of,
-    with_turn,
 )
+from ludo_env.core.view import survey
 
 _NEAR = 12  # Squares: what two rolls can cover.
 _SPARE_LEVELS = 8
@@ -209,7 +208,7 @@ def _add_piece(
 def _forced_dice(flags: int, state: State, band: int) -> tuple[int, int, int, int]:
     """How many dice have no move, and three bitboards that count each square's forced moves."""
     if band:
-        state = with_turn(state, (state.colour + band) & 3, 0, NO_PIECE, NOBODY)
+        state = begin_turn(state, (state.colour + band) & 3)
     view = survey(flags, state, state.colour)
     stuck, ones, twos, fours = 0, 0, 0, 0
     for die in range(1, 7):

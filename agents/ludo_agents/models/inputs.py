@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_env.compiled.jit import inline
+from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import COLOURS, TRACK_END, square_of
 
 COLOUR_COUNT = len(COLOURS)

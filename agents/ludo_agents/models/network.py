@@ -16,18 +16,11 @@ from ludo_agents.models.features import (
 from ludo_agents.models.inputs import COLOUR_COUNT, Inputs
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.simd import LANES, aligned, packed, positive_lanes, sum_rows
-from ludo_env.compiled.intrinsics import lowest_bit
-from ludo_env.compiled.jit import inline, kernel, subroutine
-from ludo_env.core.state import (
-    NOBODY,
-    PARTNERED,
-    State,
-    first_colour,
-    has_won,
-    load,
-    player_count,
-    team_count,
-)
+from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.records import load
+from ludo_env.core.arithmetic import inline, lowest_bit, subroutine
+from ludo_env.core.flags import PARTNERED, first_colour, player_count, team_count
+from ludo_env.core.state import NOBODY, State, has_won
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import convert
 from ludo_env.rules import Rules, pack

@@ -14,7 +14,8 @@ from numba.core import cgutils
 from numba.core.types import Array
 from numba.extending import intrinsic
 
-from ludo_env.compiled.jit import inline, kernel
+from ludo_env.compiled.jit import kernel
+from ludo_env.core.arithmetic import inline
 
 LANES = 64  # A layer's width is a multiple of this.
 

@@ -10,7 +10,7 @@ import numpy as np
 from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves
 from ludo_agents.search.expectimax import LookaheadAgent, Search, checked_depth
 from ludo_env.core.board import COLOURS
-from ludo_env.core.state import team_of_colour
+from ludo_env.core.flags import team_of_colour
 from ludo_env.rules import Rules, pack
 
 Replies = Callable[[Rules, np.ndarray, np.ndarray, np.ndarray], np.ndarray]

@@ -5,9 +5,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ludo_env.compiled.jit import as_int, kernel
+from ludo_env.compiled.records import STATE, load, store
 from ludo_env.core.board import PIECES
-from ludo_env.core.engine import first_piece_on, movable, pieces_on, play, survey
-from ludo_env.core.state import NO_PIECE, NOBODY, STATE, load, player_of, store
+from ludo_env.core.engine import movable, play
+from ludo_env.core.flags import player_of
+from ludo_env.core.state import NO_PIECE, NOBODY
+from ludo_env.core.view import first_piece_on, pieces_on, survey
 from ludo_env.rules import Rules, pack
 
 FACES = 6

@@ -16,25 +16,20 @@ seeds = st.integers(0, 2**32)
 
 def check_roll(position, die):
     rules, pieces, colour = position.rules, dict(position.pieces), position.to_move
-    ends = reference.moves(rules, pieces, colour, position.sixes, die)
-    assert position.legal_moves(die) == tuple(ends)
-    for piece in ends or [None]:
+    moves = reference.moves(rules, pieces, colour, position.sixes, die)
+    assert position.legal_moves(die) == tuple(moves)
+    for piece in moves or [None]:
         after = position.play(die, piece)
-        assert (
-            dict(after.pieces),
-            after.to_move,
-            after.sixes,
-            after.last_moved,
-            after.winner,
-        ) == reference.play(rules, pieces, colour, position.sixes, position.last_moved, die, piece)
+        expected = reference.play(rules, *reference.snapshot(position)[:-1], die, piece)
+        assert reference.snapshot(after) == expected
         assert after.places == reference.places(rules, after.pieces)
-    if ends:
+    if moves:
         for bot in ("normal", "hard"):
-            expected = getattr(reference, bot)(rules, pieces, colour, ends)
+            expected = getattr(reference, bot)(rules, pieces, colour, moves)
             assert ludo_agents.load(bot).choose(position, die) == expected, bot
 
 
-@settings(max_examples=150)
+@settings(max_examples=300)
 @given(any_rules, seeds)
 def test_crowded_positions_with_every_roll(rules, seed):
     rng = random.Random(seed)

@@ -4,17 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.builtin.scripted import ScriptedBot
 from ludo_agents.models.features import is_bot
 from ludo_agents.models.network import Workspace, evaluate
 from ludo_agents.search.evaluator import FACES
-from ludo_env.compiled.dice import KEY_LIMIT, below, derive
-from ludo_env.compiled.intrinsics import call
-from ludo_env.compiled.jit import inline, kernel
-from ludo_env.compiled.lanes import FIRST_BOT, find_moves, new_lanes, put_state
+from ludo_env.compiled.bots import BOTS, ask_bot
+from ludo_env.compiled.dice import KEY_LIMIT, derive
+from ludo_env.compiled.jit import address_of, kernel
+from ludo_env.compiled.lanes import LANES, new_lanes
+from ludo_env.compiled.records import STATE, load, store, write
+from ludo_env.core.arithmetic import below, inline
 from ludo_env.core.board import PIECES, bit
-from ludo_env.core.engine import first_piece_on, has_choice, movable, play, survey
-from ludo_env.core.state import NO_PIECE, NOBODY, STATE, State, load, player_of, progress_of, store
+from ludo_env.core.engine import has_choice, movable, play
+from ludo_env.core.flags import player_of
+from ludo_env.core.state import NO_PIECE, NOBODY, State, progress_of
+from ludo_env.core.view import first_piece_on, survey
 from ludo_training.td.deals import Dealer, Games
 from ludo_training.td.settings import TdSettings
 
@@ -42,12 +45,10 @@ def _bots_pieces(bot: int, flags: int, state: State, key: int) -> int:
     """The piece that a bot would move with each die, a byte each."""
     lanes, pieces = new_lanes(), 0
     for lane in range(FACES):
-        put_state(lanes, lane, state)
-        lanes.die[lane], lanes.answer[lane] = lane + 1, NO_PIECE
+        write(lanes, lane, state)
+        lanes.die[lane] = lane + 1
         lanes.noise_key[lane], lanes.rolls[lane] = key, _BOT_NOISE + lane
-        lanes.policies[lane] = FIRST_BOT * 0x0001_0001_0001_0001
-    find_moves(flags, lanes, FACES)
-    call(bot, (lanes, np.int64(FACES), np.int64(FIRST_BOT)))
+    ask_bot(bot, np.int64(0), flags, lanes, np.int64(FACES))
     for lane in range(FACES):
         pieces |= (lanes.piece[lane] & 3) << 8 * lane
     return pieces
@@ -142,7 +143,7 @@ def play_round(
     )
     chances = np.empty((PIECES + 1, players), dtype=np.float32)
     fresh, key = dealer.deal(len(games.states), rng), int(rng.integers(KEY_LIMIT))
-    bot = 0 if settings.opponent == "self" else ScriptedBot(settings.opponent, 0).address
+    bot = 0 if settings.opponent == "self" else address_of(BOTS[settings.opponent], LANES)
     _play(games, fresh, bot, key, float(settings.exploration), space, chances, trace)
     targets = lambda_returns(trace.expected, trace.reached, trace.ended, settings.trace_decay)
     return Samples(trace.flags.ravel(), trace.states.ravel(), targets.reshape(-1, players))

@@ -6,8 +6,10 @@ from ludo_agents.models.features import describe
 from ludo_agents.models.inputs import Inputs
 from ludo_agents.models.network import Weights, Workspace, keep_positive, output_of, write_chances
 from ludo_agents.models.simd import add_to_rows, aligned, sum_rows
-from ludo_env.compiled.jit import inline, kernel
-from ludo_env.core.state import load, team_count
+from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.records import load
+from ludo_env.core.arithmetic import inline
+from ludo_env.core.flags import team_count
 from ludo_training.td.actor import Samples
 
 

@@ -1,0 +1,190 @@
+"""The scripted bots as loops over lanes, which `policies.Bot` describes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ludo_env.compiled.dice import derive
+from ludo_env.compiled.intrinsics import call
+from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.lanes import (
+    FIRST_BOT,
+    LANE_COUNT,
+    find_moves,
+    for_every_player,
+    new_lanes,
+    view_in,
+)
+from ludo_env.compiled.records import load, state_in, write
+from ludo_env.compiled.vectors import WIDTH, Rows, Vector, in_lane, rows_on_stack
+from ludo_env.core import bots
+from ludo_env.core.arithmetic import inline, lowest_bit, put, subroutine
+from ludo_env.core.board import COLOUR_COUNT, PIECES
+from ludo_env.core.engine import has_choice
+from ludo_env.core.flags import COSTLY
+from ludo_env.core.pieces import Four
+from ludo_env.core.state import NO_PIECE, pieces_of
+from ludo_env.core.view import pieces_on
+
+# `Choices` for every lane, as rows of vectors. A `Four` has a byte each, and so takes two fields.
+_FIELD = LANE_COUNT // WIDTH
+_LEGAL, _ENDS, _PRIZES, _COLOURS = (field * _FIELD for field in (0, 1, 3, 5))
+_ROWS = _COLOURS + 2 * COLOUR_COUNT * _FIELD
+_new_rows = rows_on_stack(_ROWS)
+_WORD = 64
+
+
+@inline
+def _question(flags: int, lanes: Any, lane: int) -> bots.Question:
+    state, view = state_in(lanes, lane), view_in(lanes, lane)
+    noise = derive(lanes.noise_key[lane], lanes.rolls[lane])
+    return bots.Question(flags, state, view, lanes.die[lane], lanes.starts[lane], noise)
+
+
+@inline
+def _with_a_choice(lanes: Any, first: int, count: int, policy: int) -> int:
+    """A bit for each lane from `first` on. Listing them at once would not vectorise."""
+    found = 0
+    for index in range(count):
+        lane = np.uint64(first + index)
+        found |= ((lanes.policy[lane] == policy) & has_choice(lanes.starts[lane])) << index
+    return found
+
+
+@inline
+def _gather(lanes: Any, count: int, policy: int, asked: Any) -> int:
+    """Put the questions that have a choice side by side, and return how many there are."""
+    size = np.uint64(0)
+    for first in range(0, count, _WORD):
+        found = _with_a_choice(lanes, first, min(count - first, _WORD), policy)
+        while found:
+            lane = np.uint64(first + lowest_bit(found))
+            write(asked, size, state_in(lanes, lane))
+            write(asked, size, view_in(lanes, lane))
+            asked.die[size], asked.starts[size] = lanes.die[lane], lanes.starts[lane]
+            asked.row[size] = lane
+            size, found = size + np.uint64(1), found & (found - 1)
+    return np.int64(size)
+
+
+@inline
+def _put_bytes(rows: Rows, field: int, lane: int, packed: int) -> None:
+    put(rows, field, lane, packed)
+    put(rows, field + _FIELD, lane, packed >> 16)
+
+
+@inline
+def _bytes_in(rows: Rows, row: int, offset: int) -> Four:
+    low, high = rows[row], rows[row + _FIELD]
+    a, b, c, d = low & 0xFF, low >> 8 & 0xFF, high & 0xFF, high >> 8 & 0xFF
+    return a + offset, b + offset, c + offset, d + offset
+
+
+@inline
+def _put_choices(flags: int, asked: Any, size: int, rows: Rows) -> None:
+    for lane in range(size):
+        question, ends, prizes = _question(flags, asked, lane), 0, 0
+        for piece in range(PIECES):
+            end, prize = bots.outcome(question, piece)
+            ends, prizes = ends | (end + 1) << 8 * piece, prizes | prize << 8 * piece
+        put(rows, _LEGAL, lane, pieces_on(question.seen.pieces, question.starts))
+        _put_bytes(rows, _ENDS, lane, ends)
+        _put_bytes(rows, _PRIZES, lane, prizes)
+        for turns in range(COLOUR_COUNT):
+            pieces = pieces_of(question.state, question.state.colour + turns)
+            _put_bytes(rows, _COLOURS + 2 * turns * _FIELD, lane, pieces)
+
+
+@inline
+def _choices_in(rows: Rows, block: int) -> bots.Choices:
+    own, step = _COLOURS + block, 2 * _FIELD
+    near = _bytes_in(rows, own, -1), _bytes_in(rows, own + step, -1)
+    far = _bytes_in(rows, own + 2 * step, -1), _bytes_in(rows, own + 3 * step, -1)
+    ends, prizes = _bytes_in(rows, _ENDS + block, -1), _bytes_in(rows, _PRIZES + block, 0)
+    return bots.Choices(rows[_LEGAL + block], ends, prizes, near + far)
+
+
+def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., None]:
+    """A loop that asks `WIDTH` games at a time. With no choice, the lowest piece moves."""
+
+    @inline
+    def answer(lanes: Any, count: int, flags: int, policy: int) -> None:
+        asked, rows = new_lanes(), _new_rows()
+        size = _gather(lanes, count, policy, asked)
+        for row in range(max(size - 1, 0) // WIDTH, _ROWS, _FIELD):
+            rows[row] = 0  # For the spare lanes.
+        if flags & COSTLY:
+            _put_choices(flags, asked, size, rows)
+        else:
+            _put_choices(flags & ~COSTLY, asked, size, rows)
+        for first in range(0, size, WIDTH):
+            pieces = choose(flags, _choices_in(rows, first // WIDTH))
+            for index in range(min(size - first, WIDTH)):
+                lanes.piece[np.uint64(asked.row[first + index])] = in_lane(pieces, index)
+
+    return answer
+
+
+_answer_normal, _answer_hard = _weighing(bots.normal_choice), _weighing(bots.hard_choice)
+
+
+def random(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
+    for lane in range(count):
+        piece, other = bots.random(_question(flags, lanes, lane)), lanes.piece[lane]
+        lanes.piece[lane] = piece if lanes.policy[lane] == policy else other
+    return 0
+
+
+def easy(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
+    _answer_normal(lanes, count, flags, policy)
+    for lane in range(count):
+        other = lanes.piece[lane]
+        piece = bots.easy_choice(_question(flags, lanes, lane), other)
+        lanes.piece[lane] = piece if lanes.policy[lane] == policy else other
+    return 0
+
+
+def normal(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
+    _answer_normal(lanes, count, flags, policy)
+    return 0
+
+
+def hard(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
+    _answer_hard(lanes, count, flags, policy)
+    return 0
+
+
+BOTS = {bot.__name__: bot for bot in (random, easy, normal, hard)}
+
+
+@subroutine
+def ask_bot(function: int, memory: int, flags: int, lanes: Any, count: int) -> None:
+    """Fill in `piece` for lanes that hold a state, a `die`, a `noise_key` and `rolls`."""
+    for lane in range(count):
+        lanes.answer[lane], lanes.policies[lane] = NO_PIECE, for_every_player(FIRST_BOT)
+    find_moves(flags, lanes, count)
+    call(function, (lanes, count, flags, np.int64(FIRST_BOT), memory))
+
+
+@kernel
+def choose_all(
+    function: int,
+    memory: int,
+    flags: int,
+    states: np.ndarray,
+    dice: np.ndarray,
+    noise_key: int,
+    asked_before: int,
+    out: np.ndarray,
+) -> None:
+    lanes = new_lanes()
+    for first in range(0, len(states), LANE_COUNT):
+        count = min(len(states) - first, LANE_COUNT)
+        for lane in range(count):
+            write(lanes, lane, load(states[first + lane]))
+            lanes.die[lane], lanes.noise_key[lane] = dice[first + lane], noise_key
+            lanes.rolls[lane] = asked_before + first + lane + 1
+        ask_bot(function, memory, flags, lanes, count)
+        for lane in range(count):
+            out[first + lane] = lanes.piece[lane]

@@ -1,0 +1,1 @@
+"""The options, the board and the moves in plain words."""
