@@ -21,23 +21,25 @@ from typing import Any
 
 import numpy as np
 
-from ludo_env.compiled.dice import DICE, LINEUP, NEXT_GAME, NOISE, REST_OF_GAME, SEAT, below, derive
-from ludo_env.compiled.intrinsics import count_bits, lowest_bit
-from ludo_env.compiled.jit import as_int, inline, kernel, of_fixed_types, subroutine
-from ludo_env.compiled.loop import advance, deal, with_random_first
-from ludo_env.core.board import COLOURS, PIECES
-from ludo_env.core.engine import place_of
-from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
-from ludo_env.core.state import (
-    NO_PIECE,
-    NOBODY,
-    STATE,
-    load,
-    player_count,
-    player_of,
-    store,
-    team_count,
+from ludo_env.compiled.dice import (
+    DICE,
+    LINEUP,
+    NEXT_GAME,
+    NOISE,
+    REST_OF_GAME,
+    SEAT,
+    derive,
+    key_of_copy,
 )
+from ludo_env.compiled.jit import as_int, kernel, of_fixed_types
+from ludo_env.compiled.loop import advance, deal, with_random_first
+from ludo_env.compiled.records import STATE, load, store
+from ludo_env.core.arithmetic import below, count_bits, inline, lowest_bit, subroutine
+from ludo_env.core.board import COLOURS, PIECES
+from ludo_env.core.flags import player_count, player_of, team_count
+from ludo_env.core.places import place_of
+from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
+from ludo_env.core.state import NO_PIECE, NOBODY
 from ludo_env.observations.sight import SIGHT, viewpoint
 
 ILLEGAL = ("lose", "raise", "random")
@@ -109,8 +111,9 @@ CHANGE = np.dtype(
     [
         ("before", STATE),
         ("after", STATE),
-        ("captures_made", np.int64),  # By player: see `lanes.of_player`.
+        ("captures_made", np.int64),  # These three by player: see `lanes.of_player`.
         ("captures_suffered", np.int64),
+        ("repelled", np.int64),
         ("win", np.float64, (len(COLOURS),)),
         ("seat", np.int8),
         ("played", np.bool_),  # False for a step that only deals.
@@ -134,7 +137,7 @@ def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
 @kernel
 def draw_keys_for_copy(episodes: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(keys)):
-        keys[row] = derive(derive(episodes[row].next_key, 67), episodes[row].copies)
+        keys[row] = key_of_copy(episodes[row].next_key, episodes[row].copies)
         episodes[row].copies += 1
 
 
@@ -288,6 +291,7 @@ def _note_before(game: Any, change: Any) -> None:
     store(change.before, load(game.state))
     store(change.after, load(game.state))
     change.captures_made, change.captures_suffered = game.captures_made, game.captures_suffered
+    change.repelled = game.repelled
 
 
 @inline
@@ -296,6 +300,7 @@ def _note_after(flags: int, game: Any, episode: Any, change: Any) -> None:
     store(change.after, state)
     change.captures_made = game.captures_made - change.captures_made
     change.captures_suffered = game.captures_suffered - change.captures_suffered
+    change.repelled = game.repelled - change.repelled
     change.seat, change.played = episode.seat, True
     for player in range(0 if _legal(game, episode) else player_count(flags)):
         change.win[player] = final_reward(flags, as_int(WIN), state, offender, player)

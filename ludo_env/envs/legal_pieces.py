@@ -4,8 +4,9 @@ import numpy as np
 
 from ludo_env.batch import from_states
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.records import load, store
 from ludo_env.core.board import COLOURS, PIECES, YARD
-from ludo_env.core.state import load, pieces_of, progress_of, shifted, store
+from ludo_env.core.state import pieces_of, progress_of, shifted
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import slot_count
 from ludo_env.observations.tactical import MOVE_FIELDS

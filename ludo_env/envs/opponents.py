@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_env.agent import AnyAgent, BatchAgent, adapt, is_agent
+from ludo_env.agent import AnyAgent, BatchAgent, CompiledAgent, adapt, is_agent
 from ludo_env.envs.episodes import ODDS_TOTAL
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike
@@ -42,11 +42,17 @@ class Seating(NamedTuple):
 CALLER_ALONE = Seating([None], np.zeros((1, 0), np.int64))
 
 
-def weighted_seating(agents: Sequence[AnyAgent | None], weights: np.ndarray) -> Seating:
+def weighted_seating(
+    rules: Rules, agents: Sequence[AnyAgent | None], weights: np.ndarray
+) -> Seating:
     """`weights` has a row for each seat clockwise from the learner, and a column for each agent."""
     totals = np.cumsum(weights, axis=1)
     odds = np.rint(totals / totals[:, -1:] * ODDS_TOTAL).astype(np.int64, order="C")
-    return Seating([None, *(None if agent is None else adapt(agent) for agent in agents)], odds)
+    adapted = [None if agent is None else adapt(agent) for agent in agents]
+    for agent in filter(None, adapted):
+        if not (isinstance(agent, CompiledAgent) and agent.bot_for(rules)):
+            agent.check_rules(rules)  # Now, and not in the middle of a step.
+    return Seating([None, *adapted], odds)
 
 
 def seating_of(
@@ -56,13 +62,13 @@ def seating_of(
     if not rules.teams:
         if partner is not None:
             raise LudoError("a partner needs rules with teams = true")
-        return weighted_seating(*_fill(opponents, rules.players - 1, load))
+        return weighted_seating(rules, *_fill(opponents, rules.players - 1, load))
     rivals, rival_weights = _fill(opponents, 2, load)
     with located("partner"):
         partners, partner_weights = _fill("hard" if partner is None else partner, 1, load)
     weights = np.zeros((3, len(rivals) + len(partners)))
     weights[::2, : len(rivals)], weights[1, len(rivals) :] = rival_weights, partner_weights
-    return weighted_seating(rivals + partners, weights)
+    return weighted_seating(rules, rivals + partners, weights)
 
 
 def is_list(value: Any) -> bool:
@@ -75,7 +81,7 @@ def _fill(opponents: Any, seats: int, load: _Loader) -> tuple[list[AnyAgent], np
     """The agents, and each seat's weight for each of them."""
     if isinstance(opponents, Mapping):
         given, weights = list(opponents), np.tile(_checked_weights(opponents), (seats, 1))
-    elif not is_list(opponents) or (isinstance(opponents, tuple) and is_agent(opponents)):
+    elif is_agent(opponents) or not is_list(opponents):
         given, weights = [opponents], np.ones((seats, 1))
     elif len(opponents) == seats:
         given, weights = list(opponents), np.eye(seats)

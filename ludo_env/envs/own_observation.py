@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, from_states
 from ludo_env.core.board import COLOURS
-from ludo_env.core.state import NOBODY, player_of
+from ludo_env.core.flags import player_of
+from ludo_env.core.state import NOBODY
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.imports import import_named, is_import_path
 from ludo_env.files.validation import as_array

@@ -85,7 +85,7 @@ class SelfPlayEnv(BaseEnv):
         `weights` has a row for each other seat, clockwise, and a column for each agent. A seat
         that draws None is the caller's too.
         """
-        self._stepper.seat(weighted_seating(agents, weights))
+        self._stepper.seat(weighted_seating(self.rules, agents, weights))
 
     def reset(self, seed: Seed = None, options: dict[str, Any] | None = None) -> SelfPlayStep:
         """Deal every game, or those in `options["reset_mask"]`.

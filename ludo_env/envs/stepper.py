@@ -25,13 +25,13 @@ from ludo_env.errors import LudoError
 from ludo_env.files.validation import as_array, whole_number
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import SIGHT
-from ludo_env.playing.driver import play_on, policies_of
+from ludo_env.playing.driver import Driver
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import pack
 
 # With fewer games, waking a thread costs more than it saves.
 _GAMES_PER_THREAD = 1024
-_GAMES_PER_THREAD_AGAINST_NETWORKS = 512
+_GAMES_PER_THREAD_AGAINST_NETWORKS = 256
 
 _NO_CHANGES = np.zeros(0, episodes.CHANGE)
 
@@ -108,7 +108,7 @@ class Stepper:
         self._plan()
 
     def set_opponents(self, agents: Any, weights: np.ndarray) -> None:
-        self.seat(weighted_seating(agents, weights))
+        self.seat(weighted_seating(self.rules, agents, weights))
 
     def follow_rolls(self) -> RollLog:
         """Log every roll from now on, which is many times slower."""
@@ -123,24 +123,25 @@ class Stepper:
     def _plan(self) -> None:
         """Share the games out among threads, and make ready each share's arguments for `run`."""
         options, agents = self.options, self._seating.agents
+        self._driver = driver = Driver(self.rules, agents, auto_move=options.auto_move)
+        self._setup["plays_inside"] = plays_inside = not (driver.asked_in_python or self.log)
         rivals = [agent for agent in agents if agent is not None]
-        are_compiled = all(isinstance(agent, CompiledAgent) for agent in rivals)
-        self._setup["plays_inside"] = plays_inside = are_compiled and self.log is None
         can_share = self.log is None and all(agent.is_thread_safe for agent in rivals)
-        least = _GAMES_PER_THREAD if are_compiled else _GAMES_PER_THREAD_AGAINST_NETWORKS
+        are_bots = all(isinstance(agent, CompiledAgent) and agent.is_scripted for agent in rivals)
+        least = _GAMES_PER_THREAD if are_bots else _GAMES_PER_THREAD_AGAINST_NETWORKS
+        common = self._setup, driver.policies, self._seating.odds
         arrays = self.games, self.episodes, self._actions, self.outcomes, self.rewards, self.sights
-        self._shares: list[_Share] = []
-        for rows in shares_of(len(self.games), options.workers if can_share else 1, least):
-            policies = policies_of(self.rules, agents, auto_move=options.auto_move)
-            parts = (array[rows] for array in arrays)
-            self._shares.append((rows, (self._setup, policies, self._seating.odds, *parts)))
+        self._shares: list[_Share] = [
+            (rows, (*common, *(array[rows] for array in arrays)))
+            for rows in shares_of(len(self.games), options.workers if can_share else 1, least)
+        ]
         # A single game's step takes a few microseconds, so it skips Python's part if it has none.
         needs_python = self._keeps_transitions or options.illegal == "raise" or not plays_inside
         self._whole_step: Any = () if needs_python else (*self._shares[0][1], _NO_CHANGES, True)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the shares, which hold views of the arrays and addresses in this process."""
-        return vars(self) | {"_shares": [], "_whole_step": ()}
+        """Without what `_plan` makes, which holds views of the arrays and memory addresses."""
+        return vars(self) | dict.fromkeys(("_driver", "_shares", "_whole_step"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():  # Ray hands over arrays that are read-only.
@@ -292,12 +293,11 @@ class Stepper:
         rows, arguments = share
         changes = self._changes[rows] if self._keeps_transitions else _NO_CHANGES
         while episodes.run(*arguments, changes, new_step):  # type: ignore[call-arg]
-            new_step, agents = False, self._seating.agents
+            new_step = False
             if self.log:
                 dealt = np.flatnonzero(self.episodes["phase"] == episodes.DEALT)
-                self.log.begin(self.games, dealt, agents)
-            games, auto_move = self.games[rows], self.options.auto_move
-            play_on(self.rules, games, agents, auto_move=auto_move, observer=self.log)
+                self.log.begin(self.games, dealt, self._seating.agents)
+            self._driver.play_on(self.games[rows], self.log)
 
 
 def _setup_of(options: Options, has_every_seat: bool, deals_at_once: bool) -> np.ndarray:

@@ -54,6 +54,11 @@ class Transition:
         """(N, players): how many of each player's pieces were captured in this step."""
         return self._by_player("captures_suffered")
 
+    @functools.cached_property
+    def repelled(self) -> np.ndarray:
+        """(N, players): how many of each player's own moves ended in its yard, uncaptured."""
+        return self._by_player("repelled")
+
     def _by_player(self, field: str) -> np.ndarray:
         counts = self._changes[field] * self._changes["played"]
         return np.stack([of_player(counts, n) for n in range(self._rules.players)], axis=1)

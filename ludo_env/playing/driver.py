@@ -7,8 +7,10 @@ import numpy as np
 from ludo_env.agent import BatchAgent, CompiledAgent, adapt
 from ludo_env.compiled.jit import as_int, kernel
 from ludo_env.compiled.lanes import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER
-from ludo_env.compiled.loop import advance_all, pack_policies
-from ludo_env.core.state import STATE, load, player_of, store
+from ludo_env.compiled.loop import advance_all
+from ludo_env.compiled.policies import Bot, pack_policies
+from ludo_env.compiled.records import STATE, load, store
+from ludo_env.core.flags import player_of
 from ludo_env.rules import Rules, pack
 
 Observer = Callable[[np.ndarray, np.ndarray], None]
@@ -18,58 +20,66 @@ Asker = Callable[[int, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From an agent's index and the rows, states and dice that wait for it, to legal pieces."""
 
 
-def policies_of(
-    rules: Rules, agents: Sequence[BatchAgent | None], *, auto_move: bool = True
-) -> np.ndarray:
-    """The policies that `advance` takes. None stands for the caller's own decisions."""
-    own = ASK_WHEN_MOVES_DIFFER if auto_move else ASK_ALWAYS
-    asking = [own if agent is None else ASK_WHEN_MOVES_DIFFER for agent in agents]
-    return pack_policies(
-        pack(rules),
-        [
-            agent.address if isinstance(agent, CompiledAgent) else policy
-            for agent, policy in zip(agents, asking, strict=True)
-        ],
-    )
+class Driver:
+    """Agents made ready to play under some rules. None stands for the caller's own decisions.
+
+    It holds addresses in this process, so it cannot be pickled. Threads may share it.
+    """
+
+    def __init__(
+        self, rules: Rules, agents: Sequence[BatchAgent | None], *, auto_move: bool = True
+    ) -> None:
+        self._rules, self._flags = rules, pack(rules)
+        self._agents = agents  # They own the memory that their bots read.
+        self.asked_in_python: dict[int, BatchAgent] = {}
+        policies: list[int | Bot] = []
+        for index, agent in enumerate(agents):
+            if agent is None:
+                policies.append(ASK_WHEN_MOVES_DIFFER if auto_move else ASK_ALWAYS)
+            elif isinstance(agent, CompiledAgent) and (bot := agent.bot_for(rules)):
+                policies.append(bot)
+            else:
+                policies.append(ASK_WHEN_MOVES_DIFFER)
+                self.asked_in_python[index] = agent
+        self.policies = pack_policies(self._flags, policies)
+
+    def play_on(
+        self, games: np.ndarray, observer: Observer | None = None, asker: Asker | None = None
+    ) -> None:
+        """Play until every game is over or waits for the caller.
+
+        Agents that the loop cannot call are asked in batches, through `asker` if there is one.
+        """
+        answers, goes_on = games["answer"], True
+        while goes_on:
+            before = games.copy() if observer else games
+            advance_all(self._flags, games, self.policies, observer is not None)
+            goes_on = observer is not None and bool((games["rolls"] != before["rolls"]).any())
+            if observer and goes_on:
+                observer(before, games)
+            for index, agent in self.asked_in_python.items():
+                rows, states, dice = _waiting_for(self._flags, games, index)
+                if len(rows) and asker:
+                    answers[rows], goes_on = asker(index, rows, states, dice), True
+                elif len(rows):
+                    answers[rows], goes_on = agent.choose_batch(self._rules, states, dice), True
+
+
+def policies_of(rules: Rules, agents: Sequence[BatchAgent]) -> np.ndarray:
+    """What `loop.advance` takes. It is valid only while the caller keeps the agents."""
+    return Driver(rules, agents).policies
 
 
 def play_on(
     rules: Rules,
     games: np.ndarray,
-    agents: Sequence[BatchAgent | None],
+    agents: Sequence[BatchAgent],
     *,
-    auto_move: bool = True,
     observer: Observer | None = None,
     asker: Asker | None = None,
 ) -> None:
-    """Play until every game is over or waits for a seat whose agent is None.
-
-    Agents that are not compiled are asked in batches, through `asker` if there is one.
-    """
-    flags, policies = pack(rules), policies_of(rules, agents, auto_move=auto_move)
-    in_python = [
-        (index, agent if asker else adapt(agent))
-        for index, agent in enumerate(agents)
-        if agent is not None and not isinstance(agent, CompiledAgent)
-    ]
-    answers = games["answer"]
-    while True:
-        before = games.copy() if observer else games
-        advance_all(flags, games, policies, observer is not None)
-        goes_on = observer is not None and bool((games["rolls"] != before["rolls"]).any())
-        if observer and goes_on:
-            observer(before, games)
-        for index, agent in in_python:
-            rows, states, dice = _waiting_for(flags, games, index)
-            if not len(rows):
-                continue
-            goes_on = True
-            if asker:
-                answers[rows] = asker(index, rows, states, dice)
-            else:
-                answers[rows] = agent.choose_batch(rules, states, dice)
-        if not goes_on:
-            return
+    """Play every game to its end."""
+    Driver(rules, agents if asker else list(map(adapt, agents))).play_on(games, observer, asker)
 
 
 def _waiting_for(
