@@ -10,6 +10,7 @@ from ludo_agents.leagues.league import league
 from ludo_agents.leagues.standings import HeadToHead, Standings
 from ludo_agents.loading.adapters import from_policy, from_value
 from ludo_agents.loading.registry import LoadedAgent, load
+from ludo_agents.solver.solving import Solved, solve
 from ludo_env import __version__
 from ludo_env.agent import Agent
 from ludo_env.errors import AgentError
@@ -25,6 +26,7 @@ __all__ = [
     "LoadedAgent",
     "LuckAdjusted",
     "PlayerTotals",
+    "Solved",
     "Standings",
     "__version__",
     "analyse",
@@ -35,4 +37,5 @@ __all__ = [
     "league",
     "load",
     "play",
+    "solve",
 ]

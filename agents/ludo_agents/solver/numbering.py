@@ -1,18 +1,26 @@
-"""Where each state of the two-piece game sits in a table shaped (runs, pairs, pairs).
+"""Where each state of the two-piece game sits in a table shaped (runs, sides, sides).
 
-The table is indexed by the run of sixes, the mover's pair of pieces and the rival's. Red and
-yellow see the same board, and a colour's pieces are interchangeable, so one entry serves up to
-eight positions. Pairs are numbered from home backwards, by their leading piece and then by the
-other, so that moving forward always lowers a pair's number.
+The table is indexed by the run of sixes, the mover's side and the rival's. A side is a colour's
+pair of pieces. Red and yellow see the same board, and a colour's pieces are interchangeable, so one
+entry serves up to eight positions. Pairs are numbered from home backwards, by their leading piece
+and then by the other, so that moving forward always lowers a pair's number.
+
+With three tries, the two pairs that have no piece in play make three sides each: one for each
+count of `tried`.
 """
 
+import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ludo_env.compiled.jit import inline
-from ludo_env.core.board import HOME, OPPOSITE, YARD
-from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, SEND_BACK, State, pieces_of, progress_of
+from ludo_env.core.arithmetic import inline
+from ludo_env.core.board import HOME, OPPOSITE, TRACK_END, YARD
+from ludo_env.core.flags import SEND_BACK, THREE_TRIES
+from ludo_env.core.state import ALL_HOME, NO_PIECE, TURN_MEMORY, State, pieces_of, progress_of
+from ludo_env.errors import LudoError
+from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules
 
 VERSION = 1
@@ -20,29 +28,73 @@ VERSION = 1
 CERTAIN = 2**31 - 1
 """A win, in the table's fixed point. Integers give the same table on every machine."""
 
-FINISHED = 0  # The pair with both pieces home.
+FINISHED = 0  # The side with both pieces home.
 
+_NUMBERED = ("sixes", "last_moved", "tried")  # What an entry keeps of the turn so far.
 _PLACES = HOME - YARD + 1
+_HOME_AND_YARD = _PLACES - 1  # The number of that pair.
+_LATER_TRIES = 2
 _REMEMBERED = 3  # What a third six would send back: nothing, the rear piece or the leading one.
 
-# `[pair]`: the progress of its rear and of its leading piece.
-PAIRS = np.array(
-    [(rear, lead) for lead in range(HOME, YARD - 1, -1) for rear in range(lead, YARD - 1, -1)]
-)
+
+class Sides(NamedTuple):
+    """Arrays with an element for each side, in the order of their numbers."""
+
+    rear: np.ndarray
+    lead: np.ndarray
+    tried: np.ndarray
+    stage: np.ndarray  # It rises only when a piece is sent to its yard.
+
+
+@functools.cache
+def sides_of(rules: Rules) -> Sides:
+    rear, lead, tried = np.array(
+        [
+            (rear, lead, tried)
+            for lead in range(HOME, YARD - 1, -1)
+            for rear in range(lead, YARD - 1, -1)
+            for tried in range(rules.tries if rear == YARD and lead in (YARD, HOME) else 1)
+        ]
+    ).T
+    # Pieces that bounce go to and fro in the home column, so all its squares are one stage.
+    places = np.array([rear, lead])
+    places[(places > TRACK_END) & (places < HOME) & rules.bounce] = TRACK_END + 1
+    return Sides(rear, lead, tried, _pair_number(*places))
 
 
 def run_count(rules: Rules) -> int:
     """How many runs of sixes the mover can be in, no sixes included."""
     per_six = {"ignore": 0, "forfeit": 1, "send_back": 1 + rules.pieces}[rules.three_sixes]
-    return 1 + 2 * per_six
+    return 1 + 2 * per_six * rules.six_bonus
 
 
 def state_count(rules: Rules) -> int:
-    """The entries that a table of this kind would need for any game."""
+    """About how many entries a table of this kind would need, for any game."""
     colours = len(rules.colours)
     viewpoints = 3 if colours == 3 else 1  # Three colours do not sit symmetrically.
     placements = math.comb(_PLACES + rules.pieces - 1, rules.pieces)
     return int(placements**colours) * viewpoints * run_count(rules)
+
+
+def states_at(rules: Rules, runs: np.ndarray, own: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    """A STATE for each entry, with red to move. The three indices are broadcast together."""
+    sides, shape = sides_of(rules), np.broadcast_shapes(runs.shape, own.shape, rival.shape)
+    packed = (ALL_HOME & ~0xFFFF) | (sides.rear + 1) | (sides.lead + 1) << 8
+    states = to_states([Position.start(rules)]).repeat(math.prod(shape)).reshape(shape)
+    states["red_yellow"], states["tried"] = packed[own] | packed[rival] << 32, sides.tried[own]
+    if rules.three_sixes == "send_back":
+        states["sixes"] = (runs + _REMEMBERED - 1) // _REMEMBERED
+        states["last_moved"] = np.where(runs, (runs - 1) % _REMEMBERED - 1, NO_PIECE)
+    else:
+        states["sixes"] = runs
+    return states
+
+
+def require_numbered(states: np.ndarray) -> None:
+    """Refuse states that remember more than an entry does, as they would share wrong values."""
+    for name, unset in TURN_MEMORY.items():
+        if name not in _NUMBERED and (states[name] != unset).any():
+            raise LudoError(f"these rules cannot be solved: the table has no place for {name!r}")
 
 
 @inline
@@ -53,11 +105,17 @@ def _rearmost_two(pieces: int) -> tuple[int, int]:
 
 
 @inline
-def pair_of(pieces: int) -> int:
-    """The number of a colour's pair. Any pieces beyond two must be home."""
-    rear, lead = _rearmost_two(pieces)
+def _pair_number(rear: int, lead: int) -> int:
     to_go = HOME - lead
     return to_go * _PLACES - to_go * (to_go - 1) // 2 + lead - rear
+
+
+@inline
+def side_of(flags: int, pieces: int) -> int:
+    """The number of a colour's side before any try. Any pieces beyond two must be home."""
+    rear, lead = _rearmost_two(pieces)
+    pair = _pair_number(rear, lead)
+    return pair + (_LATER_TRIES if flags & THREE_TRIES and pair > _HOME_AND_YARD else 0)
 
 
 @inline
@@ -73,22 +131,8 @@ def _run_of(flags: int, state: State, pieces: int) -> int:
 
 
 @inline
-def entry_of(flags: int, state: State, pairs: int) -> int:
-    """The flat index of the mover's chance to win."""
+def entry_of(flags: int, state: State, sides: int) -> int:
+    """The flat index of the mover's chance to win, in a table with this many sides."""
     own, rival = pieces_of(state, state.colour), pieces_of(state, state.colour + OPPOSITE)
-    return (_run_of(flags, state, own) * pairs + pair_of(own)) * pairs + pair_of(rival)
-
-
-@inline
-def _packed(pair: int) -> int:
-    return (ALL_HOME & ~0xFFFF) | (PAIRS[pair, 0] + 1) | (PAIRS[pair, 1] + 1) << 8
-
-
-@inline
-def state_at(flags: int, run: int, own: int, rival: int) -> State:
-    """A state of this entry, with red to move."""
-    sixes, last_moved = run, NO_PIECE
-    if flags & SEND_BACK and run:
-        sixes, last_moved = 1 + (run - 1) // _REMEMBERED, (run - 1) % _REMEMBERED - 1
-    red_yellow = _packed(own) | _packed(rival) << 32
-    return State(red_yellow, ALL_HOME | ALL_HOME << 32, 0, sixes, last_moved, NOBODY)
+    row = _run_of(flags, state, own) * sides + side_of(flags, own) + state.tried
+    return row * sides + side_of(flags, rival)

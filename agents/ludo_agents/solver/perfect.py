@@ -4,7 +4,7 @@ import numpy as np
 
 from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_agents.solver.cache import solution_for
-from ludo_agents.solver.solution import TWO_PIECES, endgame_of, in_endgame
+from ludo_agents.solver.solution import TWO_PIECES, in_endgame
 from ludo_env.errors import LudoError
 from ludo_env.position import from_element
 from ludo_env.rules import Rules
@@ -21,7 +21,7 @@ class Exact:
                 "perfect plays only where two players have at most two pieces left each, not in "
                 f"'{position}'. Set players = 2 and pieces = 2 in the rules, or use champion+exact"
             )
-        return solution_for(endgame_of(rules)).chances(rules, states)
+        return solution_for(rules).chances(rules, states)
 
 
 def perfect() -> SearchAgent:

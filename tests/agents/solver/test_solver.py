@@ -7,9 +7,9 @@ import pytest
 
 import ludo_agents
 import reference
-from ludo_agents.arena.match import play_match
 from ludo_agents.search.expectimax import Search
-from ludo_agents.solver.iteration import solve
+from ludo_agents.solver import numbering
+from ludo_agents.solver.iteration import iterate
 from ludo_agents.solver.solution import TWO_PIECES, Solution
 from ludo_env import Position, Rules
 from ludo_env.errors import LudoError
@@ -21,9 +21,12 @@ HOUSE_RULES = {
     "classic": TWO_PIECES,
     "standard": Rules.preset("standard", players=2, pieces=2),
     "send back after unused sixes": dataclasses.replace(
-        TWO_PIECES, three_sixes="send_back", capture_bonus=False, forced_capture=True
+        TWO_PIECES, three_sixes="send_back", capture_bonus=False, forced_capture=True, tries=3
     ),
-    "shelter": dataclasses.replace(TWO_PIECES, blocks="shelter", three_sixes="ignore"),
+    "danish": Rules.preset("danish", players=2, pieces=2),
+    "no six bonus": dataclasses.replace(
+        TWO_PIECES, six_bonus=False, safe_squares="none", tries=3, bounce=True, blocks="shelter"
+    ),
     "endless sixes": dataclasses.replace(
         TWO_PIECES, three_sixes="ignore", blocks="forbidden", entry_rolls=(1, 6), exact_finish=False
     ),
@@ -32,11 +35,13 @@ HOUSE_RULES = {
 
 def options_by_reference(rules, state):
     """For each roll, the states that it can lead to."""
-    red, yellow, colour, sixes, last_moved = state
+    red, yellow, colour, sixes, last_moved, tried = state
     pieces = {"red": red, "yellow": yellow}
     for die in range(1, 7):
         legal = list(reference.moves(rules, pieces, colour, sixes, die)) or [None]
-        after = [reference.play(rules, pieces, colour, sixes, last_moved, die, n) for n in legal]
+        after = [
+            reference.play(rules, pieces, colour, sixes, last_moved, tried, die, n) for n in legal
+        ]
         yield [(moved["red"], moved["yellow"], *turn) for moved, *turn, _ in after]
 
 
@@ -68,14 +73,16 @@ def solve_by_reference(rules, start):
         ("classic", (55, -1), (-1, 56)),
         ("send back after unused sixes", (56, -1), (-1, 56)),
         ("endless sixes", (56, -1), (-1, 55)),
+        ("danish", (56, -1), (-1, 56)),
+        ("no six bonus", (56, -1), (-1, 56)),
     ],
 )
 def test_a_closed_part_matches_an_independent_calculation(name, red, yellow):
     """Each side has a piece that can be captured and go round again, and one that is safe."""
     rules = HOUSE_RULES[name]
-    states, expected = solve_by_reference(rules, (red, yellow, "red", 0, None))
+    states, expected = solve_by_reference(rules, (red, yellow, "red", 0, None, 0))
     positions = [Position(rules, {"red": r, "yellow": y}, *turn) for r, y, *turn in states]
-    found = solve(rules, lead=55).chances(rules, to_states(positions))
+    found = iterate(rules, lead=min(max(red), max(yellow))).chances(rules, to_states(positions))
     assert len(states) > 5000
     assert abs(found[:, 0] - expected).max() < 3e-7
     assert abs(found.sum(axis=1) - 1).max() < 1e-7
@@ -88,11 +95,11 @@ def test_the_classic_game_has_its_known_value(solved):
     assert 0 < solved.residual < 1e-7
 
 
-@pytest.mark.parametrize("name", ["classic", "send back after unused sixes", "shelter"])
+@pytest.mark.parametrize("name", ["classic", "send back after unused sixes", "danish"])
 def test_the_whole_table_agrees_with_one_roll_of_lookahead(name, solved):
     """Crowded positions have blocks, and a choice of pieces to send back. No closed part does."""
     rules, rng = HOUSE_RULES[name], random.Random(0)
-    solution = solved if rules == TWO_PIECES else solve(rules)
+    solution = solved if rules == TWO_PIECES else iterate(rules)
     positions = [crowded_position(rules, rng) for _ in range(3000)]
     chances = solution.chances(rules, to_states(positions))
     assert abs(Search(solution, 1).chances(rules, to_states(positions)) - chances).max() < 3e-7
@@ -107,17 +114,18 @@ def with_two_more_home(position, rng):
     pieces = {colour: [(*own, 56, 56)[n] for n in order] for colour, own in position.pieces.items()}
     last_moved = None if position.last_moved is None else order.index(position.last_moved)
     rules = dataclasses.replace(position.rules, pieces=4)
-    return Position(rules, pieces, position.to_move, position.sixes, last_moved)
+    return Position(rules, pieces, position.to_move, position.sixes, last_moved, position.tried)
 
 
-def test_the_table_is_the_same_on_any_number_of_workers():
-    one, *others = (solve(HOUSE_RULES["standard"], workers, lead=51) for workers in (1, 2, 5))
+@pytest.mark.parametrize("name", ["standard", "danish"])
+def test_the_table_is_the_same_on_any_number_of_workers(name):
+    one, *others = (iterate(HOUSE_RULES[name], workers, lead=51) for workers in (1, 2, 5))
     assert all(np.array_equal(one.values, other.values) for other in others)
 
 
 def test_progress_rises_to_one_and_an_interrupt_stops_the_solver():
     fractions = []
-    solve(TWO_PIECES, 2, lambda fraction, status: fractions.append(fraction), lead=53)
+    iterate(TWO_PIECES, 2, lambda fraction, status: fractions.append(fraction), lead=53)
     assert fractions == sorted(fractions)
     assert fractions[0] < 0.5 < fractions[-1] == 1
 
@@ -125,12 +133,11 @@ def test_progress_rises_to_one_and_an_interrupt_stops_the_solver():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        solve(TWO_PIECES, 2, interrupt, lead=53)
+        iterate(TWO_PIECES, 2, interrupt, lead=53)
 
 
 def test_perfect_beats_hard_as_often_as_it_should(solved):
-    agents = ludo_agents.load("perfect"), ludo_agents.load("hard")
-    result = play_match(*agents, agents[0].rules, 40_000, seed=0)
+    result = ludo_agents.evaluate("perfect", "hard", games=40_000, seed=0)
     assert result.win_rate == pytest.approx(0.568, abs=0.008)  # Under four standard errors.
 
 
@@ -145,17 +152,24 @@ def test_perfect_beats_hard_as_often_as_it_should(solved):
 )
 def test_a_larger_game_is_refused_with_its_size(rules, size):
     with pytest.raises(LudoError, match=f"too large to solve: it has {size} states"):
-        solve(rules)
+        iterate(rules)
 
 
 def test_a_table_answers_only_for_what_it_holds():
-    part = solve(TWO_PIECES, lead=56)
+    part = iterate(TWO_PIECES, lead=56)
     with pytest.raises(LudoError, match="does not hold the position 'red:-1,-1"):
         part.chances(TWO_PIECES, to_states([Position.start(TWO_PIECES)]))
     with pytest.raises(LudoError, match="other house rules"):
         part.chances(HOUSE_RULES["standard"], to_states([]))
-    with pytest.raises(LudoError, match="lead must be from 51 to 56"):
-        solve(TWO_PIECES, lead=50)
+    with pytest.raises(LudoError, match="lead must be one of"):
+        iterate(HOUSE_RULES["danish"], lead=55)
+
+
+def test_rules_that_use_a_field_which_the_table_lacks_are_refused(monkeypatch):
+    monkeypatch.setattr(numbering, "_NUMBERED", ("sixes", "last_moved"))
+    assert iterate(TWO_PIECES, lead=56).residual < 1e-7
+    with pytest.raises(LudoError, match="the table has no place for 'tried'"):
+        iterate(HOUSE_RULES["danish"], lead=56)
 
 
 def test_a_stored_table_of_version_1_still_reads():
@@ -164,7 +178,7 @@ def test_a_stored_table_of_version_1_still_reads():
     # A one wins. A six rolls again unless it is the third, so a turn wins with this chance:
     turn = (1 + 1 / 6 + 1 / 36) / 6
     assert stored.chances(TWO_PIECES, to_states([race]))[0, 0] == pytest.approx(1 / (2 - turn))
-    assert np.array_equal(stored.values, solve(TWO_PIECES, lead=56).values)
+    assert np.array_equal(stored.values, iterate(TWO_PIECES, lead=56).values)
 
 
 def test_the_shipped_rules_file_is_the_solved_game():

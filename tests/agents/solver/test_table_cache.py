@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,10 +6,9 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.solver import cache, iteration
-from ludo_agents.solver.endgame import judge_for
-from ludo_agents.solver.solution import TWO_PIECES
-from ludo_env import Position, Rules
+from ludo_agents.solver import cache, iteration, solving
+from ludo_agents.solver.solution import TWO_PIECES, Solution
+from ludo_env import Game, Position, Rules
 from ludo_env.errors import LudoError
 
 FULL = Rules(players=2)
@@ -26,8 +26,8 @@ def solves(solved, use_empty_cache, monkeypatch):
         asked.append(rules)
         return solved
 
-    monkeypatch.setattr(cache, "solve", solve)
-    monkeypatch.setattr(iteration, "solve", solve)
+    monkeypatch.setattr(cache, "iterate", solve)
+    monkeypatch.setattr(solving, "iterate", solve)
     return asked
 
 
@@ -49,7 +49,7 @@ DAMAGE = {
     "a flipped bit": flip_a_bit,
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:-1000]),
     "empty": lambda path: path.write_bytes(b""),
-    "only a part": lambda path, solve=iteration.solve: solve(TWO_PIECES, lead=56).save(path),
+    "only a part": lambda path: iteration.iterate(TWO_PIECES, lead=56).save(path),
 }
 
 
@@ -67,6 +67,26 @@ def test_tables_are_kept_apart_by_their_rules(solved, solves):
     assert cache.table_path(other) != cache.table_path(TWO_PIECES)
     solved.save(cache.table_path(other))
     assert cache.cached_solution(other) is None
+
+
+def test_games_that_differ_only_in_their_start_share_a_table(solved):
+    found = ludo_agents.solve({"pieces_out": 1})
+    start = Position(TWO_PIECES, {"red": (0, -1), "yellow": (0, -1)})
+    assert (found.cached, found.path) == (True, cache.table_path(TWO_PIECES))
+    assert found.first_player_wins == ludo_agents.load("perfect").win_chances(start)[0]
+    assert ludo_agents.load("champion:0+exact").win_chances(
+        Position(Rules(players=2, pieces_out=3), ENDGAME.pieces, "yellow")
+    ) == ludo_agents.load("perfect").win_chances(SAME_WITH_TWO)
+
+
+def test_a_table_from_other_code_is_kept_only_if_the_engine_agrees_with_it(solved, solves):
+    path, wrong = cache.table_path(TWO_PIECES), solved.values.copy()
+    dataclasses.replace(solved, sources="").save(path)
+    assert ludo_agents.solve().cached
+    assert Solution.load(path).sources == solved.sources
+    wrong[2, 700, 900] += 1000  # Half a millionth, in one state.
+    dataclasses.replace(solved, values=wrong, sources="").save(path)
+    assert not ludo_agents.solve().cached
 
 
 def test_writers_that_race_leave_one_sound_table(solved, solves):
@@ -105,14 +125,17 @@ def test_exact_search_solves_first_if_it_must(solves):
 
 
 def test_only_analysis_notices_what_is_cached(solved, solves):
+    def uses_table(rules):
+        return ludo_agents.analyse(Game(rules), champion).exact_endgame
+
     champion = ludo_agents.load("champion:0")
     before = champion.move_values(ENDGAME, 6)
-    assert judge_for(champion.search, FULL) == (champion.search, False)
+    assert not uses_table(FULL)
     solved.save(cache.table_path(TWO_PIECES))
     assert ludo_agents.load("champion:0").move_values(ENDGAME, 6) == before
-    assert judge_for(champion.search, FULL).exact_endgame
-    assert not judge_for(champion.search, Rules(players=3)).exact_endgame
-    assert not judge_for(champion.search, Rules.preset("standard", players=2)).exact_endgame
+    assert uses_table(FULL)
+    assert not uses_table(Rules(players=3))
+    assert not uses_table(Rules.preset("standard", players=2))
 
 
 @pytest.mark.parametrize(
