@@ -1,11 +1,17 @@
 import json
+import pickle
+import random
 
+import numpy as np
 import pytest
 
 import ludo_agents
 from ludo_agents.builtin.champion import weights_path
-from ludo_env import Position, Rules
-from strategies import SIZES
+from ludo_env import LudoError, Position, Rules
+from ludo_env.compiled.bots import choose_all
+from ludo_env.position import to_states
+from ludo_env.rules import draw_rules, pack
+from strategies import SIZES, crowded_position
 from support import FIXTURES
 
 HOUSE_RULES = [
@@ -40,3 +46,35 @@ def test_version_2_judges_as_it_did_when_it_was_released():
         position = Position.parse(case["position"], case["rules"])
         chances = ludo_agents.load("champion-v2:0").win_chances(position)
         assert chances == pytest.approx(case["chances"], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["champion-v1", "champion-v2:0"])
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *[("blocks", "repel"), ("safe_squares", "none"), ("star_jumps", True), ("bounce", True)],
+        *[("tries", 3), ("six_bonus", False), ("pieces_out", 1)],
+    ],
+)
+def test_older_champions_refuse_rules_that_they_predate(name, option, value):
+    with pytest.raises(LudoError, match=f"{name[:11]} predates {option} = "):
+        ludo_agents.load(name).choose(Position.start({option: value}), 6)
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_the_compiled_loop_gets_the_moves_that_choose_many_gives(size):
+    rng = random.Random(0)
+    cases = [("champion:0", Rules(**size)), ("champion:0", draw_rules(rng, **size))]
+    cases += [("exploiter:0", Rules(players=2))] * (Rules(**size) == Rules(players=2))
+    for name, rules in cases:
+        agent = pickle.loads(pickle.dumps(ludo_agents.load(name)))
+        rolls = [(crowded_position(rules, rng), rng.randint(1, 6)) for _ in range(200)]
+        positions, dice = zip(*((p, die) for p, die in rolls if p.legal_moves(die)), strict=True)
+        pieces, states = np.empty(len(dice), np.int64), to_states(positions)
+        choose_all(*agent.bot_for(rules), pack(rules), states, np.int8(dice), 0, 0, pieces)
+        assert pieces.tolist() == agent.choose_many(positions, dice).tolist()
+
+
+@pytest.mark.parametrize("name", ["champion", "champion:0+exact", "champion-v1:0", "exploiter"])
+def test_what_the_compiled_loop_cannot_play_is_asked_from_python(name):
+    assert ludo_agents.load(name).bot_for(Rules(players=2)) is None

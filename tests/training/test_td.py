@@ -5,18 +5,20 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.arena.match import play_match
 from ludo_agents.builtin.champion import weights_path
 from ludo_agents.builtin.exploiter import value_agent
+from ludo_agents.models.known_rules import HOUSE_RULES
+from ludo_agents.models.layers import Workspace, evaluate_all
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Network, Weights, Workspace, _evaluate_all
+from ludo_agents.models.network import Network, weights_of
 from ludo_env import LudoError, Position, Rules
 from ludo_env.position import to_states
-from ludo_env.rules import pack, teams_of
+from ludo_env.rules import CHOICES, draw_rules, pack, teams_of
 from ludo_training.config import Config
 from ludo_training.loop import run_to_budget as train
 from ludo_training.td.actor import Samples, lambda_returns
 from ludo_training.td.adam import Adam
+from ludo_training.td.deals import Dealer
 from ludo_training.td.gradient import add_gradient
 from ludo_training.td.learner import TdLearner
 from ludo_training.td.settings import TdSettings
@@ -28,14 +30,14 @@ def test_each_layers_gradient_matches_a_finite_difference(size):
     rules, rng = Rules(**size), random.Random(0)
     states = to_states(crowded_position(rules, rng) for _ in range(20))
     states = states[states["winner"] < 0]
-    adam = Adam(Weights.of(Model.load(weights_path(rules))))
+    adam = Adam(weights_of(Model.load(weights_path(rules))))
     space, first_team_wins = Workspace.of(2, adam.weights), np.array(teams_of(rules)) == 0
     targets = np.tile(first_team_wins, (len(states), 1)).astype(np.float32)
     samples = Samples(np.full(len(states), pack(rules)), states, targets)
     add_gradient(samples, np.arange(len(states)), space, adam.gradient, adam.used)
 
     def loss():
-        _evaluate_all(pack(rules), states, space, chances := np.empty_like(targets))
+        evaluate_all(pack(rules), states, space, chances := np.empty_like(targets))
         return -np.log(chances[:, 0].astype(float)).sum()
 
     for weights, gradient in zip(adam.weights, adam.gradient, strict=True):
@@ -55,7 +57,7 @@ def test_targets_carry_surprises_back_within_a_game_only():
 def test_a_short_run_of_self_play_clearly_beats_random(tmp_path):
     rules = Rules.preset("standard", players=2, pieces=2, blocks="passable")
     train(Config(algo="td", seed=0, steps=300_000, evaluations=1, rules=rules), tmp_path)
-    result = play_match(ludo_agents.load(tmp_path), ludo_agents.load("random"), rules, 2000, seed=1)
+    result = ludo_agents.evaluate(tmp_path, "random", rules, 2000, seed=1)
     assert result.ci95[0] > 0.65
 
 
@@ -94,3 +96,52 @@ def test_a_best_response_starts_as_the_network_that_it_is_given():
 def test_a_run_against_a_bot_of_chance_is_the_same_on_any_number_of_workers():
     one, two = (learned(2, Rules(players=3), workers, opponent="easy") for workers in (1, 2))
     assert np.array_equal(one.tensors["first"], two.tensors["first"])
+
+
+def test_a_short_run_learns_the_danish_rules():
+    rules = Rules.preset("danish", players=2, pieces=2)
+    agent = value_agent(learned(40, rules, actors=1), "mine")
+    assert ludo_agents.evaluate(agent, "random", rules, 2000, seed=0).ci95[0] > 0.65
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_it_trains_and_plays_under_rules_drawn_from_every_option(size):
+    rng = random.Random(str(size))
+    for opponent in ("self", "hard"):
+        rules = draw_rules(rng, **size)
+        mixing = {"mixed_rules": 0.9, "mixed_pieces": 0.5, "feature_version": 3}
+        model = learned(2, rules, opponent=opponent, actors=1, games_per_actor=48, **mixing)
+        agent = value_agent(model, "mine").with_depth(1)
+        assert ludo_agents.evaluate(agent, "random", rules, 12, seed=0).games == 12
+
+
+def test_a_network_from_before_the_danish_rules_is_widened_to_learn_them():
+    given, states = Model.load(weights_path(Rules())), to_states([Position.start(Rules())])
+    model = learned(0, Rules.preset("danish"), start=given, first_layer=256)
+    assert (given.feature_version, model.feature_version) == (2, 3)
+    expected = Network(given).chances(Rules(), states)
+    assert Network(model).chances(Rules(), states) == pytest.approx(expected)
+    with pytest.raises(LudoError, match="feature_version = 2 predates tries = 3"):
+        learned(0, Rules(tries=3), feature_version=2)
+
+
+def test_mixed_rules_draws_what_it_drew_before_the_danish_options():
+    settings = TdSettings(mixed_rules=0.7, mixed_pieces=0.5)
+    dealer = Dealer(Rules(players=2), settings, HOUSE_RULES[2])
+    flags, states = dealer.deal(6, np.random.default_rng(1))
+    assert flags.tolist() == [8534, 9082, 9526, 9082, 9891, 9771]
+    assert states["colour"].tolist() == [2, 0, 2, 0, 0, 2]
+
+
+def test_the_newest_features_know_every_option():
+    """A new option needs a new version of the features, and a champion that is trained on it."""
+    sizes = ("players", "pieces", "two_colours", "teams")
+    options = {name: set(values) for name, values in CHOICES.items() if name not in sizes}
+    assert {name: set(values) for name, values in HOUSE_RULES[max(HOUSE_RULES)].items()} == options
+
+
+def test_a_run_ignores_the_callers_numpy_settings():
+    expected = learned(2, Rules(players=2), actors=1)
+    with np.errstate(all="raise"):
+        found = learned(2, Rules(players=2), actors=1)
+    assert np.array_equal(found.tensors["first"], expected.tensors["first"])

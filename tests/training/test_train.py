@@ -52,8 +52,8 @@ def test_it_reports_to_a_callback_and_leaves_nothing_behind(command, tmp_path, c
 
 def test_an_opponent_is_trained_and_measured_against_under_its_version(tmp_path):
     run = train(config(), tmp_path, opponent="champion:0")
-    assert run.result.opponents == ("champion-v2:0",)
-    assert (tmp_path / "config.toml").read_text().count('"champion-v2:0"') == 2
+    assert run.result.opponents == ("champion-v3:0",)
+    assert (tmp_path / "config.toml").read_text().count('"champion-v3:0"') == 2
     against_random = train(config() | {"evaluation_games": 400}, opponent="random")
     assert against_random.curve[0].win_rate > 0.3 > run.curve[0].win_rate
 

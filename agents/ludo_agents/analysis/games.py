@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves
+from ludo_agents.search.evaluator import FACES, Evaluator, every_roll
+from ludo_env.compiled.batch_kernels import list_moves
 from ludo_env.game import Game
 from ludo_env.position import to_states
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, pack
 from ludo_env.turn import Turn
 
 FORMAT_VERSION = 1
@@ -89,7 +90,9 @@ def _judged(
     """Each turn, with the outcomes of all six rolls."""
     for start in range(0, len(turns), _TURNS_PER_BATCH):
         batch = turns[start : start + _TURNS_PER_BATCH]
-        moves, after = list_moves(rules, *every_roll(to_states(turn.before for turn in batch)))
+        moves, after = list_moves(
+            pack(rules), *every_roll(to_states(turn.before for turn in batch))
+        )
         chances = evaluator.chances(rules, after).astype(np.float64)
         rolls: list[_Outcomes] = [{} for _ in range(FACES * len(batch))]
         for move, found in zip(moves, chances, strict=True):

@@ -14,14 +14,14 @@ from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.match import MAX_GAMES
 from ludo_agents.arena.samples import mean_score_interval, with_games
 from ludo_agents.parallel.jobs import running
-from ludo_agents.search.evaluator import list_moves
 from ludo_agents.solver.cache import solution_for
 from ludo_agents.solver.perfect import Exact, perfect
 from ludo_env.agent import Agent
+from ludo_env.compiled.batch_kernels import list_moves
 from ludo_env.compiled.dice import NOISE, derive_key
 from ludo_env.files.validation import whole_number
 from ludo_env.playing.driver import play_on
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, pack
 
 # Losses are counted in millionths, and a move that loses less than one is optimal: that is above
 # the table's own error, and whole numbers add up the same in any order.
@@ -83,7 +83,7 @@ def _judge_games(entrant: Entrant, rules: Rules, key: int, games: range) -> np.n
 
     def judge_roll(before: Any, after: Any) -> None:
         rolled = np.flatnonzero(after["rolls"] != before["rolls"])
-        moves, results = list_moves(rules, before["state"][rolled], before["die"][rolled])
+        moves, results = list_moves(pack(rules), before["state"][rolled], before["die"][rolled])
         game = rolled[moves["roll"]]
         choice = (np.bincount(game)[game] > 1) & (moves["player"] == seats[game])
         # A decision between two pieces is two moves in a row: the one played and the other.

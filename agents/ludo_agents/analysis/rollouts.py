@@ -10,14 +10,14 @@ from ludo_agents.arena.entrants import Entrant, entrant_of
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.samples import mean_score_interval, with_games
 from ludo_agents.parallel.jobs import check_stop, running
-from ludo_agents.search.evaluator import list_moves
 from ludo_env.agent import Agent, require_move
+from ludo_env.compiled.batch_kernels import list_moves
 from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
 from ludo_env.compiled.loop import LIVE_GAME, deal_all
 from ludo_env.files.validation import whole_number
 from ludo_env.playing.driver import play_on
 from ludo_env.position import Position, to_states
-from ludo_env.rules import Rules, teams_of
+from ludo_env.rules import Rules, pack, teams_of
 
 MAX_GAMES = 10**9
 
@@ -58,7 +58,7 @@ class Rollouts:
     ) -> dict[int, MoveRollout]:
         """Roll out each legal piece. `report` gets the fraction done."""
         require_move(position, die)
-        moves, after = list_moves(position.rules, to_states([position]), np.array([die]))
+        moves, after = list_moves(pack(position.rules), to_states([position]), np.array([die]))
         wins = [DealSums()] * len(moves)
         # One imaginary game each way stops a few games that all agree from claiming certainty.
         leads = {

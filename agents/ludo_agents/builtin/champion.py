@@ -3,36 +3,53 @@
 A released version never changes, so that published results can be repeated.
 """
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ludo_agents.builtin.shipped import shipped_network, shipped_path
+from ludo_agents.builtin.shipped import shipped_network, shipped_path, version_of
+from ludo_agents.models.features import feature_count
+from ludo_agents.models.known_rules import knows
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.network import Network
 from ludo_agents.search.expectimax import Search, SearchAgent
-from ludo_env.files.validation import choose_name
+from ludo_env.compiled.policies import Bot
 from ludo_env.rules import Rules
 
-VERSIONS = ("champion-v1", "champion-v2")
+VERSIONS = ("champion-v1", "champion-v2", "champion-v3")
 FIRST, NEWEST = VERSIONS[0], VERSIONS[-1]
 NAMES = ("champion", *VERSIONS)
 
-DEFAULT_DEPTH = 2
-
-
-def versioned(name: str) -> str:
-    """The member of `VERSIONS` that one of `NAMES` stands for."""
-    name = choose_name("agent", name, NAMES)
-    return name if name in VERSIONS else NEWEST
+_DEFAULT_DEPTH = 2
 
 
 def _network_name(rules: Rules, version: str) -> str:
+    """Version 3 keeps version 2's networks wherever it has no better one."""
+    if version == "champion-v3" and knows(2, rules):
+        version = "champion-v2"
     size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
     return f"{version}-{size}"
 
 
 def weights_path(rules: Rules, version: str = NEWEST) -> Path:
     return shipped_path(_network_name(rules, version))
+
+
+@functools.cache
+def _widened(name: str) -> Network:  # TEMPORARY, until version 3 has its own weights.
+    model = Model.load(shipped_path(name.replace("v3", "v2")))
+    first = np.pad(model.tensors["first"], ((0, feature_count(3) - feature_count(2)), (0, 0)))
+    return Network(replace(model, feature_version=3, tensors={**model.tensors, "first": first}))
+
+
+@functools.lru_cache(1024)
+def _network_for(rules: Rules, version: str) -> Network:
+    name = _network_name(rules, version)
+    network = _widened(name) if name.startswith("champion-v3") else shipped_network(name)
+    network.check_rules(rules, version)
+    return network
 
 
 @dataclass(frozen=True)
@@ -42,10 +59,13 @@ class ShippedNetworks:
     version: str = NEWEST
 
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
-        return shipped_network(_network_name(rules, self.version)).chances(rules, states)
+        return _network_for(rules, self.version).chances(rules, states)
+
+    def bot_for(self, rules: Rules) -> Bot | None:
+        return _network_for(rules, self.version).bot_for(rules)
 
 
 def champion(name: str = "champion") -> SearchAgent:
     """The champion of one of `NAMES`. Its own `name` always tells the version."""
-    version = versioned(name)
-    return SearchAgent(version, Search(ShippedNetworks(version), DEFAULT_DEPTH))
+    version = version_of(name, NAMES)
+    return SearchAgent(version, Search(ShippedNetworks(version), _DEFAULT_DEPTH))

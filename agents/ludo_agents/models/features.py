@@ -6,17 +6,17 @@ bot's colours and once for its own. So it can tell who will play as the bot does
 
 import numpy as np
 
-from ludo_agents.models import features_v1, features_v2
-from ludo_agents.models.inputs import COLOUR_COUNT, Inputs
+from ludo_agents.models import features_v1, features_v2, features_v3
+from ludo_agents.models.inputs import Inputs
 from ludo_env.core.arithmetic import inline, subroutine
+from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.core.flags import team_of_colour
 from ludo_env.core.state import State
 from ludo_env.errors import LudoError
-from ludo_env.rules import Rules, pack
 
-_VERSIONS = {1: features_v1, 2: features_v2}
-NEWEST_FEATURES = max(_VERSIONS)
+_VERSIONS = {1: features_v1, 2: features_v2, 3: features_v3}
 MAX_ACTIVE: int = max(version.MAX_ACTIVE for version in _VERSIONS.values())
+NOTES_SHAPE = (COLOUR_COUNT, features_v2.NOTES)
 
 _COUNTS = np.array([0, *(version.FEATURE_COUNT for version in _VERSIONS.values())])
 # `[version, row]`: whose row it is, in turns from the mover. Those of no colour are the mover's.
@@ -31,20 +31,23 @@ def feature_count(version: int) -> int:
     if version not in _VERSIONS:
         raise LudoError(
             f"the model has feature version {version}, but this ludo-env computes versions 1 to "
-            f"{NEWEST_FEATURES}: upgrade ludo-env"
+            f"{max(_VERSIONS)}: upgrade ludo-env"
         )
     return int(_COUNTS[version])
 
 
 def empty_inputs(room: int) -> Inputs:
-    notes = np.empty((COLOUR_COUNT, features_v2.NOTES), dtype=np.int64)
+    notes = np.empty(NOTES_SHAPE, dtype=np.int64)
     return Inputs(np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32), notes)
 
 
-def responder_flags(rules: Rules, team: int) -> int:
+@inline
+def responder_flags(flags: int, team: int) -> int:
     """The bits to add to `flags` when this team is the best response, and the rest are bots."""
-    teams = [team_of_colour(pack(rules), colour) for colour in range(COLOUR_COUNT)]
-    return sum((own == team) << colour for colour, own in enumerate(teams)) << _RESPONDER_SHIFT
+    colours = 0
+    for colour in range(COLOUR_COUNT):
+        colours |= (team_of_colour(flags, colour) == team) << colour
+    return colours << _RESPONDER_SHIFT
 
 
 @inline
@@ -60,6 +63,8 @@ def describe(version: int, flags: int, state: State, inputs: Inputs) -> int:
         count = features_v1.describe(flags, state, inputs, 0)
     else:
         count = features_v2.describe(flags, state, inputs, 0)
+    if version == 3:
+        count = features_v3.add_to_version_2(flags, state, inputs, count)
     responders = flags >> _RESPONDER_SHIFT
     if responders:
         by_band = (responders | responders << COLOUR_COUNT) >> state.colour

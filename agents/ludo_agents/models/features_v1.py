@@ -9,9 +9,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from ludo_agents.models.inputs import COLOUR_COUNT, THEIR_PROGRESS, TRACK_ROWS, Inputs, add
+from ludo_agents.models.inputs import THEIR_PROGRESS, TRACK_ROWS, Inputs, add
 from ludo_env.core.arithmetic import count_bits, highest_bit, inline, lowest_bit
 from ludo_env.core.board import (
+    COLOUR_COUNT,
     HOME,
     LEFT,
     PIECES,

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ludo_env.core.arithmetic import inline
-from ludo_env.core.board import COLOURS, TRACK_END, square_of
+from ludo_env.core.board import COLOUR_COUNT, TRACK_END, square_of
 
-COLOUR_COUNT = len(COLOURS)
 TRACK_ROWS = TRACK_END + 1
 
 # `[turns, progress]`: how the colour that many turns on counts the same square.

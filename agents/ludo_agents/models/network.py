@@ -1,26 +1,17 @@
-"""The value network: two hidden layers from a position's features to each player's chance."""
+"""A stored value network as an evaluator."""
 
-import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.models.features import (
-    MAX_ACTIVE,
-    describe,
-    empty_inputs,
-    feature_count,
-    responder_flags,
-)
-from ludo_agents.models.inputs import COLOUR_COUNT, Inputs
+from ludo_agents.models.features import feature_count, responder_flags
+from ludo_agents.models.known_rules import require_known
+from ludo_agents.models.layers import Weights, Workspace, evaluate_all
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.simd import LANES, aligned, packed, positive_lanes, sum_rows
-from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.records import load
-from ludo_env.core.arithmetic import inline, lowest_bit, subroutine
-from ludo_env.core.flags import PARTNERED, first_colour, player_count, team_count
-from ludo_env.core.state import NOBODY, State, has_won
+from ludo_agents.models.network_bot import NetworkBot
+from ludo_agents.models.simd import LANES, aligned
+from ludo_env.compiled.policies import Bot
+from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import convert
 from ludo_env.rules import Rules, pack
@@ -34,129 +25,21 @@ def opponent_of(model: Model) -> str | None:
     return opponent
 
 
-class Weights(NamedTuple):
-    """Matrices are (inputs, outputs)."""
-
-    first: np.ndarray
-    first_bias: np.ndarray
-    second: np.ndarray
-    second_bias: np.ndarray
-    output: np.ndarray
-    output_bias: np.ndarray
-
-    @classmethod
-    def of(cls, model: Model) -> "Weights":
-        """A model's tensors, checked."""
-        rows = feature_count(model.feature_version) * (2 if opponent_of(model) else 1)
-        first = model.tensor("first", rows, None)
-        second = model.tensor("second", first.shape[1], None)
-        if any(width == 0 or width % LANES for width in second.shape):
-            raise LudoError(f"the model's layers {second.shape} are not multiples of {LANES} wide")
-        return cls(
-            first,
-            model.tensor("first_bias", first.shape[1]),
-            second,
-            model.tensor("second_bias", second.shape[1]),
-            model.tensor("output", second.shape[1], COLOUR_COUNT),
-            model.tensor("output_bias", COLOUR_COUNT),
-        )
-
-    def packed(self) -> "Weights":
-        """A copy that is quicker to `evaluate`, with the first layer in 16 bits."""
-        return Weights(packed(self.first), *map(aligned, self[1:]))
-
-
-class Workspace(NamedTuple):
-    """What one thread needs to `evaluate`."""
-
-    feature_version: int
-    weights: Weights
-    inputs: Inputs
-    layer: np.ndarray
-
-    @classmethod
-    def of(cls, feature_version: int, weights: Weights) -> "Workspace":
-        room = MAX_ACTIVE + sum(weights.second.shape)
-        return cls(
-            feature_version, weights, empty_inputs(room), aligned(np.empty(room, np.float32))
-        )
-
-
-@inline
-def output_of(flags: int, state: State, player: int) -> int:
-    """Which output holds a player's logit: like the features, they count from the mover."""
-    return (first_colour(flags, player) - state.colour) & (1 if flags & PARTNERED else 3)
-
-
-@inline
-def keep_positive(layer: np.ndarray, width: int, inputs: Inputs, count: int) -> int:
-    """ReLU, written as the sparse input of the next layer from index `count` on."""
-    for column in range(0, width, LANES):
-        active = positive_lanes(layer, column)
-        while active:
-            unit, index = np.uint64(column + lowest_bit(active)), np.uint64(count)
-            inputs.rows[index], inputs.amounts[index] = unit, layer[unit]
-            active &= active - 1
-            count += 1
-    return count
-
-
-@inline
-def write_chances(
-    flags: int,
-    state: State,
-    weights: Weights,
-    active: Inputs,
-    first: int,
-    end: int,
-    out: np.ndarray,
-    row: int,
-) -> None:
-    """The output layer and its softmax over the teams, from the last layer's active units."""
-    bias, output = weights.output_bias, weights.output
-    a, b, c, d = bias[0], bias[1], bias[2], bias[3]
-    for index in range(first, end):
-        unit, amount = np.uint64(active.rows[index]), active.amounts[index]
-        a += amount * output[unit, 0]
-        b += amount * output[unit, 1]
-        c += amount * output[unit, 2]
-        d += amount * output[unit, 3]
-    total = np.float32(0)
-    for player in range(player_count(flags)):
-        lead = (a, b, c, d)[output_of(flags, state, player)] - a
-        out[row, player] = math.exp(min(lead, 60.0)) if lead else 1.0
-        if player < team_count(flags):
-            total += out[row, player]
-    for player in range(player_count(flags)):
-        out[row, player] /= total
-
-
-@subroutine
-def evaluate(flags: int, state: State, space: Workspace, out: np.ndarray, row: int) -> None:
-    """Write each player's chance into `out[row]`."""
-    if state.winner != NOBODY:
-        for player in range(player_count(flags)):
-            out[row, player] = has_won(flags, state, player)
-        return
-    version, weights, inputs, layer = space
-    rows, amounts = inputs.rows, inputs.amounts
-    count = describe(version, flags, state, inputs)
-    sum_rows(layer, weights.first_bias, weights.first, rows, amounts, 0, count)
-    count = keep_positive(layer, len(weights.first_bias), inputs, 0)
-    sum_rows(layer, weights.second_bias, weights.second, rows, amounts, 0, count)
-    count = keep_positive(layer, len(weights.second_bias), inputs, 0)
-    write_chances(flags, state, weights, inputs, 0, count, out, row)
-
-
-@kernel
-def _evaluate_all(flags: int, states: np.ndarray, space: Workspace, chances: np.ndarray) -> None:
-    for index in range(len(states)):
-        state = load(states[index])
-        if index and state == load(states[index - 1]):  # A search meets runs of equal passes.
-            for player in range(chances.shape[1]):
-                chances[index, player] = chances[index - 1, player]
-        else:
-            evaluate(flags, state, space, chances, index)
+def weights_of(model: Model) -> Weights:
+    """A model's tensors, checked."""
+    rows = feature_count(model.feature_version) * (2 if opponent_of(model) else 1)
+    first = model.tensor("first", rows, None)
+    second = model.tensor("second", first.shape[1], None)
+    if any(width == 0 or width % LANES for width in second.shape):
+        raise LudoError(f"the model's layers {second.shape} are not multiples of {LANES} wide")
+    return Weights(
+        first,
+        model.tensor("first_bias", first.shape[1]),
+        second,
+        model.tensor("second_bias", second.shape[1]),
+        model.tensor("output", second.shape[1], COLOUR_COUNT),
+        model.tensor("output_bias", COLOUR_COUNT),
+    )
 
 
 def _game_size(rules: Rules) -> str:
@@ -167,32 +50,42 @@ def _game_size(rules: Rules) -> str:
 
 
 class Network:
-    """An evaluator for the number of players that it was trained for, under any house rules.
+    """An evaluator for the number of players that it was trained for, under rules that it knows.
 
     One with an `opponent` must be asked through `for_team`.
     """
 
     def __init__(self, model: Model) -> None:
-        weights = Weights.of(model)
+        weights = weights_of(model)
         # Version 1 keeps the precision that it was released with, and so its games.
         is_first = model.feature_version == 1
         self._weights = Weights(*map(aligned, weights)) if is_first else weights.packed()
         self._model, self.rules, self.opponent = model, model.rules, opponent_of(model)
+        self._bot = NetworkBot(model.feature_version, self._weights, self.opponent is not None)
 
     def __reduce__(self) -> tuple[type["Network"], tuple[Model]]:
-        return Network, (self._model,)  # So that a copy is aligned too.
+        return Network, (self._model,)  # A copy needs its own alignment and addresses.
 
-    def chances(self, rules: Rules, states: np.ndarray, responder: int | None = None) -> np.ndarray:
+    def check_rules(self, rules: Rules, name: str = "this network") -> None:
+        advice = "use champion, or train a network under these rules"
+        require_known(self._model.feature_version, rules, name, advice)
         if _game_size(rules) != _game_size(self.rules):
             raise LudoError(
-                f"this network was trained for {_game_size(self.rules)}, "
+                f"{name} was trained for {_game_size(self.rules)}, "
                 f"but the game has {_game_size(rules)}"
             )
-        flags = pack(rules) | (0 if responder is None else responder_flags(rules, responder))
+
+    def chances(self, rules: Rules, states: np.ndarray, responder: int | None = None) -> np.ndarray:
+        self.check_rules(rules)
+        flags = pack(rules) | (0 if responder is None else responder_flags(pack(rules), responder))
         space = Workspace.of(self._model.feature_version, self._weights)
         chances = np.empty((len(states), rules.players), dtype=np.float32)
-        _evaluate_all(flags, np.ascontiguousarray(states), space, chances)
+        evaluate_all(flags, np.ascontiguousarray(states), space, chances)
         return chances
+
+    def bot_for(self, rules: Rules) -> Bot | None:
+        self.check_rules(rules)
+        return self._bot.bot()
 
     def for_team(self, team: int) -> "_Responding":
         """The evaluator for games in which its opponent plays every other team."""

@@ -7,9 +7,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves
+from ludo_agents.search.evaluator import FACES, CompiledEvaluator, Evaluator, every_roll
 from ludo_agents.search.expectimax import LookaheadAgent, Search, checked_depth
-from ludo_env.core.board import COLOURS
+from ludo_env.compiled.batch_kernels import list_moves
+from ludo_env.compiled.policies import Bot
+from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.core.flags import team_of_colour
 from ludo_env.rules import Rules, pack
 
@@ -17,8 +19,8 @@ Replies = Callable[[Rules, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From states, their dice and `list_moves`' moves for them, to the bot's chance of making each."""
 
 
-class BiasedEvaluator(Protocol):
-    """An evaluator whose chances depend on which seats the bot plays."""
+class SeatedEvaluators(CompiledEvaluator, Protocol):
+    """An evaluator for each team, since the chances depend on which seats the bot plays."""
 
     def for_team(self, team: int) -> Evaluator:
         """For games in which the bot plays every other team."""
@@ -26,7 +28,7 @@ class BiasedEvaluator(Protocol):
 
 
 def _moving_teams(rules: Rules, states: np.ndarray) -> np.ndarray:
-    teams = np.array([team_of_colour(pack(rules), colour) for colour in range(len(COLOURS))])
+    teams = np.array([team_of_colour(pack(rules), colour) for colour in range(COLOUR_COUNT)])
     return teams.take(states["colour"])
 
 
@@ -46,7 +48,7 @@ class _SearchAgainstBot(Search):
 
     def _after_replies(self, rules: Rules, states: np.ndarray) -> np.ndarray:
         rolls = every_roll(states)
-        moves, after = list_moves(rules, *rolls)
+        moves, after = list_moves(pack(rules), *rolls)
         shares = self.replies(rules, *rolls, moves)
         made = np.flatnonzero(shares)
         weighed = self.to_depth(self.depth - 1).chances(rules, after.take(made))
@@ -59,7 +61,7 @@ class BestResponse(LookaheadAgent):
     """Plays to beat one bot. Its chances hold against that bot alone, so it judges no games."""
 
     def __init__(
-        self, name: str, leaves: BiasedEvaluator, replies: Replies, depth: int, rules: Rules | None
+        self, name: str, leaves: SeatedEvaluators, replies: Replies, depth: int, rules: Rules | None
     ) -> None:
         self.name, self.rules = name, rules
         self._leaves, self._replies, self._depth = leaves, replies, checked_depth(depth)
@@ -88,3 +90,6 @@ class BestResponse(LookaheadAgent):
             search = _SearchAgainstBot(leaf, self._depth, team, self._replies)
             pieces[rows] = search.best_pieces(rules, states[rows], dice[rows])
         return pieces
+
+    def bot_for(self, rules: Rules) -> Bot | None:
+        return None if self._depth or self._wrappers else self._leaves.bot_for(rules)

@@ -8,17 +8,25 @@ import abc
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from ludo_agents.search.evaluator import FACES, Evaluator, every_roll, list_moves, move_chances
-from ludo_env.agent import BatchAgent
+from ludo_agents.search.evaluator import (
+    FACES,
+    CompiledEvaluator,
+    Evaluator,
+    every_roll,
+    move_chances,
+)
+from ludo_env.agent import CompiledAgent
 from ludo_env.batch import PositionBatch, states_of
+from ludo_env.compiled.batch_kernels import list_moves
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.policies import Bot
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, to_states
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, pack
 
 MAX_DEPTH = 6
 
@@ -55,23 +63,6 @@ def _rank(
         first = end
 
 
-class Expansion(NamedTuple):
-    """Every move for every roll from some states, as an evaluator sees them."""
-
-    moves: np.ndarray
-    after: np.ndarray
-    chances: np.ndarray
-    best: np.ndarray  # (states, 6): each roll's best move, as an index into the other three.
-
-
-def look_ahead(evaluator: Evaluator, rules: Rules, states: np.ndarray) -> Expansion:
-    moves, after = list_moves(rules, *every_roll(states))
-    chances = evaluator.chances(rules, after)
-    best = np.zeros(FACES * len(states), dtype=np.int64)
-    _rank(moves, chances, 0.0, best, np.ones(len(moves), dtype=np.bool_))
-    return Expansion(moves, after, chances, best.reshape(len(states), FACES))
-
-
 def checked_depth(depth: int) -> int:
     return whole_number("the search depth", depth, 0, MAX_DEPTH)
 
@@ -103,15 +94,19 @@ class Search:
 
         The leaf picks that move, and only that one is searched further.
         """
-        _, after, chances, best = look_ahead(self.leaf, rules, states)
+        moves, after = list_moves(pack(rules), *every_roll(states))
+        chances = self.leaf.chances(rules, after)
+        best = np.zeros(FACES * len(states), dtype=np.int64)
+        _rank(moves, chances, 0.0, best, np.ones(len(moves), dtype=np.bool_))
         if self.depth == 1:
-            return chances.take(best, axis=0)
-        deeper = self.to_depth(self.depth - 1).chances(rules, after.take(best.ravel()))
-        return deeper.reshape(len(states), FACES, rules.players)
+            chances = chances.take(best, axis=0)
+        else:
+            chances = self.to_depth(self.depth - 1).chances(rules, after.take(best))
+        return chances.reshape(len(states), FACES, rules.players)
 
     def best_pieces(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         """Deepen a roll at a time, dropping weak moves, until one is left or the depth is spent."""
-        moves, after = list_moves(rules, states, dice)
+        moves, after = list_moves(pack(rules), states, dice)
         chances = self.leaf.chances(rules, after)
         best = np.zeros(len(states), dtype=np.int64)
         contending = np.ones(len(moves), dtype=np.bool_)
@@ -124,7 +119,7 @@ class Search:
         return moves["piece"][best]
 
 
-class LookaheadAgent(BatchAgent):
+class LookaheadAgent(CompiledAgent):
     """An agent that looks `depth` rolls ahead, and there asks an evaluator: its leaf."""
 
     @property
@@ -164,6 +159,12 @@ class SearchAgent(LookaheadAgent):
 
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         return self.search.best_pieces(rules, states, dice)
+
+    def bot_for(self, rules: Rules) -> Bot | None:
+        leaf = self.search.leaf
+        return (
+            None if self.depth or not isinstance(leaf, CompiledEvaluator) else leaf.bot_for(rules)
+        )
 
     def win_chances(self, position: Position) -> tuple[float, ...]:
         """Each player's chance to win, before the roll."""

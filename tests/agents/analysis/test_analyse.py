@@ -88,7 +88,7 @@ def test_the_command_uses_a_cached_table_and_says_so(run, saved, use_empty_cache
 
     cache = use_empty_cache()
     assert run(*arguments, "--json")["exact_from"] is None
-    assert "judge by champion-v2:0+exact" in run(*arguments)
+    assert "judge by champion-v3:0+exact" in run(*arguments)
     assert not (cache / "tables").exists()
 
 

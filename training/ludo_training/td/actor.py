@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ludo_agents.models.features import is_bot
-from ludo_agents.models.network import Workspace, evaluate
+from ludo_agents.models.layers import Workspace, evaluate
 from ludo_agents.search.evaluator import FACES
 from ludo_env.compiled.bots import BOTS, ask_bot
 from ludo_env.compiled.dice import KEY_LIMIT, derive
@@ -14,10 +14,10 @@ from ludo_env.compiled.lanes import LANES, new_lanes
 from ludo_env.compiled.records import STATE, load, store, write
 from ludo_env.core.arithmetic import below, inline
 from ludo_env.core.board import PIECES, bit
-from ludo_env.core.engine import has_choice, movable, play
+from ludo_env.core.engine import has_choice, movable, play, take_move
 from ludo_env.core.flags import player_of
 from ludo_env.core.state import NO_PIECE, NOBODY, State, progress_of
-from ludo_env.core.view import first_piece_on, survey
+from ludo_env.core.view import survey
 from ludo_training.td.deals import Dealer, Games
 from ludo_training.td.settings import TdSettings
 
@@ -79,7 +79,7 @@ def _play_roll(
             starts = bit(progress_of(view.pieces, replies >> 8 * (die - 1) & 3))
         best, moves = 0, 0
         while starts or not moves:
-            piece = first_piece_on(view.pieces, starts & -starts)
+            piece, starts = take_move(view, starts)
             after = play(flags, state, view, die, piece)
             row = pass_row if piece == NO_PIECE else moves
             if piece != NO_PIECE or after != passed or after == state:
@@ -88,7 +88,6 @@ def _play_roll(
             if not moves or chances[row, mover] >= chances[best, mover]:
                 best = row
             moves += 1
-            starts &= starts - 1
             # Keeping the nth move with chance 1/n leaves each of them equally likely.
             if die == rolled and (
                 below(derive(key, 1 + moves), moves) == 0 if exploring else best == row

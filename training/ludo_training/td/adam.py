@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ludo_agents.models.network import Weights
+from ludo_agents.models.layers import Weights
 from ludo_agents.models.simd import aligned
 from ludo_env.compiled.jit import kernel
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ludo_agents.models.features import describe
 from ludo_agents.models.inputs import Inputs
-from ludo_agents.models.network import Weights, Workspace, keep_positive, output_of, write_chances
+from ludo_agents.models.layers import Weights, Workspace, keep_positive, output_of, write_chances
 from ludo_agents.models.simd import add_to_rows, aligned, sum_rows
 from ludo_env.compiled.jit import kernel
 from ludo_env.compiled.records import load

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ludo_agents.builtin.exploiter import value_agent
-from ludo_agents.models.features import NEWEST_FEATURES, feature_count
-from ludo_agents.models.inputs import COLOUR_COUNT
+from ludo_agents.models.features import feature_count
+from ludo_agents.models.known_rules import HOUSE_RULES, knows, require_known, version_for
+from ludo_agents.models.layers import Weights, Workspace
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Weights, Workspace, opponent_of
+from ludo_agents.models.network import opponent_of, weights_of
 from ludo_env.agent import BatchAgent
 from ludo_env.compiled.dice import key_from_seed
+from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.errors import LudoError
 from ludo_training.td.actor import Samples, play_round
 from ludo_training.td.adam import Adam
@@ -28,6 +30,13 @@ def _for_both_roles(weights: Weights) -> Weights:
     return weights._replace(first=np.tile(weights.first, (2, 1)))
 
 
+def _as_version_3(weights: Weights) -> Weights:
+    """The same network of version 2, with the rows that version 3 adds at zero."""
+    by_role = weights.first.reshape(-1, feature_count(2), len(weights.first_bias))
+    grown = np.pad(by_role, ((0, 0), (0, feature_count(3) - feature_count(2)), (0, 0)))
+    return weights._replace(first=np.concatenate(grown))
+
+
 class TdLearner:
     """A step is one roll, by any player. The result does not depend on the number of workers."""
 
@@ -36,8 +45,11 @@ class TdLearner:
         self._key = key_from_seed(config.seed)
         self.steps = 0
         self._responds = config.td.opponent != "self"
-        self._begin(config.td.feature_version or NEWEST_FEATURES)
-        self._dealer, rng = Dealer(config.rules, config.td), np.random.default_rng(self._key)
+        version = config.td.feature_version or version_for(config.rules)
+        require_known(version, config.rules, f"feature_version = {version}", "leave it out")
+        self._begin(version)
+        self._dealer = Dealer(config.rules, config.td, HOUSE_RULES[version])
+        rng = np.random.default_rng(self._key)
         self._games = [
             self._dealer.deal(config.td.games_per_actor, rng) for _ in range(config.td.actors)
         ]
@@ -101,7 +113,7 @@ class TdLearner:
         return {"td/rms_error": error, "td/learning_rate": learning_rate}
 
     def export(self) -> Model:
-        with np.errstate(over="ignore"):  # The loop notices what is not finite.
+        with np.errstate(all="ignore"):  # The loop notices what is not finite.
             tensors = {n: t.astype(np.float16) for n, t in self._adam.weights._asdict().items()}
         details = {"opponent": self._settings.opponent} if self._responds else {}
         return Model("value", self._rules, self._version, tensors, details)
@@ -119,17 +131,21 @@ class TdLearner:
 
     def start_from(self, model: Model, checkpoint: Model | None) -> None:
         """The inputs and outputs are the same for any number of players, so any model will do."""
-        weights = Weights.of(model)
+        weights = weights_of(model)
         wide, narrow = weights.second.shape
         if (wide, narrow) != (self._settings.first_layer, self._settings.second_layer):
             raise LudoError(f"it needs first_layer = {wide} and second_layer = {narrow}")
-        if self._settings.feature_version not in (None, model.feature_version):
-            raise LudoError(f"it needs feature_version = {model.feature_version}")
+        version = self._settings.feature_version or model.feature_version
+        version = version if knows(version, self._rules) else version_for(self._rules)
+        if (model.feature_version, version) == (2, 3):
+            weights = _as_version_3(weights)
+        elif model.feature_version != version:
+            raise LudoError(f"it has feature_version = {model.feature_version}, not {version}")
         if (opponent := opponent_of(model)) and not self._responds:
             raise LudoError(f"it was fitted to {opponent}, so it needs a scripted bot as opponent")
         if self._responds and not opponent:
             weights = _for_both_roles(weights)
-        self._version, self._adam = model.feature_version, Adam(weights)
+        self._version, self._adam = version, Adam(weights)
 
     def close(self) -> None:
         self._pool.shutdown()
