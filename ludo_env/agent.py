@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,7 +79,8 @@ def fault_error(
     kind: FaultKind, what: str, position: Position, die: int, answered: Sequence[int] | None
 ) -> FaultError:
     """`what` says who did what, and the rest of the message says where."""
-    message = f"{what} with die {die} in position '{position}', playing {position.to_move}"
+    message = encodable(what)
+    message += f" with die {die} in position '{position}', playing {position.to_move}"
     if kind == "illegal_move":
         message += f"; the legal pieces are {list(position.legal_moves(die))}"
     error = FaultError(message)
@@ -93,6 +94,7 @@ class BatchAgent(abc.ABC):
     name: str
     rules: Rules | None = None  # What it was trained for, if that is one game only.
     is_thread_safe = True  # False if it runs a user's code, of which nothing is known.
+    raises_faults = False  # True if it checks a user's code, and needs no adapter itself.
     answers_many = True  # False if a batch costs as much as its rows do one by one.
 
     @abc.abstractmethod
@@ -134,21 +136,24 @@ class AdaptedAgent(BatchAgent):
     """
 
     agent: Any
-    is_thread_safe = False
+    surroundings: Callable[[], AbstractContextManager[object]]  # Entered for each question.
+    is_thread_safe, raises_faults = False, True
 
     def __init__(
         self,
-        agent: AnyAgent,
+        agent: Any,
         name: str,
         surroundings: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
+        if isinstance(agent, AdaptedAgent):
+            agent, surroundings = agent.agent, agent.surroundings
         rules = getattr(agent, "rules", None)
         vars(self).update(
             agent=agent,
             name=name,
             rules=rules if isinstance(rules, Rules) else None,
             answers_many=_has_choose_many(agent),
-            surroundings=surroundings,  # Entered for each question.
+            surroundings=surroundings,
             _lock=threading.RLock(),
         )
 
@@ -236,12 +241,11 @@ def adapt(agent: object, name: str | None = None) -> BatchAgent:
             f"{brief(agent)} is no agent: it has neither choose(position, die) "
             "nor choose_many(positions, dice)"
         )
-    if isinstance(agent, AdaptedAgent):
-        return AdaptedAgent(agent.agent, name, agent.surroundings) if name else agent
     is_patched = {"choose", "choose_many"} & getattr(agent, "__dict__", {}).keys()
-    if isinstance(agent, BatchAgent) and agent.is_thread_safe and not is_patched:
-        return agent
-    return AdaptedAgent(agent, name or name_of(agent))  # type: ignore[arg-type]
+    is_ready = isinstance(agent, BatchAgent) and (agent.is_thread_safe or agent.raises_faults)
+    if is_ready and not is_patched and not (name and isinstance(agent, AdaptedAgent)):
+        return cast(BatchAgent, agent)
+    return AdaptedAgent(agent, name or name_of(agent))
 
 
 def is_agent(thing: object) -> bool:
@@ -264,6 +268,11 @@ def name_of(agent: object) -> str:
         return name
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return Path(file).name if file and kind.__name__ == "Agent" else kind.__name__
+
+
+def encodable(text: str) -> str:
+    """With escapes for what UTF-8 cannot hold, such as the bytes of a Latin-1 file name."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def require_move(position: Position, die: int) -> None:

@@ -4,6 +4,7 @@ from ludo_agents.analysis.games import Decision, PlayerTotals
 from ludo_agents.analysis.review import GameAnalysis, analyse
 from ludo_agents.arena.comparison import Comparison, compare
 from ludo_agents.arena.evaluation import Evaluation, evaluate
+from ludo_agents.arena.population import win_rates
 from ludo_agents.arena.results import LuckAdjusted
 from ludo_agents.arena.seating import play
 from ludo_agents.leagues.league import league
@@ -38,4 +39,5 @@ __all__ = [
     "load",
     "play",
     "solve",
+    "win_rates",
 ]

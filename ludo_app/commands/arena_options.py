@@ -29,3 +29,10 @@ Ray = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto."),
 ]
+OnFault = Annotated[
+    str,
+    typer.Option(metavar="stop|forfeit", help="Whether a fault ends the run, or loses one game."),
+]
+MoveTime = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="The limit for a move of users' agents.")
+]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ludo_app.commands import options
-from ludo_app.commands.arena_options import DEFAULT_GAMES, Ray
+from ludo_app.commands.arena_options import DEFAULT_GAMES, MoveTime, OnFault, Ray
 from ludo_app.console import notice, print_result, results_only
 
 
@@ -23,15 +23,8 @@ def league(
         typer.Option(metavar="DIR", help="For the results. Default: a folder under runs/."),
     ] = None,
     mixed: Annotated[bool, typer.Option("--mixed", help="Put another agent in each seat.")] = False,
-    on_fault: Annotated[
-        str,
-        typer.Option(
-            metavar="stop|forfeit", help="Whether a fault ends the league, or loses one game."
-        ),
-    ] = "stop",
-    move_time: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="The limit for a move of users' agents.")
-    ] = None,
+    on_fault: OnFault = "stop",
+    move_time: MoveTime = None,
     players: options.Players = None,
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
@@ -43,11 +36,17 @@ def league(
 ) -> None:
     """Rate agents in a round robin. Run again, it plays only the games that are new."""
     import ludo_agents
+    from ludo_agents.loading.fingerprints import digest
+    from ludo_env.rules import stored_form
 
+    chosen = options.chosen_rules(rules)
+    if out is None:  # Named for the command, so that the same command finds it again.
+        settings = [sorted(agents), chosen and stored_form(chosen), players, games, seed, mixed]
+        out = Path("runs", f"league-{digest(settings)[:8]}")
     with results_only():
         standings = ludo_agents.league(
             agents,
-            options.chosen_rules(rules),
+            chosen,
             games,
             seed,
             players=players,
@@ -55,7 +54,6 @@ def league(
             on_fault=on_fault,
             move_time=move_time,
             out=out,
-            under="runs",
             workers=workers,
             ray=ray,
             allow_pickle=allow_pickle,
@@ -63,4 +61,4 @@ def league(
             progress=True,
         )
     print_result(standings, json)
-    notice(f"The results are in {standings.folder}")
+    notice(f"The results are in {out}")

@@ -50,7 +50,7 @@ def test_python_and_the_commands_give_the_same_and_python_leaves_no_trace(
     command("watch", "champion:0", "easy", "--seed", 3, "--save", "game.json")
     assert Game.load("game.json").to_json() == game.to_json()
     assert review.to_dict() == printed("analyse game.json --agent champion:0")
-    assert found.agent == game.players[0] == "champion-v3:0"
+    assert found.agent == game.players[0] == f"{load('champion').name}:0"
 
 
 def test_an_object_plays_as_it_is_unless_workers_are_asked_for():

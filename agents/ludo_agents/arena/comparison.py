@@ -1,26 +1,24 @@
 """`compare`: two agents over the same deals, so that much of the luck cancels."""
 
-import functools
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from ludo_agents.arena.entrants import AgentLike, place_for
-from ludo_agents.arena.evaluation import Company, Evaluation, Opponents, entering
+from ludo_agents.arena.entrants import AgentLike
+from ludo_agents.arena.evaluation import Evaluation, Tally
 from ludo_agents.arena.intervals import DealSums, Interval, difference_interval
-from ludo_agents.arena.match import MAX_GAMES, Match
-from ludo_agents.arena.results import WIN, MatchResult, added, scores_of
-from ludo_agents.arena.setup import DEFAULT_GAMES
+from ludo_agents.arena.match import MAX_GAMES, side_by_side
+from ludo_agents.arena.results import WIN, scores_of
+from ludo_agents.arena.setup import DEFAULT_GAMES, Opponents, set_up
+from ludo_agents.builtin.champion import ShippedNetworks
 from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar
-from ludo_agents.parallel.jobs import running
 from ludo_env.files.validation import whole_number
 from ludo_env.rules import RulesLike
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Shown):
-    """Two agents in the same company."""
+    """Two agents against the same opponents, over the same deals."""
 
     a: Evaluation
     b: Evaluation
@@ -48,7 +46,7 @@ class Comparison(Shown):
         return paired | setup | {"a": self.a.to_dict(), "b": self.b.to_dict()}
 
     def _title(self) -> str:
-        return f"Each {self.a._company()}"
+        return f"Each {self.a._setting()}"
 
     def _tables(self) -> list[TextTable]:
         rows = [(x.agent, f"{x.win_rate:.2%}", percent_range(x.ci95)) for x in (self.a, self.b)]
@@ -58,9 +56,10 @@ class Comparison(Shown):
 
     def _notes(self) -> list[str]:
         low, high = self.ci95
+        verdict = f"{(self.a if low > 0 else self.b).agent} does better."
         if low <= 0 <= high:
-            return ["They cannot be told apart on these games."]
-        return [f"{(self.a if low > 0 else self.b).agent} does better."]
+            verdict = "They cannot be told apart on these games."
+        return [verdict, *self.a._forfeits(), *self.b._forfeits()]
 
 
 def compare(
@@ -74,6 +73,8 @@ def compare(
     partner: AgentLike | None = None,
     players: int | None = None,
     luck_adjusted: bool = False,
+    on_fault: str = "stop",
+    move_time: float | None = None,
     workers: int | None = None,
     ray: str | None = None,
     allow_pickle: bool = False,
@@ -82,40 +83,37 @@ def compare(
 ) -> Comparison:
     """Let two agents play the games of `evaluate`, whose options these are, and pair the results.
 
+    Agents that were trained under different rules are refused, unless `rules` are given.
+
     Example:
         >>> both = compare("hard", "normal", "easy", {"players": 2}, games=2000, seed=0)
         >>> both.ci95[0] > 0
         True
     """
     games = whole_number("games", games, 1, MAX_GAMES)
-    enter = entering(workers, ray, allow_pickle=allow_pickle, trust_code=trust_code)
-    pair = enter(a), enter(b)
-    company = Company(enter, pair, opponent, partner, rules, players, seed)
-    first, second = (company.match(entrant, luck_adjusted) for entrant in pair)
-    chunks = min(first, second, key=lambda match: len(next(match.chunks(games)))).chunks(games)
-    work, place = (
-        functools.partial(_play_both, first, second),
-        place_for([*first.entrants, pair[1]]),
+    matches = set_up(
+        [a, b],
+        opponent,
+        rules,
+        seed,
+        partner=partner,
+        players=players,
+        luck=ShippedNetworks() if luck_adjusted else None,
+        on_fault=on_fault,
+        move_time=move_time,
+        workers=workers,
+        ray=ray,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
     )
-    totals: Any = [*[MatchResult.empty(company.rules.players)] * 2, DealSums()]
+    tallies, differences = [Tally(match) for match in matches], DealSums()
     with (
         progress_bar(f"Playing {games:,} games each", progress) as report,
-        running(work, chunks, workers, ray, place=place) as results,
+        closing(side_by_side(matches, games, report)) as chunks,
     ):
-        for _, parts in results:
-            totals = list(map(added, totals, parts))
-            report(totals[0].games / games)
-    return Comparison(
-        company.evaluation(pair[0], totals[0]), company.evaluation(pair[1], totals[1]), totals[2]
-    )
-
-
-def _play_both(
-    first: Match, second: Match, chunk: range
-) -> tuple[MatchResult, MatchResult, DealSums]:
-    a, b = (np.asarray(match.play(chunk).outcomes) for match in (first, second))
-    return (
-        first.summary(a),
-        second.summary(b),
-        DealSums.of(scores_of(a) - scores_of(b), first.deal_size),
-    )
+        for parts in chunks:
+            for tally, played in zip(tallies, parts, strict=True):
+                tally.add(played)
+            gaps = scores_of(parts[0].outcomes) - scores_of(parts[1].outcomes)
+            differences += DealSums.of(gaps, matches[0].deal_size)
+    return Comparison(tallies[0].evaluation(), tallies[1].evaluation(), differences)

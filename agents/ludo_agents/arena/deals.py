@@ -15,15 +15,17 @@ from ludo_env.compiled.dice import (
     FIRST_PLAYER,
     LINEUP,
     SEAT,
-    below,
     derive,
     derive_key,
     key_from_seed,
 )
 from ludo_env.compiled.jit import kernel
 from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal
-from ludo_env.core.engine import place_of
-from ludo_env.core.state import has_won, load, player_count
+from ludo_env.compiled.records import load
+from ludo_env.core.arithmetic import below
+from ludo_env.core.flags import player_count
+from ludo_env.core.places import place_of
+from ludo_env.core.state import has_won
 from ludo_env.files.validation import choose_name
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack

@@ -1,26 +1,30 @@
 """`evaluate`: an agent's win rate, with an honest interval."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from ludo_agents.arena.deals import Orders, Purpose, head_to_head, match_key
-from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
+from ludo_agents.arena.deals import Purpose
+from ludo_agents.arena.entrants import AgentLike
 from ludo_agents.arena.intervals import Interval
-from ludo_agents.arena.match import MAX_GAMES, Match
+from ludo_agents.arena.match import MAX_GAMES, Match, Played, side_by_side
 from ludo_agents.arena.precision import games_needed, pilot_games
+from ludo_agents.arena.referee import Conduct
 from ludo_agents.arena.results import LuckAdjusted, MatchResult
-from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, rules_for, seed_or_fresh
+from ludo_agents.arena.setup import DEFAULT_GAMES, Opponents, set_up
 from ludo_agents.builtin.champion import ShippedNetworks
-from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar
-from ludo_env.agent import Agent
+from ludo_agents.display.showing import (
+    Shown,
+    TextTable,
+    percent_range,
+    printable,
+    progress_bar,
+    rules_line,
+)
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import whole_number
 from ludo_env.rules import Rules, RulesLike
-
-Opponents = AgentLike | Sequence[AgentLike]
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +38,8 @@ class Evaluation(Shown):
     seed: int
     _result: MatchResult
     _planning: dict[str, float] = dataclasses.field(default_factory=dict)
+    faults: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    """For each agent that forfeited games, its faults by kind and the first of each."""
 
     @property
     def games(self) -> int:
@@ -63,20 +69,19 @@ class Evaluation(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """What `ludo bench --json` prints."""
-        setup: dict[str, Any] = {"agent": self.agent, "opponent": ", ".join(self.opponents)}
-        setup |= {"opponents": list(self.opponents)} if self.opponents[1:] else {}
+        setup: dict[str, Any] = {"agent": self.agent, "opponents": list(self.opponents)}
         setup |= {"partner": self.partner} if self.partner else {}
         setup |= {"rules": self.rules.to_dict(), "seed": self.seed}
-        return setup | self._planning | self._result.to_dict()
+        faults = {"faults": self.faults} if self.faults else {}
+        return setup | self._planning | self._result.to_dict() | faults
 
-    def _company(self) -> str:
+    def _setting(self) -> str:
         beside = f"beside {self.partner} " if self.partner else ""
-        size = "two teams" if self.rules.teams else f"{self.rules.players} players"
-        against = ", ".join(self.opponents)
-        return f"{beside}against {against}: {size}, {self.games:,} games, seed {self.seed}"
+        games = f"{self.games:,} games, seed {self.seed}"
+        return f"{beside}against {', '.join(self.opponents)}: {games}\n{rules_line(self.rules)}"
 
     def _title(self) -> str:
-        return f"{self.agent} {self._company()}"
+        return f"{self.agent} {self._setting()}"
 
     def _tables(self) -> list[TextTable]:
         summary, rules = self._result.to_dict(), self.rules
@@ -103,71 +108,54 @@ class Evaluation(Shown):
             TextTable(("Seat", "Games", "Wins", "Win rate"), seats),
         ]
 
-    def _notes(self) -> list[str]:
-        if not (self.luck_adjusted and (ratio := self.luck_adjusted.variance_ratio)):
-            return []
+    def _forfeits(self) -> list[str]:
         return [
-            f"The raw win rate needs {ratio:.1f} times the games "
-            "for an interval as narrow as the luck-adjusted one."
+            printable(f"{name} forfeited {found['total']:,} games. The first: {first['message']}")
+            for name, found in self.faults.items()
+            for first in list(found["first"].values())[:1]
         ]
 
-
-class Company:
-    """The other seats of a match, and its rules and seed."""
-
-    def __init__(
-        self,
-        enter: Callable[[AgentLike], Entrant],
-        agents: Sequence[Entrant],
-        opponent: Opponents,
-        partner: AgentLike | None,
-        rules: RulesLike,
-        players: int | None,
-        seed: int | None,
-    ) -> None:
-        several = isinstance(opponent, Sequence) and not isinstance(opponent, str | Agent)
-        self._rivals = [enter(each) for each in (opponent if several else [opponent])]  # type: ignore[union-attr,arg-type]
-        self._partner = [] if partner is None else [enter(partner)]
-        self.rules = rules_for(rules, players, [*agents, *self._rivals, *self._partner])
-        self.seed, self._orders = seed_or_fresh(seed), self._rotations()
-
-    def _rotations(self) -> Orders:
-        rules, count = self.rules, len(self._rivals)
-        seats = 2 if rules.teams else rules.players - 1
-        if self._partner and not rules.teams:
-            raise LudoError("a partner needs rules with teams = true")
-        if count not in (1, seats):
-            raise LudoError(
-                f"give one opponent, or one for each of the {seats} rival seats, not {count}"
+    def _notes(self) -> list[str]:
+        notes = self._forfeits()
+        if self.luck_adjusted and (ratio := self.luck_adjusted.variance_ratio):
+            notes.append(
+                f"The raw win rate needs {ratio:.1f} times the games "
+                "for an interval as narrow as the luck-adjusted one."
             )
-        if count == 1 and not self._partner:
-            return head_to_head(rules)
-        turned = [[1 + (first + n) % count for n in range(seats)] for first in range(count)]
-        if rules.teams:
-            return tuple(
-                (0, left, (count + 1) * len(self._partner), right) for left, right in turned
-            )
-        return tuple((0, *rivals) for rivals in turned)
-
-    def match(self, agent: Entrant, luck_adjusted: bool, purpose: Any = "bench") -> Match:
-        entrants, key = [agent, *self._rivals, *self._partner], match_key(self.seed, purpose)
-        luck = ShippedNetworks() if luck_adjusted else None
-        return Match(entrants, self._orders, self.rules, key, luck)
-
-    def evaluation(self, agent: Entrant, result: MatchResult, **planning: float) -> Evaluation:
-        rivals = tuple(rival.name for rival in self._rivals)
-        partner = self._partner[0].name if self._partner else None
-        return Evaluation(agent.name, rivals, partner, self.rules, self.seed, result, planning)
+        return notes
 
 
-def entering(
-    workers: int | None, ray: str | None, *, allow_pickle: bool, trust_code: bool
-) -> Callable[[AgentLike], Entrant]:
-    """How every agent of one measurement is loaded."""
-    apart = plays_apart(workers, ray)
-    return functools.partial(
-        entrant_of, apart=apart, allow_pickle=allow_pickle, trust_code=trust_code
-    )
+class Tally:
+    """The chunks of a match so far."""
+
+    def __init__(self, match: Match) -> None:
+        self._match, self.result = match, MatchResult.empty(match.rules.players)
+        self._conduct = dict.fromkeys((each.name for each in match.entrants), Conduct())
+
+    def add(self, played: Played) -> None:
+        self.result += self._match.summary(played.outcomes)
+        for entrant, conduct in zip(self._match.entrants, played.conduct, strict=True):
+            self._conduct[entrant.name] += conduct
+
+    def evaluation(self, **planning: float) -> Evaluation:
+        match = self._match
+        agent, *others = (entrant.name for entrant in match.entrants)
+        partner = others.pop() if match.rules.teams and match.orders[0][2] else None
+        faults = {name: each.to_dict() for name, each in self._conduct.items() if each.faults}
+        return Evaluation(
+            agent, tuple(others), partner, match.rules, match.seed, self.result, planning, faults
+        )
+
+
+def _played(match: Match, games: int, label: str, progress: bool) -> Tally:
+    tally = Tally(match)
+    with (
+        progress_bar(f"{label} {games:,} games", progress) as report,
+        closing(side_by_side([match], games, report)) as chunks,
+    ):
+        for (played,) in chunks:
+            tally.add(played)
+    return tally
 
 
 def evaluate(
@@ -181,6 +169,8 @@ def evaluate(
     players: int | None = None,
     precision: float | None = None,
     luck_adjusted: bool = False,
+    on_fault: str = "stop",
+    move_time: float | None = None,
     purpose: Purpose = "bench",
     workers: int | None = None,
     ray: str | None = None,
@@ -193,13 +183,18 @@ def evaluate(
     Args:
         agent: An object, which plays as it is in this process, or any name that `load` takes.
         opponent: One agent for every rival seat, or a list with one for each, which is rotated.
-        rules: By default those of the first agent that was trained for some, or else `classic`.
+        rules: By default those that the agents were trained under, or else `classic`.
         games: 10,000 unless this or `precision` is given.
         seed: Fixes the games. Without it, one is drawn and reported.
         partner: Under `teams`, who sits opposite. By default the agent is both partners.
         players: Changes the number of players in the rules.
         precision: Pick the games for an interval that reaches this far each way, such as 0.01.
         luck_adjusted: Also estimate the win rate with the luck of the dice taken out.
+        on_fault: `"stop"` raises at a user's agent's first fault. With `"forfeit"` it loses that
+            game, and the result's `faults` says so.
+        move_time: The seconds that a user's agent has for a move. An object is then copied to
+            other processes, where it can be stopped.
+        purpose: Which deals the seed gives. Training, sweeps and tasks each have their own.
         workers: Cores to use; all by default. More than 1 copies an object to other processes.
         ray: The address of a Ray cluster to play on.
         allow_pickle: As for `load`.
@@ -213,16 +208,27 @@ def evaluate(
     """
     if games is not None and precision is not None:
         raise LudoError("give games or precision, not both")
-    enter = entering(workers, ray, allow_pickle=allow_pickle, trust_code=trust_code)
-    entrant, planning = enter(agent), {}
-    company = Company(enter, [entrant], opponent, partner, rules, players, seed)
-    if precision is not None:
-        trial = pilot_games(precision, company.rules)
-        with progress_bar(f"Pilot of {trial:,} games", progress) as report:
-            pilot = company.match(entrant, luck_adjusted, "pilot").run(trial, workers, ray, report)
-        games = games_needed(precision, pilot, company.rules)
-        planning = {"precision": precision, "pilot_games": trial}
     games = whole_number("games", DEFAULT_GAMES if games is None else games, 1, MAX_GAMES)
-    with progress_bar(f"Playing {games:,} games", progress) as report:
-        result = company.match(entrant, luck_adjusted, purpose).run(games, workers, ray, report)
-    return company.evaluation(entrant, result, **planning)
+    (match,) = set_up(
+        [agent],
+        opponent,
+        rules,
+        seed,
+        purpose=purpose,
+        partner=partner,
+        players=players,
+        luck=ShippedNetworks() if luck_adjusted else None,
+        on_fault=on_fault,
+        move_time=move_time,
+        workers=workers,
+        ray=ray,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+    )
+    planning: dict[str, float] = {}
+    if precision is not None:
+        trial = pilot_games(precision, match.rules)
+        pilot = _played(dataclasses.replace(match, purpose="pilot"), trial, "Pilot of", progress)
+        games = games_needed(precision, pilot.result, match.rules)
+        planning = {"precision": precision, "pilot_games": trial}
+    return _played(match, games, "Playing", progress).evaluation(**planning)

@@ -4,6 +4,7 @@ Games of one deal share their dice, so only whole deals are independent of each 
 """
 
 import math
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +38,9 @@ class DealSums:
         sizes, totals = np.minimum(len(scores) - firsts, deal_size), np.add.reduceat(scores, firsts)
         products = (sizes @ sizes, totals @ totals, sizes @ totals)
         return cls(len(firsts), len(scores), int(totals.sum()), *map(int, products))
+
+    def __add__(self, other: "DealSums") -> "DealSums":
+        return DealSums(*map(operator.add, vars(self).values(), vars(other).values()))
 
     @property
     def mean(self) -> float:

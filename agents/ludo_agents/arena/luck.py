@@ -11,7 +11,7 @@ import numpy as np
 
 from ludo_agents.search.evaluator import FACES, Evaluator, every_roll
 from ludo_agents.search.expectimax import Search
-from ludo_env.agent import Agent
+from ludo_env.agent import BatchAgent
 from ludo_env.compiled.loop import advance_all
 from ludo_env.core.state import NO_PIECE
 from ludo_env.playing.driver import policies_of
@@ -22,7 +22,7 @@ class LuckMeter:
     """An observer for `play_on` that adds up the luck of one seat in each game."""
 
     def __init__(
-        self, evaluator: Evaluator, rules: Rules, agents: Sequence[Agent], seats: np.ndarray
+        self, evaluator: Evaluator, rules: Rules, agents: Sequence[BatchAgent], seats: np.ndarray
     ) -> None:
         self._evaluator = evaluator
         self._rules = rules

@@ -1,7 +1,8 @@
 """Agents against each other, over shared dice."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+import functools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,25 +10,15 @@ import numpy as np
 
 from ludo_agents.arena import deals
 from ludo_agents.arena.deals import OUTCOME, Orders, Purpose, match_key
-from ludo_agents.arena.entrants import (
-    AgentLike,
-    Entrant,
-    HostedEntrant,
-    StoppableEvaluator,
-    Watched,
-    entrant_of,
-    place_for,
-)
-from ludo_agents.arena.faults import Conduct, Limits
+from ludo_agents.arena.entrants import Entrant, StoppableEvaluator
 from ludo_agents.arena.luck import LuckMeter
-from ludo_agents.arena.referee import GaveUpError, Referee
+from ludo_agents.arena.referee import Conduct, GaveUpError, Limits, Referee
 from ludo_agents.arena.results import MatchResult
-from ludo_agents.parallel.jobs import running
+from ludo_agents.parallel.jobs import Place, running
 from ludo_agents.search.evaluator import Evaluator
 from ludo_env.compiled.dice import NOISE, derive_key
-from ludo_env.files.validation import whole_number
-from ludo_env.playing.driver import play_on
-from ludo_env.rules import Rules, checked_rules
+from ludo_env.playing.driver import Observer, play_on
+from ludo_env.rules import Rules
 
 MAX_GAMES = 10**12
 
@@ -36,102 +27,122 @@ _LUCK_CHUNK = 768
 Report = Callable[[float], None]
 """Told the fraction of the work that is done."""
 
+Watch = Callable[[range], Observer]
+"""From the numbers of a batch of games to what is shown each of their rolls."""
+
 
 class Played(NamedTuple):
-    outcomes: np.ndarray | None  # None if an entrant faulted so often that the chunk was dropped.
+    """One chunk of a match."""
+
+    outcomes: np.ndarray
     conduct: list[Conduct]  # By entrant.
+    gave_up: GaveUpError | None = None  # If so, there are no outcomes.
 
 
 @dataclass(frozen=True)
 class Match:
-    """Everything that decides a match's games. They are played in chunks, each on its own."""
+    """Everything that decides a match's games, and where they are played, which decides nothing."""
 
     entrants: Sequence[Entrant]
     orders: Orders
     rules: Rules
-    key: int
+    seed: int
+    purpose: Purpose = "bench"
+    number: int = 0  # Which of the seed's matches it is.
     luck: Evaluator | None = None
     limits: Limits = field(default_factory=Limits)
+    workers: int | None = None
+    ray: str | None = None
 
     @property
     def deal_size(self) -> int:
         return deals.deal_size(self.rules, self.orders)
+
+    @property
+    def place(self) -> Place:
+        return "caller" if any(each.place == "caller" for each in self.entrants) else "threads"
 
     def chunks(self, games: int, start: int = 0) -> Iterator[range]:
         """The agents alone decide a chunk's size, so that the workers never affect a result."""
         size = min(*(each.chunk for each in self.entrants), _LUCK_CHUNK if self.luck else games)
         return (range(first, min(first + size, games)) for first in range(start, games, size))
 
-    def play(self, chunk: range) -> Played:
+    def play(self, chunk: range, watch: Watch | None = None) -> Played:
         outcomes, conduct = np.empty(len(chunk), dtype=OUTCOME), [Conduct() for _ in self.entrants]
         # A copy that met a deal twice could remember the dice to come.
-        is_copied = any(isinstance(each, HostedEntrant) for each in self.entrants)
-        parts = self.deal_size if is_copied else 1
+        parts = self.deal_size if any(each.is_hosted for each in self.entrants) else 1
         try:
             for part in range(min(parts, len(chunk))):
-                outcomes[part::parts] = self._outcomes(chunk[part::parts], conduct)
-        except GaveUpError:
-            return Played(None, conduct)
+                outcomes[part::parts] = self._outcomes(chunk[part::parts], conduct, watch)
+        except GaveUpError as error:
+            return Played(outcomes[:0], conduct, error.with_traceback(None))
         return Played(outcomes, conduct)
 
-    def _outcomes(self, numbers: range, conduct: list[Conduct]) -> np.ndarray:
-        rules, seeds = self.rules, derive_key(derive_key(self.key, NOISE), numbers.start)
-        games, seats = deals.deal_games(rules, self.key, numbers, self.orders)
+    def _outcomes(self, numbers: range, conduct: list[Conduct], watch: Watch | None) -> np.ndarray:
+        rules, key = self.rules, match_key(self.seed, self.purpose, self.number)
+        seeds = derive_key(derive_key(key, NOISE), numbers.start)
+        games, seats = deals.deal_games(rules, key, numbers, self.orders)
         with ExitStack() as stack:
             agents = [
-                stack.enter_context(entrant.playing(derive_key(seeds, index), self.limits))
+                stack.enter_context(entrant.playing(derive_key(seeds, index)))
                 for index, entrant in enumerate(self.entrants)
             ]
-            for index, agent in enumerate(agents):
-                if isinstance(agent, Watched):
-                    agent.conduct = conduct[index]
             meter = self.luck and LuckMeter(StoppableEvaluator(self.luck), rules, agents, seats)
-            referee = Referee(rules, agents, len(games)) if self.limits.forfeits else None
-            play_on(rules, games, agents, observer=meter or None, asker=referee)
+            observers = [each for each in (meter, watch and watch(numbers)) if each]
+
+            def observe(before: np.ndarray, after: np.ndarray) -> None:
+                for observer in observers:
+                    observer(before, after)
+
+            referee = Referee(rules, agents, games, self.limits, conduct)
+            play_on(rules, games, agents, observer=observe if observers else None, asker=referee)
         outcomes = deals.outcomes_of(rules, games, seats)
         if meter:
             outcomes["luck"] = meter.totals
-        if referee:
-            referee.settle(games, outcomes)
+        referee.settle(outcomes)
         return outcomes
 
     def summary(self, outcomes: np.ndarray) -> MatchResult:
         return MatchResult.of(outcomes, self.rules.players, self.deal_size, bool(self.luck))
 
-    def result(self, chunk: range) -> MatchResult:
-        outcomes = self.play(chunk).outcomes
-        assert outcomes is not None
-        return self.summary(outcomes)
 
-    def run(
-        self, games: int, workers: int | None, ray: str | None, report: Report | None
-    ) -> MatchResult:
-        """The same on any number of `workers` (None for all cores) and on a Ray cluster."""
-        chunks = self.chunks(games := whole_number("games", games, 1, MAX_GAMES))
-        total = MatchResult.empty(self.rules.players)
-        with running(self.result, chunks, workers, ray, place=place_for(self.entrants)) as results:
-            for _, result in results:
-                total += result
-                if report:
-                    report(total.games / games)
-        return total
+Job = tuple[int, range]
+"""A match, by its index, and a chunk of its games."""
 
 
-def play_match(
-    agent: AgentLike | Entrant,
-    opponent: AgentLike | Entrant,
-    rules: Rules,
-    games: int,
-    seed: int,
-    workers: int | None = 1,
-    *,
-    purpose: Purpose = "bench",
-    luck: Evaluator | None = None,
-    ray: str | None = None,
-    report: Report | None = None,
-) -> MatchResult:
-    """Play exactly `games` games of `agent` against `opponent` in every other seat."""
-    rules = checked_rules(rules)
-    entrants = [entrant_of(side, apart=workers != 1 or bool(ray)) for side in (agent, opponent)]
-    match = Match(entrants, deals.head_to_head(rules), rules, match_key(seed, purpose), luck)
-    return match.run(games, workers, ray, report)
+def playing(
+    matches: Sequence[Match], jobs: Iterable[Job]
+) -> AbstractContextManager[Iterator[tuple[Job, Played]]]:
+    """Each job with its result, in order, and the same on any workers and on a Ray cluster."""
+    place: Place = "caller" if any(each.place == "caller" for each in matches) else "threads"
+    work = functools.partial(_play, matches)
+    return running(work, jobs, matches[0].workers, matches[0].ray, place=place)
+
+
+def _play(matches: Sequence[Match], job: Job) -> Played:
+    return matches[job[0]].play(job[1])
+
+
+def side_by_side(
+    matches: Sequence[Match], games: int, report: Report
+) -> Generator[list[Played], None, None]:
+    """The same games of each match, a chunk at a time. Close it to stop those in progress."""
+    slowest = min(matches, key=lambda match: len(next(match.chunks(games))))
+    jobs = ((index, chunk) for chunk in slowest.chunks(games) for index in range(len(matches)))
+    with playing(matches, jobs) as results:
+        parts = []
+        for (index, chunk), played in results:
+            if played.gave_up:
+                raise played.gave_up
+            parts.append(played)
+            report((chunk.start + len(chunk) * len(parts) / len(matches)) / games)
+            if index == len(matches) - 1:
+                yield parts
+                parts = []
+
+
+def play_match(agent, opponent, rules, games, seed, workers=1, **options):  # type: ignore[no-untyped-def]  # noqa
+    """Goes once its callers use `evaluate`."""
+    evaluate = __import__("ludo_agents").evaluate  # TEMPORARY
+    options.pop("report", None)
+    return evaluate(agent, opponent, rules, games, seed, workers=workers, **options)._result

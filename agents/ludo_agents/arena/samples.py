@@ -1,8 +1,6 @@
 """Running sums over independent games, each of which is a deal of its own to `intervals`."""
 
-import dataclasses
 import math
-import operator
 
 import numpy as np
 
@@ -14,7 +12,7 @@ def with_games(sums: DealSums, scores: np.ndarray, tries: np.ndarray | None = No
     scores = scores.astype(np.int64)
     tries = np.ones_like(scores) if tries is None else tries.astype(np.int64)
     more = (len(scores), tries.sum(), scores.sum(), tries @ tries, scores @ scores, tries @ scores)
-    return DealSums(*map(operator.add, dataclasses.astuple(sums), map(int, more)))
+    return sums + DealSums(*map(int, more))
 
 
 def mean_score_interval(sums: DealSums, lowest: float, highest: float) -> Interval:

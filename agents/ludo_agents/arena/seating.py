@@ -1,18 +1,21 @@
 """Agents at one game. The browser shares this with `play`, so a seed gives the same game."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ludo_agents.arena.entrants import AgentLike, Entrant
-from ludo_agents.arena.setup import rules_for
+from ludo_agents.arena.setup import listed, rules_for
 from ludo_agents.loading.names import versioned_name
 from ludo_agents.loading.registry import load
-from ludo_env.agent import Agent, ask
+from ludo_env.agent import BatchAgent
 from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
 from ludo_env.core.board import COLOURS
-from ludo_env.errors import LudoError, brief
+from ludo_env.errors import LudoError
+from ludo_env.files.reading import read_toml
+from ludo_env.files.storage import as_path
+from ludo_env.files.validation import canonical
 from ludo_env.game import Game
-from ludo_env.rules import RulesLike
+from ludo_env.rules import PRESETS, Rules, RulesLike
 
 
 def seat_seed(seed: int | None, seat: int) -> int | None:
@@ -20,10 +23,20 @@ def seat_seed(seed: int | None, seat: int) -> int | None:
     return None if seed is None else derive_key(derive_key(key_from_seed(seed), NOISE), seat) >> 32
 
 
-def play_roll(game: Game, agent: Agent) -> None:
+def play_roll(game: Game, agent: BatchAgent) -> None:
     """Roll, and let the agent move if it can."""
     die = game.roll()
-    game.play(ask(agent, game.position, die) if game.position.legal_moves(die) else None)
+    game.play(agent.choose(game.position, die) if game.position.legal_moves(die) else None)
+
+
+def _gives_players(rules: RulesLike) -> bool:
+    """A preset never does, and a dict or a file does if it says so or has teams."""
+    if isinstance(rules, str | os.PathLike):
+        is_file = canonical(os.fspath(rules)) not in PRESETS and as_path(rules).is_file()
+        rules = read_toml(rules, dict) if is_file else None
+    if isinstance(rules, Mapping):
+        return any(canonical(str(key)) in ("players", "teams") and rules[key] for key in rules)
+    return isinstance(rules, Rules)
 
 
 def play(
@@ -39,8 +52,8 @@ def play(
 
     Args:
         agents: One for each seat, from red clockwise. Hard fills any that are left.
-        rules: By default those of the first agent that was trained for some, or else `classic`.
-        players: By default that of a dict or a `Rules`, or else one for each of several agents.
+        rules: By default those that the agents were trained under, or else `classic`.
+        players: By default one for each of several agents, unless the rules give a number.
         seed: Fixes the dice, and the random choices of the agents that are given by name.
         allow_pickle: As for `load`.
         trust_code: As for `load`.
@@ -50,9 +63,7 @@ def play(
         >>> game.players[game.position.winner]
         'hard'
     """
-    if isinstance(agents, str) or not isinstance(agents, Sequence):
-        raise LudoError(f"agents must be a list, with one for each seat, not {brief(agents)}")
-    if len(agents) > len(COLOURS):
+    if len(agents := listed("agents", agents)) > len(COLOURS):
         raise LudoError(f"{len(agents)} agents do not fit in at most {len(COLOURS)} seats")
 
     def seated(seat: int, given: AgentLike) -> Entrant:
@@ -62,7 +73,7 @@ def play(
         return Entrant(agent, versioned_name(given))
 
     entrants = [seated(seat, given) for seat, given in enumerate(agents)]
-    if players is None and len(agents) > 1 and (rules is None or isinstance(rules, str)):
+    if players is None and len(agents) > 1 and not _gives_players(rules):
         players = len(agents)
     rules = rules_for(rules, players, entrants)
     if len(agents) > rules.players:

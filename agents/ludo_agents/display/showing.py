@@ -5,14 +5,15 @@ import functools
 import html
 import io
 import sys
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ludo_env.errors import LudoError, require
+from ludo_env.errors import require
 from ludo_env.files.storage import PathLike, check_writable, replacing
+from ludo_env.rules import Rules
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -43,7 +44,10 @@ class Shown(abc.ABC):
         def row(tag: str, cells: Sequence[str]) -> str:
             return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-        title, *notes = (f"<p>{html.escape(line)}</p>" for line in (self._title(), *self._notes()))
+        texts = (
+            html.escape(text).replace("\n", "<br>") for text in (self._title(), *self._notes())
+        )
+        title, *notes = (f"<p>{text}</p>" for text in texts)
         tables = (
             f"<table>{row('th', headings)}{''.join(row('td', cells) for cells in rows)}</table>"
             for headings, rows, _ in self._tables()
@@ -80,6 +84,12 @@ def shortened(name: str, length: int) -> str:
     return name if len(name) <= length else f"…{name[1 - length :]}"
 
 
+def rules_line(rules: Rules) -> str:
+    """For a result's title, so that no number is read without its rules."""
+    line = f"{rules.players} players · {rules.summary()}"
+    return textwrap.fill(line, 80, subsequent_indent="  ", break_on_hyphens=False)
+
+
 def percent_range(interval: tuple[float, float] | None) -> str:
     return "n/a" if interval is None else f"{interval[0]:.2%} to {interval[1]:.2%}"
 
@@ -104,10 +114,8 @@ def _draw(figure: Any, file: Any, kind: str) -> None:
 
 def check_plot(path: PathLike) -> None:
     """Fail now, before long work, if a plot could not be saved there afterwards."""
-    if Path(path).suffix.lower() not in _PLOT_SUFFIXES:
-        raise LudoError(f"cannot plot to {path}: its name must end in {', '.join(_PLOT_SUFFIXES)}")
+    check_writable(path, _PLOT_SUFFIXES)
     require("matplotlib", "plot")
-    check_writable(path)
 
 
 def save_figure(figure: Any, path: PathLike | None) -> Any:

@@ -1,62 +1,66 @@
 """A league's matches, played in order and saved as they go."""
 
+import dataclasses
 import itertools
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 
-from ludo_agents.arena.deals import Orders, head_to_head, match_key
-from ludo_agents.arena.entrants import Entrant, place_for
-from ludo_agents.arena.faults import MOST_FAULTS, Conduct
-from ludo_agents.arena.match import Match, Played, Report
+from ludo_agents.arena.deals import Orders, head_to_head
+from ludo_agents.arena.entrants import Entrant
+from ludo_agents.arena.match import Match, Played, Report, playing
+from ludo_agents.arena.referee import MOST_FAULTS, Conduct
 from ludo_agents.arena.results import MatchResult, added
+from ludo_agents.hosting.hosted import HostedAgent
 from ludo_agents.leagues.ratings import SharedWins
-from ludo_agents.leagues.state import Disqualification, Identity, LeagueState, MatchState
-from ludo_agents.parallel.jobs import running
-from ludo_env.rules import Rules, teams_of
+from ludo_agents.leagues.state import Disqualification, LeagueState, MatchState
+from ludo_env.rules import teams_of
 
 MOST_SLOW_FAULTS = 100
 
 _SAVE_SECONDS = 2
+_AGENTS_IN_A_BLOCK = 6  # Fewer than `hosted.MOST_IDLE_HOSTS`.
 _log = logging.getLogger(__name__)
-
-Job = tuple[int, range]
-
-
-@dataclass(frozen=True)
-class _Work:
-    matches: list[Match]
-
-    def __call__(self, job: Job) -> Played:
-        return self.matches[job[0]].play(job[1])
 
 
 class Schedule:
-    """Every pair of entrants meets, or in a mixed league every set that fills the seats."""
+    """Every pair of entrants meets, or in a mixed league every set that fills the seats.
+
+    `template` has all that the matches share. The state is kept in `file`, if there is one.
+    """
 
     def __init__(
-        self, state: LeagueState, entrants: Mapping[Identity, Entrant], rules: Rules
+        self,
+        state: LeagueState,
+        entrants: Mapping[str, Entrant],
+        template: Match,
+        file: Path | None,
     ) -> None:
-        self._state, self._entrants, self._rules = state, entrants, rules
-        self._sides = len(set(teams_of(rules)))
-        self.is_mixed = state.settings["mixed"] and self._sides > 2
-        self._conduct = {identity: Conduct() for identity in entrants}
+        self._state, self._entrants, self._file = state, entrants, file
+        self._template, self._rules = template, template.rules
+        self._sides = len(set(teams_of(self._rules)))
+        self.is_mixed = state.mixed and self._sides > 2
+        self._conduct = {name: Conduct() for name in entrants}
         self._games_played = dict.fromkeys(entrants, 0)
 
     @property
-    def playing(self) -> list[Identity]:
-        out = {each.agent for each in self._state.disqualified}
-        return [identity for identity in self._entrants if identity not in out]
+    def disqualified(self) -> dict[str, Disqualification]:
+        found = ((name, self._state.entrants[name].disqualified) for name in self._entrants)
+        return {name: why for name, why in found if why}
+
+    @property
+    def playing(self) -> list[str]:
+        return [name for name in self._entrants if name not in self.disqualified]
 
     def _games_a_match(self) -> int:
         """In a mixed league, enough whole deals for every two agents to share the games asked."""
-        games, seats = self._state.settings["games"], self._sides
+        games, seats = self._state.games, self._sides
         if not self.is_mixed:
-            return int(games)
+            return games
         shared_matches = math.comb(max(len(self.playing), seats) - 2, seats - 2)
         return math.ceil(games / shared_matches / seats) * seats
 
@@ -80,44 +84,55 @@ class Schedule:
             return head_to_head(self._rules)
         return tuple((0, *others) for others in itertools.permutations(range(1, self._sides)))
 
-    def play(
-        self, workers: int | None, ray: str | None, save: Callable[[], None], report: Report
-    ) -> None:
+    def play(self, report: Report) -> None:
         """Play the games that the state lacks. Each disqualification starts the schedule again."""
         try:
-            while self._play_until_one_is_out(workers, ray, save, report):
+            while self._play_until_one_is_out(report):
                 pass
         finally:
-            save()
+            self._save()
 
-    def _play_until_one_is_out(
-        self, workers: int | None, ray: str | None, save: Callable[[], None], report: Report
-    ) -> bool:
-        states, games, orders = self.matches(), self._games_a_match(), self._orders()
+    def _save(self) -> None:
+        if self._file:
+            for name, entrant in self._entrants.items():
+                if isinstance(entrant.agent, HostedAgent):
+                    self._state.entrants[name].note_files(entrant.agent.files_read.copy())
+            self._state.save(self._file)
+
+    def _in_blocks(self, states: list[MatchState]) -> list[MatchState]:
+        """A few agents meet all the others before the next few, so that few processes restart."""
+        place = {name: number for number, name in enumerate(self._entrants)}
+
+        def key(state: MatchState) -> list[int]:
+            *firsts, last = sorted(place[name] for name in state.agents)
+            return [*(first * len(firsts) // _AGENTS_IN_A_BLOCK for first in firsts), last]
+
+        return sorted(states, key=key)
+
+    def _play_until_one_is_out(self, report: Report) -> bool:
+        states, games = self._in_blocks(self.matches()), self._games_a_match()
+        if not states:
+            return False
+        template = dataclasses.replace(self._template, orders=self._orders())
         matches = [
-            Match(
-                [self._entrants[agent] for agent in state.agents],
-                orders,
-                self._rules,
-                match_key(self._state.seed, "league", state.number),
-                limits=self._state.limits,
+            dataclasses.replace(
+                template, entrants=[self._entrants[n] for n in state.agents], number=state.number
             )
             for state in states
         ]
         self._count_again(states)
         done, due = sum(min(state.result.games, games) for state in states), time.monotonic()
-        jobs: Iterator[Job] = (
+        jobs = (
             (index, chunk)
             for index, match in enumerate(matches)
             for chunk in match.chunks(games, start=states[index].result.games)
         )
-        place = place_for(self._entrants.values())
-        with running(_Work(matches), jobs, workers, ray, place=place) as results:
+        with playing(matches, jobs) as results:
             for (index, chunk), played in results:
                 if not self._add(states[index], matches[index], chunk, played):
                     return True
                 if (now := time.monotonic()) >= due:
-                    save()
+                    self._save()
                     due = now + max(_SAVE_SECONDS, 20 * (time.monotonic() - now))
                 report((done := done + len(chunk)) / (games * len(states)))
         return False
@@ -130,10 +145,10 @@ class Schedule:
                 self._conduct[state.agents[place]] += conduct
                 self._games_played[state.agents[place]] += state.result.games
 
-    def conduct(self) -> dict[Identity, Conduct]:
+    def conduct(self) -> dict[str, Conduct]:
         """In the matches that count, or for a disqualified agent up to then."""
         self._count_again(self.matches())
-        out = {each.agent: each.conduct for each in self._state.disqualified}
+        out = {name: each.conduct for name, each in self.disqualified.items()}
         return {agent: out.get(agent, conduct) for agent, conduct in self._conduct.items()}
 
     def _add(self, state: MatchState, match: Match, chunk: range, played: Played) -> bool:
@@ -142,7 +157,7 @@ class Schedule:
             if conduct.moves:
                 self._conduct[state.agents[place]] += conduct
                 self._games_played[state.agents[place]] += len(chunk)
-        if played.outcomes is not None:
+        if not played.gave_up:
             state.result += match.summary(played.outcomes)
             for place, conduct in enumerate(played.conduct):
                 if conduct.moves:
@@ -153,7 +168,7 @@ class Schedule:
         pairs = zip(state.agents, played.conduct, strict=True)
         return not [agent for agent, latest in pairs if self._disqualifies(agent, latest)]
 
-    def _disqualifies(self, agent: Identity, latest: Conduct) -> bool:
+    def _disqualifies(self, agent: str, latest: Conduct) -> bool:
         conduct, games = self._conduct[agent], self._games_played[agent]
         if latest.is_hopeless or conduct.slow_faults >= MOST_SLOW_FAULTS:
             reason = f"it timed out or died {conduct.slow_faults} times"
@@ -161,6 +176,6 @@ class Schedule:
             reason = f"it faulted in {conduct.faults} of {games} games"
         else:
             return False
-        _log.warning("%s is disqualified: %s", agent.name, reason)
-        self._state.disqualified.append(Disqualification(agent, reason, conduct))
+        _log.warning("%s is disqualified: %s", agent, reason)
+        self._state.entrants[agent].disqualified = Disqualification(reason, conduct)
         return True

@@ -1,6 +1,5 @@
 """The outcome of a league, and the files that hold it."""
 
-import dataclasses
 import itertools
 import json
 import logging
@@ -11,17 +10,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_agents.arena.faults import FAULT_KINDS, Conduct
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
-from ludo_agents.arena.results import added
-from ludo_agents.display.showing import Shown, TextTable, printable, save_figure, shortened
+from ludo_agents.arena.referee import FAULT_KINDS, Conduct
+from ludo_agents.display.showing import (
+    Shown,
+    TextTable,
+    printable,
+    rules_line,
+    save_figure,
+    shortened,
+)
 from ludo_agents.leagues.heat_map import heat_map
 from ludo_agents.leagues.ratings import Ratings, fit_mixed_ratings, fit_ratings
 from ludo_agents.leagues.schedule import Schedule
 from ludo_agents.leagues.state import LeagueState, MatchState
 from ludo_env.errors import LudoError, MissingExtraError, brief
 from ludo_env.files.spreadsheet import write_csv
-from ludo_env.files.storage import PathLike, derived_file, write_atomically
+from ludo_env.files.storage import PathLike, as_path, derived_file, write_atomically
 from ludo_env.rules import Rules
 
 FORMAT_VERSION = 1
@@ -65,29 +70,26 @@ class Standings(Shown):
         folder: Path | None,
     ) -> None:
         self.rules, self.seed, self.reference, self.folder = rules, state.seed, reference, folder
-        self._games, self._is_mixed = state.settings["games"], schedule.is_mixed
+        self._games, self._is_mixed = state.games, schedule.is_mixed
         conduct, matches = schedule.conduct(), schedule.matches()
-        names = [agent.name for agent in schedule.playing]
+        names = schedule.playing
         fit = _fit(matches, names, reference, round(1 / rules.par), self._is_mixed)
         self.ratings = {names[agent]: float(fit.values[agent]) for agent in fit.ranking()}
         self.ci95 = {names[agent]: fit.ci95(agent) for agent in fit.ranking()}
         self.groups = [[names[agent] for agent in group] for group in fit.groups()]
         self._too_close = [[names[a], names[b]] for a, b in fit.too_close()]
-        out = {each.agent.name: each.reason for each in state.disqualified if each.agent in conduct}
+        out = {name: each.reason for name, each in schedule.disqualified.items()}
         self.disqualified = out | dict(unloadable)
-        by_name = {agent.name: each for agent, each in conduct.items()}
-        self._conduct = {n: by_name.get(n, Conduct()) for n in (*self.ratings, *self.disqualified)}
+        self._conduct = {n: conduct.get(n, Conduct()) for n in (*self.ratings, *self.disqualified)}
         self._wins = _wins_by_pair(matches)
 
     @property
     def faults(self) -> dict[str, dict[str, Any]]:
         """Each entrant's faults by kind, the first of each, and a user's agent's time a move."""
         return {
-            name: {
-                "total": conduct.faults,
-                **{kind: conduct.counts.get(kind, 0) for kind in FAULT_KINDS},
-                "first": {kind: dataclasses.asdict(fault) for kind, fault in conduct.first.items()},
-                "seconds_per_move": conduct.seconds_per_move,
+            name: conduct.to_dict()
+            | {
+                "seconds_per_move": _seconds_per_move(conduct),
                 "disqualified": self.disqualified.get(name),
             }
             for name, conduct in self._conduct.items()
@@ -140,7 +142,7 @@ class Standings(Shown):
 
     def save(self, folder: PathLike) -> None:
         """Write `league.json`, `ratings.csv`, `matches.csv`, `faults.csv` and `heat-map.png`."""
-        summary, folder = self.to_dict(), Path(folder)
+        summary, folder = self.to_dict(), as_path(folder)
         with derived_file():
             write_atomically(folder / "league.json", json.dumps(summary, indent=2) + "\n")
         for name, rows in _sheets(summary).items():
@@ -153,13 +155,12 @@ class Standings(Shown):
                 _log.info("No heat map, as %s", error)
 
     def _title(self) -> str:
-        size = "Two teams" if self.rules.teams else f"{self.rules.players} players"
         games = (
             f"at least {self._games:,} games a pair"
             if self._is_mixed
             else f"{self._games:,} games a match"
         )
-        return f"{size}, {'mixed, ' * self._is_mixed}{games}, seed {self.seed}"
+        return f"{'Mixed: ' * self._is_mixed}{games}, seed {self.seed}\n{rules_line(self.rules)}"
 
     def _tables(self) -> list[TextTable]:
         is_watched = any(conduct.moves for conduct in self._conduct.values()) or self.disqualified
@@ -191,7 +192,7 @@ class Standings(Shown):
 
     def _row(self, rank: int, name: str) -> list[str]:
         conduct, label = self._conduct[name], shortened(name, _LONGEST_NAME)
-        seconds = conduct.seconds_per_move
+        seconds = _seconds_per_move(conduct)
         watched = [f"{conduct.faults:,}", "" if seconds is None else f"{1000 * seconds:.2f}"]
         if name in self.disqualified:
             return ["-", label, "", "", "disqualified", *watched]
@@ -215,6 +216,10 @@ class Standings(Shown):
         return list(map(printable, notes))
 
 
+def _seconds_per_move(conduct: Conduct) -> float | None:
+    return conduct.seconds / conduct.moves if conduct.moves else None
+
+
 def _fit(
     matches: list[MatchState], names: list[str], reference: str, sides: int, is_mixed: bool
 ) -> Ratings:
@@ -223,7 +228,7 @@ def _fit(
             np.zeros(len(names)), np.diag([0.0 if n == reference else 1e6 for n in names])
         )
     index = {name: number for number, name in enumerate(names)}
-    lineups = {tuple(index[agent.name] for agent in match.agents): match for match in matches}
+    lineups = {tuple(index[agent] for agent in match.agents): match for match in matches}
     if is_mixed:
         shared = {agents: m.shared_wins for agents, m in lineups.items() if m.shared_wins}
         return fit_mixed_ratings(shared, len(names), index.get(reference, 0))
@@ -234,7 +239,7 @@ def _fit(
 def _wins_by_pair(matches: list[MatchState]) -> dict[tuple[str, str], DealSums]:
     wins: dict[tuple[str, str], DealSums] = {}
     for match in matches:
-        names = [agent.name for agent in match.agents]
+        names = match.agents
         if match.shared_wins is None:
             wins[names[0], names[1]] = match.result.won
             continue
@@ -246,7 +251,7 @@ def _wins_by_pair(matches: list[MatchState]) -> dict[tuple[str, str], DealSums]:
             sums = DealSums(
                 match.result.won.deals, won[a] + won[b], won[a], aa + 2 * ab + bb, aa, aa + ab
             )
-            wins[names[a], names[b]] = added(wins.get((names[a], names[b]), DealSums()), sums)
+            wins[names[a], names[b]] = wins.get((names[a], names[b]), DealSums()) + sums
     return wins
 
 

@@ -39,9 +39,7 @@ def load_own(name: AgentName, seed: int | None) -> BatchAgent:
             agent = adapt(found, name.base)
     except (Exception, SystemExit) as error:
         raise AgentError(f"cannot load the agent {name.base}: {described(error)}") from error
-    if isinstance(agent, AdaptedAgent) and file:
-        return AdaptedAgent(agent.agent, name.base, surroundings)
-    return agent
+    return agent if agent.is_thread_safe else AdaptedAgent(found, name.base, surroundings)
 
 
 def _attribute_of(name: AgentName, module: ModuleType) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import ludo_env
 from ludo_agents.parallel.own_code import pickled_with_code
 from ludo_agents.parallel.pool import JOBS_PER_WORKER
-from ludo_agents.parallel.worker import WORKER_ENVIRONMENT
+from ludo_agents.parallel.worker import worker_environment
 from ludo_env.errors import LudoError, brief, require
 
 MAX_RETRIES = 10  # Of a job whose worker dies, so that one that always crashes is reported.
@@ -34,7 +34,7 @@ class Cluster:
         self.backlog = workers or JOBS_PER_WORKER * cores
         self._work = ray.put(pickled_with_code(work))
         self._task = ray.remote(
-            num_cpus=1, max_retries=MAX_RETRIES, runtime_env={"env_vars": WORKER_ENVIRONMENT}
+            num_cpus=1, max_retries=MAX_RETRIES, runtime_env={"env_vars": worker_environment()}
         )(_run)
         self._unfinished: set[Any] = set()
 

@@ -16,18 +16,12 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from ludo_env.errors import LudoError
 
-# A worker has one core, and iterates over a set of strings in the same order as any other.
-WORKER_ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-}
-
+_PROCESS = os.getpid()
 _WATCH_SECONDS = 0.02
 _APART: dict[str, Any] = {  # From the terminal's Ctrl-C. Each platform ignores the other's option.
     "start_new_session": True,
@@ -45,6 +39,13 @@ for worker in workers:
         getattr(os, "killpg", os.kill)(worker, 9)
 """
 _telling_reaper = threading.Lock()
+
+
+def worker_environment() -> dict[str, str]:
+    """A worker has one core, and hashes strings as the others do, and as a seeded caller does."""
+    hash_seed = os.environ.get("PYTHONHASHSEED", "")
+    threads = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    return threads | {"PYTHONHASHSEED": hash_seed if hash_seed.isdigit() else "0"}
 
 
 class WorkerDiedError(LudoError):
@@ -69,17 +70,22 @@ def _tell_reaper(worker: int) -> None:
 
 class Worker:
     def __init__(self) -> None:
+        search_path = os.pathsep.join([*map(str, sys.path), str(Path.cwd())])
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | worker_environment() | {"PYTHONPATH": search_path},
             **_APART,
         )
         _tell_reaper(self._process.pid)
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self.is_open = True
+        self._closing = threading.Lock()  # Taken for good, by the one thread that closes it.
         threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def is_open(self) -> bool:
+        return not self._closing.locked()
 
     def _listen(self) -> None:
         with self._process.stdout, suppress(OSError, EOFError, pickle.UnpicklingError):
@@ -90,7 +96,7 @@ class Worker:
     def call(self, watch: Callable[[], None], function: Callable[..., Any], *args: Any) -> Any:
         """`function(*args)` in the worker. `watch` runs here meanwhile, and may raise to end it."""
         try:
-            with suppress(OSError):  # Its reply will say that it has gone.
+            with suppress(OSError, ValueError):  # Its reply will say that it has gone.
                 _send(self._process.stdin, (function, args))
             reply = self._reply(watch)
         except BaseException:
@@ -122,8 +128,7 @@ class Worker:
             self._process.wait(0.2)
 
     def close(self) -> None:
-        if self.is_open:
-            self.is_open = False
+        if self._closing.acquire(blocking=False):
             with suppress(OSError):
                 getattr(os, "killpg", os.kill)(self._process.pid, 9)  # With all that it started.
             self._process.wait()
@@ -136,6 +141,12 @@ def _send(pipe: IO[bytes], message: object) -> None:
     """Pickled twice, so that a message that cannot be rebuilt leaves the pipe in order."""
     pipe.write(pickle.dumps(pickle.dumps(message)))
     pipe.flush()
+
+
+def exit_if_forked() -> None:
+    """A child that a job forked must not carry on as a second worker."""
+    if os.getpid() != _PROCESS:
+        os._exit(0)
 
 
 def serve() -> None:
@@ -153,5 +164,6 @@ def serve() -> None:
                 reply = None, error
             except Exception:
                 reply = None, RuntimeError(f"a job failed:\n{traceback.format_exc()}")
+            exit_if_forked()
             _send(replies, reply)
     os._exit(0)  # An ordinary exit would wait for any threads that a job has left.

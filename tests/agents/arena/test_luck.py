@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ludo_agents import load
+from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key
 from ludo_agents.arena.luck import LuckMeter
-from ludo_agents.arena.match import play_match
+from ludo_agents.arena.setup import set_up
 from ludo_env import Rules
 from ludo_env.playing.driver import play_on
 
@@ -18,6 +18,11 @@ class Superstition:
         chances = np.zeros((len(states), rules.players), dtype=np.float32)
         chances[:, 0] = 0.9 + 0.1 * np.sin(states["red_yellow"] % 1009)
         return chances
+
+
+def adjusted_by(evaluator, agent, opponent, rules):
+    (match,) = set_up([agent], opponent, rules, 2, luck=evaluator)
+    return match.summary(match.play(range(3000)).outcomes).luck_adjusted
 
 
 def network():
@@ -46,8 +51,8 @@ def test_the_luck_of_the_six_faces_cancels_in_every_position(rules):
 @pytest.mark.parametrize("evaluator", [network, Superstition])
 def test_the_adjusted_win_rate_is_unbiased_whatever_the_evaluator(evaluator):
     sides = load("hard"), load("random"), SMALL
-    truth = play_match(*sides, 200_000, seed=1).win_rate
-    adjusted = play_match(*sides, 3000, seed=2, luck=evaluator()).luck_adjusted
+    truth = evaluate(*sides, 200_000, seed=1).win_rate
+    adjusted = adjusted_by(evaluator(), *sides)
     standard_error = (adjusted.ci95[1] - adjusted.ci95[0]) / 3.92
     assert standard_error < 0.011
     assert adjusted.win_rate == pytest.approx(truth, abs=3 * standard_error)
@@ -55,8 +60,8 @@ def test_the_adjusted_win_rate_is_unbiased_whatever_the_evaluator(evaluator):
 
 def test_the_adjusted_interval_covers_the_truth():
     sides = load("hard"), load("normal"), SMALL
-    truth = play_match(*sides, 100_000, seed=10**6).win_rate
-    found = [play_match(*sides, 60, seed, luck=network()).luck_adjusted for seed in range(60)]
+    truth = evaluate(*sides, 100_000, seed=10**6).win_rate
+    found = [evaluate(*sides, 60, seed, luck_adjusted=True).luck_adjusted for seed in range(60)]
     assert np.mean([each.ci95[0] <= truth <= each.ci95[1] for each in found]) >= 0.88
     reach = np.mean([each.ci95[1] - each.win_rate for each in found])
     assert reach < 3 * np.std([each.win_rate for each in found])
@@ -64,9 +69,9 @@ def test_the_adjusted_interval_covers_the_truth():
 
 def test_measuring_luck_narrows_the_interval_and_leaves_the_games_alone():
     sides = load("champion:0"), load("hard"), Rules(players=2)
-    plain = play_match(*sides, 800, seed=0)
-    measured = play_match(*sides, 800, seed=0, luck=network())
+    plain = evaluate(*sides, 800, seed=0)
+    measured = evaluate(*sides, 800, seed=0, luck_adjusted=True)
     assert plain.luck_adjusted is None
-    assert (measured.won, measured.rolls) == (plain.won, plain.rolls)
+    assert plain.to_dict().items() < measured.to_dict().items()
     assert measured.luck_adjusted.variance_ratio > 3
-    assert measured == play_match(*sides, 800, seed=0, workers=2, luck=network())
+    assert measured == evaluate(*sides, 800, seed=0, workers=2, luck_adjusted=True)

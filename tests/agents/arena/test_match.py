@@ -4,9 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from ludo_agents import load
+from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key
-from ludo_agents.arena.match import play_match
 from ludo_env import LudoError, Position, Rules
 from ludo_env.playing.driver import play_on
 from ludo_env.position import from_element
@@ -27,14 +26,14 @@ SIZES = [Rules(players=2), Rules(players=3), Rules(), Rules(players=2, two_colou
 def test_the_bots_win_as_often_as_their_specification_says(agent, opponent, published):
     for players, rate in zip((2, 3, 4), published, strict=True):
         rules = Rules(players=players)
-        result = play_match(load(agent), load(opponent), rules, GAMES_IN_THE_TABLE, seed=1)
+        result = evaluate(load(agent), load(opponent), rules, GAMES_IN_THE_TABLE, seed=1)
         both_errors = np.sqrt(2 * rate * (1 - rate) / GAMES_IN_THE_TABLE)
         assert result.win_rate == pytest.approx(rate, abs=3 * both_errors)
 
 
 @pytest.mark.parametrize(("players", "rolls"), [(2, 174.5), (3, 275.9), (4, 390.7)])
 def test_random_games_last_as_long_as_the_specification_says(players, rolls):
-    result = play_match(load("random"), load("random"), Rules(players=players), 30_000, seed=1)
+    result = evaluate(load("random"), load("random"), Rules(players=players), 30_000, seed=1)
     assert result.to_dict()["mean_rolls"] == pytest.approx(rolls, rel=0.006)
 
 
@@ -62,20 +61,20 @@ def test_a_deal_shares_its_dice_but_not_the_bots_noise():
     assert len(set(tables["noise_key"])) == 400
 
 
-def test_no_seed_of_a_benchmark_gives_the_games_that_training_is_judged_on():
+def test_no_two_seeds_or_purposes_share_a_deal():
     def dice(purpose):
         keys = (match_key(seed, purpose) for seed in range(50))
         return {die for key in keys for die in deal_games(Rules(), key, range(200))[0]["dice_key"]}
 
     assert len(dice("training")) == 2500
-    assert not dice("training") & dice("bench")
+    assert not dice("training") & dice("bench") and not dice("task") & dice("bench")
 
 
 @pytest.mark.parametrize("rules", SIZES)
 def test_a_bot_against_itself_wins_each_deal_once(rules):
-    result = play_match(load("hard"), load("hard"), rules, 600, seed=0)
+    result = evaluate(load("hard"), load("hard"), rules, 600, seed=0)
     assert result.wins == 600 // rules.players
-    assert result.captures_made == result.captures_suffered > 0
+    assert result.to_dict()["captures_made"] == result.to_dict()["captures_suffered"] > 0
     assert result.ci95[0] < 1 / rules.players < result.ci95[1]
 
 
@@ -87,7 +86,7 @@ def test_the_summary_agrees_with_the_final_positions():
     winners = [seat for end, seat in zip(ends, seats, strict=True) if end.winner == seat]
     places = [end.places[seat] for end, seat in zip(ends, seats, strict=True)]
 
-    summary = play_match(*agents, rules, 100, seed=5).to_dict()
+    summary = evaluate(*agents, rules, 100, seed=5).to_dict()
 
     assert (summary["games"], summary["wins"]) == (100, len(winners))
     assert [seat["wins"] for seat in summary["by_seat"]] == [winners.count(s) for s in range(3)]
@@ -99,7 +98,7 @@ def test_the_summary_agrees_with_the_final_positions():
 @pytest.mark.parametrize(("agent", "games"), [("easy", 10_001), ("champion:1", 801)])
 def test_results_depend_on_the_seed_and_not_on_the_workers(agent, games):
     def play(seed, workers):
-        return play_match(load(agent), load("random"), Rules(players=2), games, seed, workers)
+        return evaluate(agent, "random", Rules(players=2), games, seed, workers=workers)._result
 
     assert play(1, 1) == play(1, 3) != play(2, 3)
 
@@ -107,7 +106,7 @@ def test_results_depend_on_the_seed_and_not_on_the_workers(agent, games):
 def test_memory_is_flat_in_the_number_of_games():
     def peak(games):
         tracemalloc.start()
-        play_match(load("random"), load("random"), Rules(players=2, pieces=2), games, seed=0)
+        evaluate("random", "random", Rules(players=2, pieces=2), games, seed=0, workers=1)
         highest = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return highest
@@ -130,4 +129,4 @@ def test_a_wrong_argument_is_named(changes, message):
     bot = load("hard")
     arguments = {"agent": bot, "opponent": bot, "rules": Rules(), "games": 4, "seed": 0}
     with pytest.raises(LudoError, match=message):
-        play_match(**arguments | changes)
+        evaluate(**arguments | changes)

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ludo_agents import load
+from ludo_agents import evaluate, load
 from ludo_agents.arena.intervals import DealSums, mean_interval, win_interval
-from ludo_agents.arena.match import play_match
 from ludo_agents.arena.precision import games_needed, pilot_games
 from ludo_env import Rules
 
@@ -27,13 +26,13 @@ def share_covering(truth, intervals):
 )
 def test_the_interval_covers_the_truth_about_95_times_in_100(opponent, players, games, at_most):
     sides = load("hard"), load(opponent), Rules(players=players, pieces=2)
-    truth = play_match(*sides, 60_000, seed=10**6).win_rate
-    intervals = [play_match(*sides, games, seed).ci95 for seed in range(600)]
+    truth = evaluate(*sides, 60_000, seed=10**6).win_rate
+    intervals = [evaluate(*sides, games, seed, workers=1).ci95 for seed in range(600)]
     assert 0.93 <= share_covering(truth, intervals) <= at_most
 
 
 def test_pairing_narrows_the_interval():
-    result = play_match(load("hard"), load("normal"), SMALL, 10_000, seed=0)
+    result = evaluate(load("hard"), load("normal"), SMALL, 10_000, seed=0)
     unpaired = stats.binomtest(result.wins, result.games).proportion_ci(method="wilson")
     assert result.ci95[1] - result.ci95[0] < 0.85 * (unpaired.high - unpaired.low)
 
@@ -63,11 +62,11 @@ def test_the_interval_across_seeds_is_students():
 @pytest.mark.parametrize("opponent", ["normal", "random"])
 def test_a_precision_is_met_without_bias_or_much_waste(opponent):
     sides, precision = (load("hard"), load(opponent), SMALL), 0.025
-    truth = play_match(*sides, 150_000, seed=10**6).win_rate
+    truth = evaluate(*sides, 150_000, seed=10**6).win_rate
     results = []
     for seed in range(120):
-        pilot = play_match(*sides, pilot_games(precision, SMALL), seed, purpose="pilot")
-        results.append(play_match(*sides, games_needed(precision, pilot, SMALL), seed))
+        pilot = evaluate(*sides, pilot_games(precision, SMALL), seed, purpose="pilot")._result
+        results.append(evaluate(*sides, games_needed(precision, pilot, SMALL), seed))
     reaches = np.array([(result.ci95[1] - result.ci95[0]) / 2 for result in results])
     assert np.mean(reaches <= precision) >= 0.95
     assert np.median(reaches) > 0.7 * precision

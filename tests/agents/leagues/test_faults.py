@@ -1,17 +1,19 @@
 """Leagues of other people's files."""
 
 import csv
+import importlib
 import json
 import os
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 
 from ludo_agents import AgentError, league, load
-from ludo_agents.arena import hosts
+from ludo_agents.hosting import hosted
 from ludo_env import Position, Rules
 from support import wait_until
 
@@ -47,7 +49,9 @@ def test_files_with_equal_names_and_their_helpers_do_not_collide():
 
 @pytest.mark.parametrize("fault", ["1 / 0", "os.abort()", STUCK])
 def test_by_default_a_fault_stops_and_names_the_entrant_its_line_and_the_position(fault):
-    with pytest.raises(AgentError, match=r"^in/x\.py: .*\(in/x\.py, line 4\), with die \d in pos"):
+    with pytest.raises(
+        AgentError, match=r"^agent in/x\.py .*x\.py, line 4\), with die \d.*playing"
+    ):
         league([submit("in/x.py", fault)], SHORT, games=4, move_time=1)
 
 
@@ -106,8 +110,8 @@ def test_an_agent_that_always_hangs_or_raises_is_out_and_the_rest_are_rated():
 
 def test_start_up_is_not_counted_and_a_silent_agent_is_named(monkeypatch, caplog):
     Path(submit("slow.py")).write_text(Path("slow.py").read_text() + "time.sleep(1.5)\n")
-    monkeypatch.setattr(hosts, "SILENT_SECONDS", 1)
-    monkeypatch.setattr(hosts._log, "warning", lambda text, *values: said.append(text % values))
+    monkeypatch.setattr(hosted, "SILENT_SECONDS", 1)
+    monkeypatch.setattr(hosted._log, "warning", lambda text, *values: said.append(text % values))
     said = []
     assert league(["slow.py"], SHORT, 2, move_time=1, workers=1).faults["slow.py"]["total"] == 0
     assert "slow.py has been silent for 1 seconds" in said
@@ -140,3 +144,44 @@ def test_the_standard_library_and_libraries_are_known_wherever_they_lie(ludo, tm
     flags = ["bench", "mine:Agent", "--players", 2, "--games", 200, "--seed", 0, "--workers"]
     environment = {"PYTHONPATH": os.fspath(site)}
     assert ludo(*flags, 1, env=environment).stdout == ludo(*flags, 2, env=environment).stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and needs a name that is not UTF-8")
+def test_no_mistake_in_a_file_stops_the_league_or_leaves_anything_behind(monkeypatch, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(hosted, "MOST_IDLE_HOSTS", 1)
+    careless = submit(os.fsdecode(b"class/zo\xe9.py"), "os.fork() and os.wait()", "die == 3")
+    with Path(careless).open("a") as file:
+        file.write("os.mkdir('logs'); os.chdir('logs'); os.fork()\n")
+    odd = submit("class/odd.py", "raise Odd", "die == 5")
+    with Path(odd).open("a") as file:
+        file.write("class Odd(Exception):\n  __str__ = None\n")
+        file.write("import ludo_env\nAgent.rules = ludo_env.Rules(players=3)\n")
+    standings = league([careless, odd], None, 2, 0, players=2, on_fault="forfeit", out="out")
+    assert standings.faults["class/zo\\udce9.py"]["total"] == 0
+    assert standings.faults["class/odd.py"]["exception"] == 4
+    assert len(standings.ratings) == 3 and len(hosted._idle) <= 1
+    assert Path("class/logs").is_dir() and not list(scratch.iterdir())
+
+
+def test_a_file_uses_its_own_helpers_and_weights_whatever_the_caller_has(monkeypatch):
+    Path("ada/kit").mkdir(parents=True)
+    files = {"utils.py": "import kit.piece", "kit/piece.py": "FILE = 'w.txt'", "w.txt": "2"}
+    files |= {"numpy.py": "1 / 0", "queue.py": "1 / 0"}  # A classmate's.
+    for name, text in files.items():
+        Path("ada", name).write_text(text)
+    submit(
+        "ada/agent.py",
+        "import numpy, queue, utils; return int(open(utils.kit.piece.FILE).readline())",
+    )
+    Path("utils.py").write_text("THEIRS = True")
+    Path("w.txt").write_text("1")
+    monkeypatch.syspath_prepend(".")
+    callers, folder = importlib.import_module("utils"), Path.cwd()
+    try:
+        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+            assert load("ada/agent.py").choose(Position.start("classic"), 6) == 2
+    finally:
+        assert sys.modules.pop("utils") is callers and "kit" not in sys.modules
+    assert Path.cwd() == folder

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ludo_agents import league
 from ludo_agents.arena.intervals import DealSums
-from ludo_agents.leagues import schedule
+from ludo_agents.arena.match import Match
 from ludo_agents.leagues.ratings import SharedWins, fit_mixed_ratings, fit_ratings
 from ludo_env import LudoError
 from support import FIXTURES
@@ -29,15 +29,16 @@ def played(monkeypatch):
     class Chunks(list):
         limit = None
 
-    chunks, play = Chunks(), schedule._Work.__call__
+    chunks, play = Chunks(), Match.play
 
-    def noted(work, job):
+    def noted(match, chunk):
         if len(chunks) == chunks.limit:
             raise KeyboardInterrupt
-        chunks.append({entrant.name for entrant in work.matches[job[0]].entrants})
-        return play(work, job)
+        if match.purpose == "league":
+            chunks.append({entrant.name for entrant in match.entrants})
+        return play(match, chunk)
 
-    monkeypatch.setattr(schedule._Work, "__call__", noted)
+    monkeypatch.setattr(Match, "play", noted)
     return chunks
 
 
@@ -110,11 +111,10 @@ def test_an_interrupted_league_plays_only_the_rest_and_ends_the_same(tmp_path, p
     assert resumed.to_dict() == league_of(agents, seed=resumed.seed, workers=2).to_dict()
 
 
-@pytest.mark.parametrize("place", ["out", "under"])
-def test_a_league_that_changes_plays_only_what_is_new(tmp_path, played, place):
+def test_a_league_that_changes_plays_only_what_is_new(tmp_path, played):
     def news(agents):
         played.clear()
-        standings = league_of(agents, games=100, seed=None, **{place: tmp_path})
+        standings = league_of(agents, games=100, seed=None, out=tmp_path)
         assert set(standings.ratings) == {*agents, "hard"}
         return sorted(map(sorted, played)), standings.head_to_head("a", "hard")
 
@@ -136,7 +136,7 @@ def test_a_state_of_version_1_still_resumes(command, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "newer ludo-env"),
+        ('"version": 1', '"version": 9', "newer ludo-env"),
         ('"matches"', '"m"', "damaged"),
         ("[[0, 1]", "[[0, 7]", "damaged"),
         ("}]]}", "", "not valid JSON"),
@@ -194,7 +194,7 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
 def test_thirty_two_agents_fit_in_eighty_columns():
     agents = {f"submissions/a_student_with_a_long_name_{n}.py": "easy" for n in range(31)}
     lines = str(league_of(agents, games=24)).splitlines()
-    assert max(map(len, lines)) <= 80 and len(lines) < 40
+    assert max(map(len, lines)) <= 80 and len(lines) < 44
 
 
 def test_the_command_prints_a_table_and_writes_every_file(command, tmp_path):

@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from ludo_agents import load
-from ludo_agents.arena.match import play_match
+from ludo_agents import evaluate, load
 from ludo_agents.parallel.jobs import running
 from ludo_agents.search.expectimax import MAX_DEPTH, Search, SearchAgent
 from ludo_env import Rules
@@ -42,6 +41,6 @@ def test_ctrl_c_ends_a_deep_search_at_its_next_evaluation():
     threads = threading.active_count()
     agent = SearchAgent("deep", Search(Interrupting(), MAX_DEPTH))
     with pytest.raises(KeyboardInterrupt):
-        play_match(agent, load("hard"), Rules(), 10**9, seed=0)
+        evaluate(agent, load("hard"), Rules(), 10**9, seed=0, workers=1)
     assert threading.active_count() == threads
     assert next(calls) < 60

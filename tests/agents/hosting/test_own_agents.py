@@ -6,10 +6,10 @@ import threading
 import numpy as np
 import pytest
 
-from ludo_agents import AgentError, load
-from ludo_agents.arena.match import play_match
-from ludo_agents.parallel.copies import Copies
+from ludo_agents import AgentError, evaluate, load
+from ludo_agents.hosting.copies import Copies
 from ludo_env import LudoError, Position, Rules
+from ludo_env.agent import AdaptedAgent
 
 SMALL = Rules(players=2, pieces=2)
 MODULE_GENERATOR = random.Random()
@@ -61,14 +61,14 @@ class Locked:
 
 def test_a_stateful_random_agent_gives_one_result_on_any_workers():
     before = random.getstate()
-    alone = play_match(Restless(), Restless(), SMALL, 301, seed=3, workers=3)
-    assert alone == play_match(Restless(), Restless(), SMALL, 301, seed=3, workers=2)
+    alone = evaluate(Restless(), Restless(), SMALL, 301, seed=3, workers=2)
+    assert alone == evaluate(Restless(), Restless(), SMALL, 301, seed=3, workers=3)
     assert random.getstate() == before
     assert not MODULE_MEMORY
 
 
 def test_each_copy_draws_numbers_of_its_own():
-    copies = Copies(Drawing())
+    copies = Copies(AdaptedAgent(Drawing(), "drawing"))
     first, again, other = (copies(seed).draws() for seed in (1, 1, 2))
     assert first == again
     assert len({*first, *other}) == 10
@@ -76,15 +76,15 @@ def test_each_copy_draws_numbers_of_its_own():
 
 def test_a_python_agent_gets_the_same_games_as_a_compiled_one():
     rules, hard, easy = Rules(players=3, pieces=3), load("hard"), load("easy")
-    expected = play_match(hard, easy, rules, 200, seed=0)
-    assert play_match(Delegate(hard.choose), easy, rules, 200, seed=0) == expected
+    expected = evaluate(hard, easy, rules, 200, seed=0)._result
+    assert evaluate(Delegate(hard.choose), easy, rules, 200, seed=0)._result == expected
 
 
 def test_an_agent_that_cannot_be_pickled_is_refused_or_made_anew():
     with pytest.raises(AgentError, match=r"Locked cannot be copied.*lock"):
-        play_match(Locked(0), load("hard"), SMALL, 10, seed=0, workers=2)
-    generator = Copies(Locked(0), remake=Locked)(5).generator
-    assert generator.random() == Copies(Locked(1), remake=Locked)(5).generator.random()
+        evaluate(Locked(0), load("hard"), SMALL, 10, seed=0, workers=2)
+    first, second = (Copies(AdaptedAgent(Locked(n), "locked"), Locked)(5) for n in (0, 1))
+    assert first.generator.random() == second.generator.random()
 
 
 @pytest.mark.parametrize(
@@ -96,12 +96,12 @@ def test_an_agent_that_cannot_be_pickled_is_refused_or_made_anew():
 )
 def test_a_failing_agent_is_reported_with_the_position_and_die(choose, message):
     with pytest.raises(AgentError, match=message) as caught:
-        play_match(load("hard"), Delegate(choose), SMALL, 500, seed=0)
+        evaluate(load("hard"), Delegate(choose), SMALL, 500, seed=0)
     assert Position.parse(str(caught.value).split("'")[1], SMALL).winner is None
 
 
 def test_an_agent_that_ends_its_process_is_reported():
     with pytest.raises(LudoError, match="ended with status 7"):
-        play_match(
+        evaluate(
             Delegate(lambda position, die: os._exit(7)), load("hard"), SMALL, 10, seed=0, workers=2
         )

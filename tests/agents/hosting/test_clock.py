@@ -1,0 +1,69 @@
+"""Only an agent's own time is charged to it."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from ludo_agents import AgentError
+from ludo_agents.hosting.hosted import HostedAgent
+from ludo_env import Position
+from support import wait_until
+
+START = Position.start({"players": 2})
+AGENT = """
+import os, pathlib, time
+from numba.core.compiler_lock import global_compiler_lock
+
+class Agent:
+    def choose(self, position, die):
+        return self.move(position) or 0
+
+    def move(self, position):
+        if position.to_move == "red":
+            with global_compiler_lock:  # As while one of our kernels compiles.
+                time.sleep(1)
+        else:
+            pathlib.Path("pid").write_text(str(os.getpid()))
+            while not pathlib.Path("go").exists():
+                time.sleep(0.01)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _agent_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("ada.py").write_text(AGENT)
+
+
+def test_compiling_is_free_thinking_is_not_and_any_thread_can_end_a_stuck_agent():
+    agent = HostedAgent("ada.py", move_time=0.5)
+    assert agent.choose(START, 6) == 0 and agent.seconds < 0.5
+    with pytest.raises(AgentError, match=r"ada\.py .*more than 0\.5 seconds \(ada\.py, line 1\d"):
+        agent.choose(Position.start(START.rules, "yellow"), 6)
+
+    Path("pid").unlink()
+    agent = HostedAgent("ada.py")
+    threading.Thread(target=lambda: wait_until(Path("pid").exists) and agent.close()).start()
+    with pytest.raises(AgentError, match="ended with status"):
+        agent.choose(Position.start(START.rules, "yellow"), 6)
+
+
+def test_a_pause_of_every_process_is_no_time_out():
+    program = (
+        "from ludo_agents.hosting.hosted import HostedAgent; from ludo_env import Position;"
+        "HostedAgent('ada.py', move_time=1.5).choose(Position.start('classic', 'green'), 6)"
+    )
+    with subprocess.Popen([sys.executable, "-c", program]) as caller:
+        host = int(wait_until(lambda: Path("pid").exists() and Path("pid").read_text()))
+        for process in (caller.pid, host):
+            os.kill(process, signal.SIGSTOP)
+        Path("go").touch()
+        threading.Event().wait(2)
+        for process in (host, caller.pid):
+            os.kill(process, signal.SIGCONT)
+    assert caller.returncode == 0
