@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, Space
 from pettingzoo import AECEnv
 
 from ludo_env.batch import MASK_LIST
+from ludo_env.compiled.lanes import of_player
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.envs.base import OneGameEnv
 from ludo_env.envs.display import FRAMES_PER_SECOND
+from ludo_env.envs.episodes import COUNTS
 from ludo_env.envs.own_observation import ObservationFunction
-from ludo_env.envs.resets import starts_of
+from ludo_env.envs.results import Outcome
 from ludo_env.envs.stepper import ResetNeededError
 from ludo_env.envs.transition import RewardFunction
 from ludo_env.errors import LudoError
@@ -22,6 +24,8 @@ from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import viewpoint
 from ludo_env.position import to_state
 from ludo_env.rules import RulesLike, checked_rules, pack
+
+_BLANK_INFO = {"illegal_action": False, "place": 0} | dict.fromkeys(COUNTS, 0)
 
 
 class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
@@ -82,58 +86,56 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         self.agents: list[str] = []
         self._mover: str | None = None  # The agent whose observation is ready to be encoded.
         self._legal = 0
-        self._over = True
 
-    def observation_space(self, agent: str) -> Any:
+    def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Any:
+    def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a game, from `options["position"]` and `options["die"]` if they are given."""
-        self._deal(seed, starts_of(options, self.rules, 1))
+        outcome = self._deal_one(seed, options)
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {"illegal_action": False, "place": 0} for agent in self.agents}
-        outcome = self._stepper.outcome(0)
-        self.agent_selection = self._mover = self.possible_agents[outcome.player]
-        self._legal, self._over, self._skip_agent_selection = outcome.legal, False, None
-        if self._display.mode == "human":
-            self.render()
+        self.infos = {agent: _BLANK_INFO.copy() for agent in self.agents}
+        self._skip_agent_selection = None
+        self._ask_next(outcome)
 
     def step(self, action: int | None) -> None:
-        stepper = self._stepper
-        if self._over or not stepper.ready:
+        if self._over or not self._stepper.ready:
             return self._retire(action)
-        player, self._legal, terminated, truncated, illegal, _, _, _ = stepper.step_one(action)
-        actor, agents = self.agent_selection, self.possible_agents
-        self.agent_selection = self._mover = agents[player]
+        outcome, actor = self._step_one(action), self.agent_selection
         self._cumulative_rewards[actor] = 0.0
-        if terminated or self._pays_every_step:
-            self.rewards = dict(zip(agents, stepper.rewards[0].tolist(), strict=True))
+        self.infos[actor] = info = _BLANK_INFO.copy()
+        info["illegal_action"] = outcome.fields["illegal_action"]
+        self._ask_next(outcome)
+        if outcome.terminated or self._pays_every_step:
+            self.rewards = dict(zip(self.agents, self._stepper.rewards[0].tolist(), strict=True))
             self._accumulate_rewards()
-        if illegal or self.infos[actor]["illegal_action"]:
-            self.infos[actor] = {"illegal_action": illegal, "place": 0}
-            if self._forfeit_is_news:
-                self._announce_forfeit()
-        if terminated or truncated:
-            self._end(terminated, illegal and self._settings.illegal == "lose")
-        if self._display.mode == "human":
-            self.render()
+        if self._over:
+            self._end(outcome)
 
-    def _end(self, terminated: bool, forfeited: bool) -> None:
-        self._over = True
-        self.terminations = dict.fromkeys(self.agents, terminated)
-        self.truncations = dict.fromkeys(self.agents, not terminated)
-        if not terminated:
-            return
-        places = places_after_forfeit(self.position) if forfeited else self.position.places
-        for agent, place in zip(self.agents, places, strict=True):
-            self.infos[agent] = self.infos[agent] | {"place": place}
+    def _ask_next(self, outcome: Outcome) -> None:
+        self.agent_selection = self._mover = agent = self.possible_agents[outcome.fields["seat"]]
+        self._legal = outcome.legal
+        self.infos[agent] = self.infos[agent] | outcome.counts
+
+    def _end(self, outcome: Outcome) -> None:
+        """Every agent now learns its place, and the counts that it has not been told."""
+        self.terminations = dict.fromkeys(self.agents, outcome.terminated)
+        self.truncations = dict.fromkeys(self.agents, not outcome.terminated)
+        places = (0,) * len(self.agents)
+        if outcome.terminated:
+            position = self.position
+            places = places_after_forfeit(position) if outcome.forfeited else position.places
+        untold = {name: self._stepper.games[name].item() for name in COUNTS}
+        for player, (agent, info) in enumerate(self.infos.items()):
+            counts = {name: info[name] + of_player(untold[name], player) for name in COUNTS}
+            self.infos[agent] = info | counts | {"place": places[player]}
 
     def _retire(self, action: int | None) -> None:
         self._stepper.require_ready()
@@ -171,7 +173,7 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
             player = self.possible_agents.index(choose_name("agent", agent, self.possible_agents))
             colour = viewpoint(pack(self.rules), to_state(self.position), player)
             sights, legal = self._sight_of(colour), 0
-        return {"observation": stepper.encoder.one(sights), "action_mask": MASK_LIST[legal].copy()}
+        return {"observation": self._encoder.one(sights), "action_mask": MASK_LIST[legal].copy()}
 
     def state(self) -> np.ndarray:
         """The `onehot` observation as red sees it, whoever is to move."""

@@ -16,14 +16,17 @@ from ludo_env.envs.display import Display
 from ludo_env.envs.episodes import NO_KEY
 from ludo_env.envs.opponents import Opponents, is_list, seating_of
 from ludo_env.envs.options import MANY_GAMES_ONLY, ONE_SEAT_ONLY, OPTION_NAMES, Options
-from ludo_env.envs.resets import Seed, keys_of, seed_from
+from ludo_env.envs.own_observation import encoder_of
+from ludo_env.envs.resets import Seed, keys_of, seed_from, starts_of
+from ludo_env.envs.results import Outcome, Step, masks_of, outcome_from
 from ludo_env.envs.roll_log import RollLog
-from ludo_env.envs.stepper import Step, Stepper
+from ludo_env.envs.stepper import Stepper
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import whole_number
+from ludo_env.files.validation import as_array, whole_number
 from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
+from ludo_env.observations.sight import SIGHT
 from ludo_env.position import Position
 from ludo_env.rules import Rules, stored_form
 
@@ -53,6 +56,7 @@ class BaseEnv:
         if not self._plays_every_seat:
             seating = seating_of(options.rules, options.opponents, options.partner, self.load_agent)
         count = whole_number("num_envs", count, 1, _MAX_ENVS)
+        self._encoder = encoder_of(options.observation, options.rules)
         self._stepper = Stepper(options, count, seating, **stepping)
         self._display = self._display_in(options.render_mode)
         self._forfeit_is_news = options.illegal == "lose"
@@ -98,10 +102,9 @@ class BaseEnv:
 
     def _one_observation_space(self) -> Space[Any]:
         """A model that is saved with it can tell from `ludo` what it saw, and under which rules."""
-        encoder = self._stepper.encoder
-        space: Any = encoder.space()
-        if isinstance(encoder, Encoder):
-            space.ludo = {"observation": encoder.name, "rules": stored_form(self.rules)}
+        space: Any = self._encoder.space()
+        if isinstance(self._encoder, Encoder):
+            space.ludo = {"observation": self._encoder.name, "rules": stored_form(self.rules)}
         return space
 
     @property
@@ -146,10 +149,39 @@ class BaseEnv:
         self._stepper.reset(starts)
 
     def _step_all(self, actions: object, *, with_finals: bool = False) -> Step:
-        step = self._stepper.step_all(actions, with_finals=with_finals)
-        if self._forfeit_is_news and np.count_nonzero(step.illegal):
+        stepper, encoder = self._stepper, self._encoder
+        stepper.require_ready()
+        given, shape = as_array("actions", actions), stepper.games.shape
+        if given.shape != shape or given.dtype.kind not in "iu":
+            raise LudoError(
+                f"actions must be whole numbers in the shape {shape}, "
+                f"not {given.dtype} in the shape {given.shape}"
+            )
+        seen = None
+        if isinstance(encoder, Encoder):  # Ours, so each thread can observe its own games.
+            flat = encoder.empty(len(given))
+            stepper.step(given, lambda rows: encoder.write(stepper.sights[rows], flat[rows]))
+            seen = flat.reshape(len(flat), *encoder.shape)
+        else:
+            stepper.step(given)
+        if self._forfeit_is_news and np.count_nonzero(stepper.outcomes["forfeited"]):
             self._announce_forfeit()
-        return step
+        return self._report(seen, with_finals=with_finals)
+
+    def _report(self, seen: np.ndarray | None = None, *, with_finals: bool = False) -> Step:
+        """The last step or reset. `seen` holds its observations, if they are made already."""
+        outcomes, sights = self._stepper.outcomes, self._stepper.sights
+        terminated, truncated = outcomes["terminated"].copy(), outcomes["truncated"].copy()
+        ends = sights[:0]
+        if with_finals:
+            ends = self._stepper.episodes["final_sight"][terminated | truncated]
+        if seen is None:  # A user's function is called only once.
+            both = self._encoder.many(np.concatenate([sights, ends], dtype=SIGHT))
+            seen, finals = both[: len(sights)], both[len(sights) :]
+        else:
+            finals = self._encoder.many(ends) if len(ends) else seen[:0]
+        rewards = self._stepper.rewards.copy()
+        return Step(seen, masks_of(outcomes), rewards, terminated, truncated, finals)
 
     def _announce_forfeit(self) -> None:
         self._forfeit_is_news = False
@@ -196,7 +228,8 @@ class BaseEnv:
 
     def action_masks(self) -> np.ndarray:
         """(N, 4) booleans: which pieces may move in each game."""
-        return self._stepper.masks().view(bool)
+        self._stepper.require_ready()
+        return masks_of(self._stepper.outcomes).view(bool)
 
     def render(self) -> Any:
         """A frame for each game."""
@@ -215,6 +248,27 @@ class OneGameEnv(BaseEnv):
     """The same for a single game, in the singular."""
 
     _has_one_game = True
+    _over = True  # Whether the episode has ended, or none has begun.
+
+    def _deal_one(self, seed: int | None, options: dict[str, Any] | None) -> Outcome:
+        starts = starts_of(options, self._stepper.rules, 1)
+        if options and starts["plays_on"].any():
+            raise LudoError("reset_mask is for environments with many games")
+        self._deal(seed, starts)
+        self._over = False
+        if self._display.mode == "human":
+            self.render()
+        return outcome_from(self._stepper.outcomes.tobytes())
+
+    def _step_one(self, action: object) -> Outcome:
+        self._stepper.step_one(action)
+        outcome = outcome_from(self._stepper.outcomes.tobytes())
+        self._over = outcome.terminated or outcome.truncated
+        if outcome.forfeited and self._forfeit_is_news:
+            self._announce_forfeit()
+        if self._display.mode == "human":
+            self.render()
+        return outcome
 
     @property
     def position(self) -> Position:
@@ -237,7 +291,7 @@ class OneGameEnv(BaseEnv):
 
     def action_masks(self) -> np.ndarray:
         """Which pieces may move, as sb3-contrib asks for it."""
-        return self._stepper.masks()[0].astype(bool)
+        return super().action_masks()[0]
 
     def render(self) -> Any:
         return self._display.render()

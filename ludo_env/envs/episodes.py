@@ -13,7 +13,7 @@ one of six phases, and `run` returns only when all of them are in one of the las
     NEVER_ASKED  MAX_DEALS games in a row ended before any decision, which is an error.
 
 The games in DEALT and MOVED play on together. `run` cannot do that by itself if a rival is not
-compiled or the rolls are being logged. It then returns early, and Python calls `driver.play_on`
+compiled or the rolls are being logged. It then returns early, and Python calls `Driver.play_on`
 and then `run` again.
 """
 
@@ -21,19 +21,12 @@ from typing import Any
 
 import numpy as np
 
-from ludo_env.compiled.dice import (
-    DICE,
-    LINEUP,
-    NEXT_GAME,
-    NOISE,
-    REST_OF_GAME,
-    SEAT,
-    derive,
-    key_of_copy,
-)
+from ludo_env.compiled import dice
+from ludo_env.compiled.dice import derive
 from ludo_env.compiled.jit import as_int, kernel, of_fixed_types
+from ludo_env.compiled.lanes import for_player, of_player
 from ludo_env.compiled.loop import advance, deal, with_random_first
-from ludo_env.compiled.records import STATE, load, store
+from ludo_env.compiled.records import STATE, load
 from ludo_env.core.arithmetic import below, count_bits, inline, lowest_bit, subroutine
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.core.flags import player_count, player_of, team_count
@@ -77,6 +70,21 @@ START = np.dtype(
 )
 """How a reset wants a game dealt. Zeros ask for an ordinary deal."""
 
+COUNTS = ("captures_made", "captures_suffered", "repelled")
+OUTCOME = np.dtype(
+    [
+        ("terminated", np.bool_),
+        ("truncated", np.bool_),
+        ("forfeited", np.bool_),
+        ("legal", np.int8),  # One bit for each piece.
+        ("seat", np.int8),  # Who is asked next. From here on, the fields are an info's keys.
+        ("illegal_action", np.bool_),
+        ("place", np.int16),
+        *((name, np.int16) for name in COUNTS),  # Since that seat was last asked.
+    ]
+)
+"""What a step led to. If it dealt a new game, all but the first three fields tell of that game."""
+
 TO_DEAL, DEALT, MOVED, ASKING, ENDED, NEVER_ASKED = range(6)
 EPISODE = np.dtype(
     [
@@ -84,43 +92,29 @@ EPISODE = np.dtype(
         ("steps", np.int64),
         ("phase", np.int8),
         ("seat", np.int8),
-        ("forfeited", np.bool_),  # Its game still waits, so that `play_on` leaves it alone.
+        ("forfeited", np.bool_),  # Its game still waits for an answer, so that nothing plays on.
         ("deals", np.int16),  # In a row that ended before the learner was asked.
         ("copies", np.int64),  # Deep copies made since `next_key` was seeded.
         ("potentials", np.float64, (len(COLOURS),)),  # Each player's, for the shaped reward.
         ("start", START),  # For the next deal.
-        ("final", SIGHT),  # The end of the episode before, with `deals_at_once`.
+        ("final_sight", SIGHT),  # How the episode before ended, with `deals_at_once`.
+        ("final_outcome", OUTCOME),
     ],
     align=True,
-)
-
-OUTCOME = np.dtype(
-    [
-        ("player", np.int8),  # Whose sight and legal pieces these are.
-        ("legal", np.int8),
-        ("terminated", np.bool_),
-        ("truncated", np.bool_),
-        ("illegal", np.bool_),
-        ("place", np.int8),  # The learner's when the step ended a game, else 0.
-        ("final_player", np.int8),  # As `player` and `legal`, for an episode's `final`.
-        ("final_legal", np.int8),
-    ]
 )
 
 CHANGE = np.dtype(
     [
         ("before", STATE),
         ("after", STATE),
-        ("captures_made", np.int64),  # These three by player: see `lanes.of_player`.
-        ("captures_suffered", np.int64),
-        ("repelled", np.int64),
+        *((name, np.int64) for name in COUNTS),  # By player: see `lanes.of_player`.
         ("win", np.float64, (len(COLOURS),)),
         ("seat", np.int8),
         ("played", np.bool_),  # False for a step that only deals.
     ],
     align=True,
 )
-"""What one step did to a game. It must start as zeros."""
+"""What one step did to a game."""
 
 
 @of_fixed_types
@@ -128,8 +122,8 @@ CHANGE = np.dtype(
 def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(keys)):
         if keys[row] != NO_KEY:
-            rest = derive(keys[row], REST_OF_GAME)
-            games[row].dice_key, games[row].noise_key = derive(rest, DICE), derive(rest, NOISE)
+            game, rest = games[row], derive(keys[row], dice.REST_OF_GAME)
+            game.dice_key, game.noise_key = derive(rest, dice.DICE), derive(rest, dice.NOISE)
             episodes[row].next_key, episodes[row].copies = keys[row], 0
 
 
@@ -137,7 +131,7 @@ def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
 @kernel
 def draw_keys_for_copy(episodes: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(keys)):
-        keys[row] = key_of_copy(episodes[row].next_key, episodes[row].copies)
+        keys[row] = dice.key_of_copy(episodes[row].next_key, episodes[row].copies)
         episodes[row].copies += 1
 
 
@@ -149,10 +143,8 @@ def call_for_deals(
     for row in range(len(starts)):
         _forget_step(outcomes[row], rewards[row])
         if not starts[row].plays_on:
-            episode, start = episodes[row], starts[row]
-            episode.phase, episode.deals = TO_DEAL, 0
-            episode.start.has_state, episode.start.die = start.has_state, start.die
-            store(episode.start.state, load(start.state))
+            episode = episodes[row]
+            episode.phase, episode.deals, episode.start = TO_DEAL, 0, starts[row]
 
 
 @of_fixed_types
@@ -171,8 +163,8 @@ def first_refused(
 
 @inline
 def _forget_step(outcome: Any, rewards: np.ndarray) -> None:
-    outcome.terminated = outcome.truncated = outcome.illegal = False
-    outcome.place = 0
+    outcome.terminated = outcome.truncated = outcome.forfeited = outcome.illegal_action = False
+    outcome.place = outcome.captures_made = outcome.captures_suffered = outcome.repelled = 0
     for column in range(len(rewards)):
         rewards[column] = 0
 
@@ -196,7 +188,7 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
     players = player_count(flags)
     game.lineup[seat] = 0
     for rival in range(players - 1):
-        draw, agent = below(derive(derive(game_key, LINEUP), rival), ODDS_TOTAL), 0
+        draw, agent = below(derive(derive(game_key, dice.LINEUP), rival), ODDS_TOTAL), 0
         while odds[rival, agent] <= draw:
             agent += 1
         game.lineup[(seat + 1 + rival) % players] = 1 + agent
@@ -205,13 +197,13 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
 @subroutine
 def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
     flags, key, seat = setup.flags, episode.next_key, as_int(setup.seat)
-    episode.next_key = derive(key, NEXT_GAME)
+    episode.next_key = derive(key, dice.NEXT_GAME)
     if episode.start.has_state:
         start = load(episode.start.state)
         drawn_seat = player_of(flags, start.colour)
     else:
         start = with_random_first(flags, load(setup.start), key)
-        drawn_seat = below(derive(key, SEAT), player_count(flags))
+        drawn_seat = below(derive(key, dice.SEAT), player_count(flags))
     deal(game, start, key)
     if episode.start.die:
         game.die = episode.start.die
@@ -233,7 +225,7 @@ def _offender(flags: int, game: Any, episode: Any) -> int:
 def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
     """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
     flags, state, seat = setup.flags, load(game.state), as_int(episode.seat)
-    episode.forfeited = outcome.illegal and setup.illegal == LOSE
+    episode.forfeited = outcome.forfeited = outcome.illegal_action and setup.illegal == LOSE
     offender = _offender(flags, game, episode)
     episode.steps += 1
     outcome.terminated = over = _legal(game, episode) == 0
@@ -253,14 +245,23 @@ def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarr
 
 
 @inline
-def _show(flags: int, game: Any, episode: Any, sight: Any) -> int:
-    """Fill in the learner's sight, and return its seat."""
+def _show(flags: int, game: Any, episode: Any, outcome: Any, sight: Any) -> None:
+    """Tell the learner how the game stands. The game keeps only the counts not yet told."""
     state = load(game.state)
-    player = player_of(flags, state.colour) if episode.seat == EVERY_SEAT else episode.seat
-    store(sight.state, state)
-    sight.die = game.die if _legal(game, episode) else 0
-    sight.colour = viewpoint(flags, state, player)
-    return player
+    seat = player_of(flags, state.colour) if episode.seat == EVERY_SEAT else episode.seat
+    outcome.seat, outcome.legal = seat, _legal(game, episode)
+    sight.state, sight.colour = game.state, viewpoint(flags, state, seat)
+    sight.die = game.die if outcome.legal else 0
+    outcome.captures_made, game.captures_made = _take(game.captures_made, seat)
+    outcome.captures_suffered, game.captures_suffered = _take(game.captures_suffered, seat)
+    outcome.repelled, game.repelled = _take(game.repelled, seat)
+
+
+@inline
+def _take(counts: int, player: int) -> tuple[int, int]:
+    """A player's count, and everyone's counts without it."""
+    own = of_player(counts, player)
+    return own, counts - for_player(own, player)
 
 
 @inline
@@ -272,7 +273,7 @@ def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) 
     episode.phase = MOVED
     if game.legal >> action & 1:
         return action
-    outcome.illegal = True
+    outcome.illegal_action = True
     return _random_legal(game) if setup.illegal == RANDOM else NO_PIECE
 
 
@@ -288,8 +289,7 @@ def _after_deal(game: Any, episode: Any) -> None:
 
 @inline
 def _note_before(game: Any, change: Any) -> None:
-    store(change.before, load(game.state))
-    store(change.after, load(game.state))
+    change.before, change.after, change.played = game.state, game.state, False
     change.captures_made, change.captures_suffered = game.captures_made, game.captures_suffered
     change.repelled = game.repelled
 
@@ -297,13 +297,14 @@ def _note_before(game: Any, change: Any) -> None:
 @inline
 def _note_after(flags: int, game: Any, episode: Any, change: Any) -> None:
     state, offender = load(game.state), _offender(flags, game, episode)
-    store(change.after, state)
     change.captures_made = game.captures_made - change.captures_made
     change.captures_suffered = game.captures_suffered - change.captures_suffered
     change.repelled = game.repelled - change.repelled
-    change.seat, change.played = episode.seat, True
-    for player in range(0 if _legal(game, episode) else player_count(flags)):
-        change.win[player] = final_reward(flags, as_int(WIN), state, offender, player)
+    change.after, change.seat, change.played = game.state, episode.seat, True
+    for player in range(player_count(flags)):
+        change.win[player] = 0.0
+        if not _legal(game, episode):
+            change.win[player] = final_reward(flags, as_int(WIN), state, offender, player)
 
 
 @of_fixed_types
@@ -321,7 +322,7 @@ def run(
     changes: np.ndarray,
     new_step: bool,
 ) -> bool:
-    """Begin a step with `actions`, or carry on. Return whether games wait for `play_on`.
+    """Begin a step with `actions`, or carry on. Return whether games wait for the driver.
 
     `changes` may be empty, if nobody wants them.
     """
@@ -351,15 +352,15 @@ def run(
                     _note_after(setup.flags, game, episode, changes[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.deals_at_once:
-                    outcome.final_player = _show(setup.flags, game, episode, episode.final)
-                    outcome.final_legal, episode.phase = _legal(game, episode), TO_DEAL
+                    _show(setup.flags, game, episode, outcome, episode.final_sight)
+                    episode.final_outcome, episode.phase = outcome, TO_DEAL
+                    outcome.illegal_action, outcome.place = False, 0
             elif episode.phase != TO_DEAL:
                 continue
             if episode.phase == TO_DEAL:
                 _deal_next(setup, game, episode, odds)
                 episode.phase, must_play = DEALT, True
             else:
-                outcome.player = _show(setup.flags, game, episode, sights[index])
-                outcome.legal = _legal(game, episode)
+                _show(setup.flags, game, episode, outcome, sights[index])
         if not must_play:
             return False

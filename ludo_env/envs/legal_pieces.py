@@ -4,9 +4,9 @@ import numpy as np
 
 from ludo_env.batch import from_states
 from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.records import load, store
-from ludo_env.core.board import COLOURS, PIECES, YARD
-from ludo_env.core.state import pieces_of, progress_of, shifted
+from ludo_env.compiled.records import load
+from ludo_env.core.board import COLOURS, PIECES
+from ludo_env.core.state import pieces_of, plus
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import slot_count
 from ludo_env.observations.tactical import MOVE_FIELDS
@@ -26,19 +26,16 @@ def legal_pieces_in(observations: np.ndarray, encoder: Encoder) -> np.ndarray:
     # The board looks the same from every side, so the observer can stand in for red.
     states = to_states([Position.start(encoder.rules, "red")]).repeat(count)
     slots = seen[:, fields["progress"]].reshape(count, slot_count(pack(encoder.rules)), PIECES, -1)
-    _place(slots.argmax(axis=3) + YARD, states)
+    _place(slots.argmax(axis=3).astype(np.uint8).view("<u4")[:, :, 0], states)
     states["sixes"] = seen[:, fields["sixes"]].argmax(axis=1)
     return from_states(encoder.rules, states).legal_mask(seen[:, fields["die"]].argmax(axis=1) + 1)
 
 
 @kernel
-def _place(progress: np.ndarray, states: np.ndarray) -> None:
-    """`progress` is by row, then by the colours that are shown, clockwise, then by piece."""
+def _place(pieces: np.ndarray, states: np.ndarray) -> None:
+    """`pieces` has those of each colour that is shown, clockwise, packed as a `State` has them."""
     for row in range(len(states)):
-        state = load(states[row])
-        for slot in range(progress.shape[1]):
-            colour = slot * len(COLOURS) // progress.shape[1]
-            for piece in range(PIECES):
-                steps = progress[row, slot, piece] - progress_of(pieces_of(state, colour), piece)
-                state = shifted(state, colour, piece, steps)
-        store(states[row], state)
+        for slot in range(pieces.shape[1]):
+            state, colour = load(states[row]), slot * len(COLOURS) // pieces.shape[1]
+            board = plus(state, colour, pieces[row, slot] - pieces_of(state, colour))
+            states[row].red_yellow, states[row].green_blue = board

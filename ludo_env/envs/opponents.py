@@ -1,17 +1,17 @@
 """Who sits in the seats that are not the learner's."""
 
-import math
-import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ludo_env.agent import AnyAgent, BatchAgent, CompiledAgent, adapt, is_agent
 from ludo_env.envs.episodes import ODDS_TOTAL
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike
+from ludo_env.files.validation import as_array
 from ludo_env.rules import Rules
 
 _Opponent = AnyAgent | PathLike
@@ -43,10 +43,17 @@ CALLER_ALONE = Seating([None], np.zeros((1, 0), np.int64))
 
 
 def weighted_seating(
-    rules: Rules, agents: Sequence[AnyAgent | None], weights: np.ndarray
+    rules: Rules, agents: Sequence[AnyAgent | None], weights: ArrayLike
 ) -> Seating:
     """`weights` has a row for each seat clockwise from the learner, and a column for each agent."""
-    totals = np.cumsum(weights, axis=1)
+    if not 1 <= len(agents) <= _MAX_MIX:
+        raise LudoError(f"a mix has from 1 to {_MAX_MIX} opponents, not {len(agents)}")
+    table, shape = as_array("a mix's weights", weights), (rules.players - 1, len(agents))
+    if table.shape != shape:
+        raise LudoError(f"a mix's weights must have the shape {shape}, not {table.shape}")
+    totals = np.cumsum(table, axis=1, dtype=float)
+    for row in table[(table < 0).any(axis=1) | ~np.isfinite(totals[:, -1]) | (totals[:, -1] == 0)]:
+        raise LudoError(f"a mix's weights are finite numbers from 0 up, not all 0, but got {row}")
     odds = np.rint(totals / totals[:, -1:] * ODDS_TOTAL).astype(np.int64, order="C")
     adapted = [None if agent is None else adapt(agent) for agent in agents]
     for agent in filter(None, adapted):
@@ -80,7 +87,8 @@ def is_list(value: Any) -> bool:
 def _fill(opponents: Any, seats: int, load: _Loader) -> tuple[list[AnyAgent], np.ndarray]:
     """The agents, and each seat's weight for each of them."""
     if isinstance(opponents, Mapping):
-        given, weights = list(opponents), np.tile(_checked_weights(opponents), (seats, 1))
+        given = list(opponents)
+        weights = np.tile(as_array("a mix's weights", list(opponents.values())), (seats, 1))
     elif is_agent(opponents) or not is_list(opponents):
         given, weights = [opponents], np.ones((seats, 1))
     elif len(opponents) == seats:
@@ -93,7 +101,7 @@ def _fill(opponents: Any, seats: int, load: _Loader) -> tuple[list[AnyAgent], np
     return [_agent(opponent, load) for opponent in given], weights
 
 
-def _agent(opponent: Any, load: _Loader) -> AnyAgent:
+def _agent(opponent: object, load: _Loader) -> AnyAgent:
     if isinstance(opponent, str | os.PathLike):
         return load(opponent)
     if not is_agent(opponent):
@@ -101,16 +109,4 @@ def _agent(opponent: Any, load: _Loader) -> AnyAgent:
             "an opponent is a name, or an object with choose(position, die) or "
             f"choose_many(positions, dice), not {brief(opponent)}"
         )
-    return opponent
-
-
-def _checked_weights(mix: Mapping[Any, float]) -> list[float]:
-    if not 1 <= len(mix) <= _MAX_MIX:
-        raise LudoError(f"a mix has from 1 to {_MAX_MIX} opponents, not {len(mix)}")
-    weights = list(mix.values())
-    usable = all(isinstance(weight, numbers.Real) and weight >= 0 for weight in weights)
-    if not usable or not 0 < sum(weights) < math.inf:
-        raise LudoError(
-            f"a mix's weights are finite numbers from 0 up, not all 0, but got {brief(weights)}"
-        )
-    return weights
+    return cast(AnyAgent, opponent)

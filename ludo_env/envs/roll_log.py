@@ -30,7 +30,7 @@ class LoggedEpisode:
 
 
 class RollLog:
-    """An observer for `play_on`, which must be told of each deal and each step."""
+    """An observer for the `Driver`, which must be told of each deal and each step."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -51,10 +51,10 @@ class RollLog:
         """A step that ends an episode may also deal the next one over it."""
         self._stepping = list(zip(self.current.values(), games["die"].tolist(), strict=True))
 
-    def after_step(self, actions: np.ndarray, outcomes: np.ndarray, illegal_loses: bool) -> None:
+    def after_step(self, actions: np.ndarray, outcomes: np.ndarray) -> None:
         for row in np.flatnonzero(outcomes["terminated"] | outcomes["truncated"]).tolist():
             self.finished[row], die = self._stepping[row]
-            if illegal_loses and outcomes["illegal"][row]:
+            if outcomes["forfeited"][row]:
                 self.finished[row].refused = die, actions.item(row)
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> None:

@@ -14,7 +14,7 @@ from ludo_env.envs.base import BaseEnv
 from ludo_env.envs.opponents import weighted_seating
 from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder
 from ludo_env.envs.resets import Seed, starts_of
-from ludo_env.envs.stepper import Step
+from ludo_env.envs.results import Step
 from ludo_env.envs.transition import RewardFunction, Transition
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import RulesLike
@@ -69,7 +69,7 @@ class SelfPlayEnv(BaseEnv):
     ) -> None:
         options |= {"observation": observation, "reward": reward, "auto_move": auto_move}
         options |= {"rules": rules, "render_mode": render_mode}
-        super().__init__(num_envs, options, deals_at_once=True, keeps_transitions=True)
+        super().__init__(num_envs, options, deals_at_once=True, keeps_changes=True)
         self.num_envs = int(num_envs)
         self.single_observation_space = self._one_observation_space()
         self.single_action_space = Discrete(PIECES)
@@ -77,9 +77,9 @@ class SelfPlayEnv(BaseEnv):
     @property
     def encoder(self) -> Encoder | OwnEncoder:
         """What makes the observations."""
-        return self._stepper.encoder
+        return self._encoder
 
-    def seat_others(self, agents: Sequence[AnyAgent | None], weights: np.ndarray) -> None:
+    def seat_others(self, agents: Sequence[AnyAgent | None], weights: ArrayLike) -> None:
         """From each game's next deal on, keep one seat at random and draw the others from `agents`.
 
         `weights` has a row for each other seat, clockwise, and a column for each agent. A seat
@@ -93,7 +93,7 @@ class SelfPlayEnv(BaseEnv):
         `options["position"]` and `options["die"]` give one start for all games, or one for each.
         """
         self._deal(seed, starts_of(options, self.rules, self.num_envs))
-        return self._result(self._stepper.report())
+        return self._result(self._report())
 
     def step(self, actions: ArrayLike) -> SelfPlayStep:
         """Move a piece in each game, and play on to its next decision."""
@@ -103,11 +103,11 @@ class SelfPlayEnv(BaseEnv):
         return SelfPlayStep(
             step.observations,
             step.masks.view(bool),
-            step.players,
+            self._stepper.outcomes["seat"].astype(np.int64),
             step.rewards,
             step.terminated,
             step.truncated & ~step.terminated,
-            self._stepper.transition(),
+            Transition(self._stepper.rules, self._stepper.changes),
         )
 
     def close(self) -> None:

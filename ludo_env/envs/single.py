@@ -1,24 +1,18 @@
 """The Gymnasium environment: one learner against any agents."""
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from ludo_env.batch import MASK_LIST
 from ludo_env.core.board import PIECES
 from ludo_env.envs.base import OneGameEnv
 from ludo_env.envs.display import EVERY_ROLL, FRAMES_PER_SECOND
 from ludo_env.envs.opponents import Opponents
-from ludo_env.envs.resets import starts_of
+from ludo_env.envs.results import Info
 from ludo_env.envs.stepper import ResetNeededError
 from ludo_env.rules import RulesLike
-
-
-def info_of(seat: int, legal: int, illegal: bool = False, place: int = 0) -> dict[str, Any]:
-    mask = MASK_LIST[legal].copy()
-    return {"action_mask": mask, "seat": seat, "illegal_action": illegal, "place": place}
 
 
 class LudoEnv(OneGameEnv, gymnasium.Env[np.ndarray, Any]):
@@ -44,30 +38,19 @@ class LudoEnv(OneGameEnv, gymnasium.Env[np.ndarray, Any]):
         super().__init__(1, options | {"rules": rules, "opponents": opponents})
         self.observation_space = self._one_observation_space()
         self.action_space = Discrete(PIECES)
-        self._over = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[np.ndarray, Info]:
         """Deal a game, from `options["position"]` and `options["die"]` if they are given."""
-        stepper = self._stepper
-        self._deal(seed, starts_of(options, self.rules, 1))
-        self._over = False
-        if self._display.mode == "human":
-            self.render()
-        outcome = stepper.outcome(0)
-        return stepper.encoder.one(stepper.sights), info_of(outcome.player, outcome.legal)
+        outcome = self._deal_one(seed, options)
+        return self._encoder.one(self._stepper.sights), outcome.info()
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: SupportsIndex) -> tuple[np.ndarray, float, bool, bool, Info]:
         stepper = self._stepper
         if self._over or not stepper.ready:
             stepper.require_ready()
             raise ResetNeededError("the episode is over: call reset()")
-        seat, legal, terminated, truncated, illegal, place, _, _ = stepper.step_one(action)
-        self._over = terminated or truncated
-        if illegal and self._forfeit_is_news:
-            self._announce_forfeit()
-        if self._display.mode == "human":
-            self.render()
-        seen, reward = stepper.encoder.one(stepper.sights), stepper.rewards.item(0)
-        return seen, reward, terminated, truncated, info_of(seat, legal, illegal, place)
+        outcome = self._step_one(action)
+        seen, reward = self._encoder.one(stepper.sights), stepper.rewards.item(0)
+        return seen, reward, outcome.terminated, outcome.truncated, outcome.info()

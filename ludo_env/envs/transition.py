@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, from_states
 from ludo_env.compiled.lanes import of_player
+from ludo_env.envs.episodes import EVERY_SEAT
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import as_array
 from ludo_env.rules import Rules
@@ -24,7 +25,8 @@ class Transition:
     """
 
     def __init__(self, rules: Rules, changes: np.ndarray) -> None:
-        self._rules, self._changes = rules, changes
+        self._rules = rules
+        self._changes = changes.view(np.uint8).copy().view(changes.dtype)  # Quickest as bytes.
 
     def __len__(self) -> int:
         return len(self._changes)
@@ -42,7 +44,8 @@ class Transition:
     @functools.cached_property
     def win(self) -> np.ndarray:
         """(N, players): the `win` reward, which is 0 until a game is won or forfeited."""
-        return self._changes["win"][:, : self._rules.players].copy()
+        wins = self._changes["win"][:, : self._rules.players]
+        return np.where(self._changes["played"][:, None], wins, 0.0)
 
     @functools.cached_property
     def captures_made(self) -> np.ndarray:
@@ -67,8 +70,9 @@ class Transition:
 RewardFunction = Callable[[Transition], ArrayLike]
 
 
-def checked_rewards(function: RewardFunction, transition: Transition, players: int) -> np.ndarray:
-    given, shape = function(transition), (len(transition), players)
+def own_rewards(function: RewardFunction, rules: Rules, changes: np.ndarray) -> np.ndarray:
+    """A user's rewards for a step: the learner's, or each player's if it has every seat."""
+    given, shape = function(Transition(rules, changes)), (len(changes), rules.players)
     rewards = as_array("a reward function's result", given)
     if rewards.shape != shape:
         raise LudoError(
@@ -78,4 +82,6 @@ def checked_rewards(function: RewardFunction, transition: Transition, players: i
     if not np.isfinite(rewards).all():
         row = np.argmin(np.isfinite(rewards).all(axis=1))
         raise LudoError(f"row {row}: a reward must be finite, not {rewards[row].tolist()}")
-    return rewards
+    if changes["seat"].min() != EVERY_SEAT:
+        rewards = np.take_along_axis(rewards, changes["seat"][:, None], axis=1)
+    return np.where(changes["played"][:, None], rewards, 0.0)

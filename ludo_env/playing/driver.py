@@ -27,7 +27,7 @@ class Driver:
     """
 
     def __init__(
-        self, rules: Rules, agents: Sequence[BatchAgent | None], *, auto_move: bool = True
+        self, rules: Rules, agents: Sequence[BatchAgent | None], auto_move: bool = True
     ) -> None:
         self._rules, self._flags = rules, pack(rules)
         self._agents = agents  # They own the memory that their bots read.
@@ -41,6 +41,9 @@ class Driver:
             else:
                 policies.append(ASK_WHEN_MOVES_DIFFER)
                 self.asked_in_python[index] = agent
+        rivals = [agent for agent in agents if agent is not None]
+        self.is_thread_safe = all(getattr(agent, "is_thread_safe", False) for agent in rivals)
+        self.is_scripted = all(isinstance(a, CompiledAgent) and a.is_scripted for a in rivals)
         self.policies = pack_policies(self._flags, policies)
 
     def play_on(

@@ -28,8 +28,9 @@ def test_the_single_environment_passes_sb3s_checker(observation):
         check_env(gymnasium.make("ludo_env:Ludo-v0", observation=observation))
 
 
-def test_it_gives_what_sb3s_own_vec_env_gives():
-    options = {"rules": SHORT, "opponents": "easy", "reward": "shaped", "max_episode_steps": 7}
+@pytest.mark.parametrize("rules", [SHORT, Rules.preset("danish", players=2, pieces=2)])
+def test_it_gives_what_sb3s_own_vec_env_gives(rules):
+    options = {"rules": rules, "opponents": "easy", "reward": "shaped", "max_episode_steps": 7}
     ours = ludo_training.make_vec_env(6, seed=range(3, 9), **options)
     theirs = env_util.make_vec_env("ludo_env:Ludo-v0", 6, seed=3, env_kwargs=options)
     assert np.array_equal(ours.reset(), theirs.reset())
@@ -47,7 +48,7 @@ def test_it_gives_what_sb3s_own_vec_env_gives():
         for index in np.flatnonzero(arrays[2]):
             info, reference = infos[index], references[index]
             assert np.array_equal(info["terminal_observation"], reference["terminal_observation"])
-            for key in ("TimeLimit.truncated", "seat", "place"):
+            for key in ("TimeLimit.truncated", "seat", "place", "captures_made", "repelled"):
                 assert info.get(key) == reference.get(key)
             for key in "rl":
                 assert info["episode"][key] == pytest.approx(reference["episode"][key], abs=1e-5)

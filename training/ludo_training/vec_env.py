@@ -18,7 +18,7 @@ from ludo_env.envs.episodes import START
 from ludo_env.envs.opponents import is_list
 from ludo_env.envs.options import OPTION_NAMES
 from ludo_env.envs.resets import Seed, starts_of
-from ludo_env.envs.single import info_of
+from ludo_env.envs.results import Info, outcome_from
 
 # The attributes of a single environment that `get_attr` answers for each game.
 _SHARED = (*OPTION_NAMES, "metadata", "spec", "np_random", "np_random_seed")
@@ -64,8 +64,8 @@ class LudoVecEnv(VecEnv, BaseEnv):
         self._reset_options()
         self._returns *= starts["plays_on"]
         self._lengths *= starts["plays_on"]
-        self.reset_infos = list(map(self._opening, range(self.num_envs)))
-        return self._stepper.report().observations
+        self.reset_infos = [outcome_from(each).info() for each in self._stored_outcomes()]
+        return self._report().observations
 
     def _starts(self) -> np.ndarray:
         first = self._options[0]
@@ -81,31 +81,24 @@ class LudoVecEnv(VecEnv, BaseEnv):
         rewards, dones = step.rewards[:, 0], step.terminated | step.truncated
         self._returns += rewards
         self._lengths += 1
-        infos: list[dict[str, Any]] = [
-            {
-                "action_mask": mask,
-                "seat": seat,
-                "illegal_action": False,
-                "place": 0,
-                "TimeLimit.truncated": False,
-            }
-            for mask, seat in zip(step.masks, step.players.tolist(), strict=True)
+        outcomes = list(map(outcome_from, self._stored_outcomes()))
+        infos = [
+            {"action_mask": mask, **outcome.fields, "TimeLimit.truncated": False}
+            for mask, outcome in zip(step.masks, outcomes, strict=True)
         ]
-        for row in step.illegal.nonzero()[0]:
-            infos[row]["illegal_action"] = True
         for row, final in zip(dones.nonzero()[0].tolist(), step.final_observations, strict=True):
-            infos[row], self.reset_infos[row] = self._ending(row, final), self._opening(row)
+            infos[row], self.reset_infos[row] = self._ending(row, final), outcomes[row].info()
         return step.observations, rewards.astype(np.float32), dones, infos
 
-    def _opening(self, row: int) -> dict[str, Any]:
-        outcome = self._stepper.outcome(row)
-        return info_of(outcome.player, outcome.legal)
+    def _stored_outcomes(self) -> list[bytes]:
+        outcomes = self._stepper.outcomes
+        return outcomes.view(f"V{outcomes.itemsize}").tolist()
 
-    def _ending(self, row: int, final: np.ndarray) -> dict[str, Any]:
-        end = self._stepper.outcome(row)
-        info = info_of(end.final_player, end.final_legal, end.illegal, end.place)
+    def _ending(self, row: int, final: np.ndarray) -> Info:
+        end = outcome_from(self._stepper.episodes["final_outcome"][row].tobytes())
+        info = end.info()
         info["terminal_observation"], info["TimeLimit.truncated"] = final, not end.terminated
-        info["is_success"] = end.terminated and end.place == 1
+        info["is_success"] = end.terminated and info["place"] == 1
         info["episode"] = {
             "r": self._returns.item(row),
             "l": self._lengths.item(row),

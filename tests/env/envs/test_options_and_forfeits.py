@@ -53,6 +53,15 @@ def test_options_may_come_in_numpys_or_hydras_containers():
     assert players(UserDict(easy=np.float32(1))) == ("easy",) * 3
 
 
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([[1, 1]], r"shape \(3, 2\)"), ([[1, 1], [1], [1, 1]], "one length"), (np.eye(3, 2), "all 0")],
+)
+def test_weights_that_cannot_seat_every_rival_are_refused(weights, message):
+    with pytest.raises(LudoError, match=message):
+        ludo_env.self_play_env(2).seat_others([None, None], weights)
+
+
 def test_minus_one_means_no_limit():
     envs = gymnasium.make_vec(NAME, 2, max_episode_steps=-1)
     envs.reset(seed=0)

@@ -1,18 +1,14 @@
 """Self-play, users' observations and rewards, and what else the environments show."""
 
-import random
-
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 import ludo_agents
 import ludo_env
 from ludo_env import LudoError, Position, PositionBatch, Rules
-from strategies import SIZES, any_rules, crowded_position
+from strategies import SIZES
 
 SHORT = {"players": 2, "pieces": 2, "entry_rolls": [1, 6]}
 
@@ -78,51 +74,6 @@ def test_a_transition_counts_the_captures_that_the_record_holds():
     assert ludo_env.Game.from_json(env.game.to_json()).position == env.position
     assert env.game.players[seat] == "learner"
     assert not hasattr(make(), "game")
-
-
-@pytest.mark.parametrize(
-    ("yellow", "made", "repelled"),
-    [((30, 37, -1), 2, 0), ((30, 37, 37), 1, 1), ((37, 37, -1), 0, 1)],
-    ids=["on both stars", "captures and is repelled", "repelled"],
-)
-def test_a_transition_tells_a_double_capture_from_a_repelled_mover(yellow, made, repelled):
-    rules = Rules.preset("danish", players=2, pieces=3)
-    envs = ludo_env.self_play_env(1, rules, auto_move=False)
-    start = Position(rules, {"red": (1, 20, -1), "yellow": yellow})  # Red's stars are 4 and 11.
-    envs.reset(seed=0, options={"position": start, "die": 3})
-    change = envs.step([0]).transition
-    assert change.captures_made.tolist() == [[made, 0]]
-    assert change.captures_suffered.tolist() == [[0, made]]
-    assert change.repelled.tolist() == [[repelled, 0]]
-
-
-@settings(max_examples=20)
-@given(any_rules, st.integers(0, 2**32))
-def test_under_any_rules_an_episode_is_a_legal_game_whose_shaping_adds_up_to_nothing(rules, seed):
-    start = crowded_position(rules, random.Random(seed)) if seed % 2 else None
-    options = {"rules": rules, "opponents": "normal", "reward": "shaped", "auto_move": False}
-    env, envs = make(record=True, **options), make_vec(2, **options)
-    assume(start is None or max(map(min, start.pieces.values())) < 50)  # Or nobody may be asked.
-    seat = env.reset(seed=seed, options={"position": start})[1]["seat"]
-    envs.reset(seed=seed, options={"position": start})
-    steps = play_out(env)
-    for seen, reward, *_ in steps:
-        many = envs.step(envs.action_masks().argmax(axis=1))
-        assert np.array_equal(many[0][0], seen) and many[1][0] == reward
-    game = ludo_env.Game.from_json(env.game.to_json())
-    assert (
-        game.start == (start or ludo_env.Game(rules, seed).start) and game.position == env.position
-    )
-    loss = -1 if rules.teams else -1 / (rules.players - 1)
-    assert sum(step[1] for step in steps) == pytest.approx(1 if seat in game.winners else loss)
-
-
-def test_a_reset_keeps_the_tries_that_a_position_has_used():
-    rules = Rules.preset("danish", players=2)
-    last_try = Position(rules, {"red": (-1,) * 4, "yellow": (5, 9, -1, -1)}, tried=2)
-    env = ludo_env.env(rules, record=True)
-    env.reset(seed=0, options={"position": last_try, "die": 1})
-    assert env.game.start.tried == 2 and env.game.turns[0].after.to_move == "yellow"
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SAME_STEP"])
@@ -247,12 +198,3 @@ def test_an_info_always_has_the_same_keys_and_a_list_of_frames_is_never_empty():
     first = env.reset(options={"position": Position(SHORT, {"red": (50, 51), "yellow": (1, 2)})})[1]
     assert env.render() and env.render()
     assert {frozenset(step[4]) for step in play_out(env)} == {frozenset(first)}
-
-
-def test_threads_change_nothing_against_a_network():
-    def steps(workers):
-        envs = make_vec(40, opponents={"champion:0": 1, "easy": 1}, workers=workers)
-        envs.reset(seed=0)
-        return [envs.step(envs.action_masks().argmax(axis=1))[0] for _ in range(30)]
-
-    assert np.array_equal(steps(1), steps(3))

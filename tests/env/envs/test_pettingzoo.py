@@ -137,8 +137,8 @@ def test_a_masked_action_is_the_offenders_loss():
     rewards, infos = play_out(env)
     assert rewards.pop(offender) == [-1]
     assert list(rewards.values()) == [[1 / 3]] * 3
-    assert infos.pop(offender) == {"illegal_action": True, "place": 4}
-    assert list(infos.values()) == [{"illegal_action": False, "place": 1}] * 3
+    endings = {agent: (info["illegal_action"], info["place"]) for agent, info in infos.items()}
+    assert endings == dict.fromkeys(infos, (False, 1)) | {offender: (True, 4)}
 
 
 def test_a_masked_action_can_raise_and_change_nothing():
@@ -155,7 +155,7 @@ def test_a_masked_action_can_become_a_random_legal_one():
     for seed in range(30):
         env.reset(seed=seed, options={"position": start})
         env.step(3)
-        assert env.infos["player_0"] == {"illegal_action": True, "place": 0}
+        assert env.infos["player_0"]["illegal_action"] and not env.infos["player_0"]["place"]
         moved |= {n for n in range(4) if env.position.pieces["red"][n] != start.pieces["red"][n]}
     assert moved == {0, 1, 2}
 
@@ -240,6 +240,7 @@ def test_a_bad_option_is_named(options, message):
         ({"seed": 1, "options": {"rules": "standard"}}, "cannot change rules"),
         ({"options": {"opponents": "easy"}}, "call set_opponents"),
         ({"options": {"seed": 1}}, r"reset\(seed="),
+        ({"options": {"reset_mask": [False]}}, "many games"),
         ({"options": {"position": "start"}}, "must be a Position"),
         ({"options": {"position": Position.start(Rules())}}, "other rules"),
         ({"options": {"position": Position(TWO, {"red": [56] * 4, "yellow": [0] * 4})}}, "over"),

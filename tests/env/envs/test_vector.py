@@ -36,8 +36,9 @@ class InPython:
         {"rules": Rules(pieces=2), "opponents": {"random": 1, InPython(): 1}, "reward": "place"},
         {"rules": Rules(players=3, pieces=3), "observation": "board", "max_episode_steps": 9},
         {"rules": Rules(players=2, two_colours=True), "reward": "shaped", "illegal": "random"},
+        {"rules": Rules.preset("danish", pieces=2), "opponents": "normal"},
     ],
-    ids=["short", "python", "limit", "two-colours"],
+    ids=["short", "python", "limit", "two-colours", "danish"],
 )
 def test_it_gives_what_single_environments_give_for_many_episodes(mode, options):
     ours = make_vec(5, autoreset_mode=mode, workers=2, **options)

@@ -48,7 +48,7 @@ class PpoLearner:
                 gamma=settings.gamma,
                 workers=1,
             )
-            self._stepper = games._stepper
+            self._games = games
             self.network = self._new_network().to(self._device)
         self._optimiser = _OPTIMISERS[settings.optimiser](self.network.parameters(), eps=1e-5)
         self._collector = Collector(games, copy.deepcopy(self.network), settings)
@@ -62,7 +62,7 @@ class PpoLearner:
     def _new_network(self) -> MoveScorer | OwnNetwork:
         settings, encoder, name = (
             self._settings,
-            self._stepper.encoder,
+            self._games.encoder,
             self._settings.chosen_network,
         )
         with torch.random.fork_rng(devices=[]):  # The global generator is the caller's.
@@ -80,7 +80,7 @@ class PpoLearner:
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
         if self._rivals.wants_snapshot(self.steps):
             self._rivals.add_snapshot(self.export())
-        self._stepper.set_opponents(self._rivals.agents, self._rivals.weights(progress))
+        self._games.seat_others(self._rivals.agents, self._rivals.weights(progress))
         self._collector.network.load_state_dict(self.network.state_dict())
         if not self._is_dealt:  # By the step count, so that a resumed run plays new games.
             self._collector.deal(derive_key(self._key, self.steps))
@@ -158,14 +158,14 @@ class PpoLearner:
         if self._settings.chosen_network != "moves":
             details["network"] = self._settings.chosen_network
         tensors = self.network.model_tensors()
-        return Model("policy", self._config.rules, self._stepper.encoder.version, tensors, details)
+        return Model("policy", self._config.rules, self._games.encoder.version, tensors, details)
 
     def checkpoint(self) -> dict[str, np.ndarray]:
         network = to_arrays(self.network, self._optimiser)
         return network | self._rivals.checkpoint() | {"steps": np.array(self.steps)}
 
     def restore(self, checkpoint: Model) -> None:
-        checkpoint.require_features(self._stepper.encoder.version)
+        checkpoint.require_features(self._games.encoder.version)
         from_arrays(self.network, self._optimiser, checkpoint.tensors)
         self._rivals.restore(checkpoint.tensors)
         self.steps, self._is_dealt, self._unlearned = int(checkpoint.tensors["steps"]), False, None
