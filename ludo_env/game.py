@@ -1,11 +1,11 @@
 """A game in progress: a position with seeded dice and its record."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
 
-from ludo_env.compiled.dice import FIRST_PLAYER, below, derive_key, key_from_seed, roll_die
+from ludo_env.compiled.copying import CopiedWithNewDice
+from ludo_env.compiled.dice import FIRST_PLAYER, derive_key, key_from_seed, roll_die
+from ludo_env.core.arithmetic import below
 from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files import saved_game
@@ -15,8 +15,6 @@ from ludo_env.files.validation import convert, whole_number
 from ludo_env.position import Position
 from ludo_env.rules import Rules, RulesLike, checked_rules, stored_form, teams_of
 from ludo_env.turn import Turn
-
-_COPIES = 128  # The index, under a game's key, of the key from which its copies' keys derive.
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Forfeit:
     reason: str
 
 
-class Game:
+class Game(CopiedWithNewDice):
     """Call `roll` and then `play`, until `position.winner` is set.
 
     Without a `start`, the first player is drawn from the seed. `players` are names for the record.
@@ -48,7 +46,6 @@ class Game:
     """
 
     _forfeit: Forfeit | None = None
-    _copies_made = 0
 
     def __init__(
         self,
@@ -63,6 +60,8 @@ class Game:
             rules = checked_rules(rules)
             first = below(derive_key(self._key, FIRST_PLAYER), len(rules.colours))
             start = Position.start(rules, rules.colours[first])
+        elif not isinstance(start, Position):
+            raise LudoError(f"start must be a Position, not {brief(start)}")
         elif rules is not None and checked_rules(rules) != start.rules:
             raise LudoError("the start position has other rules than the game")
         if players is None:
@@ -195,20 +194,6 @@ class Game:
 
         save_animation(self, path, speed)
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._turns, twin._rolls_by_colour = list(self._turns), list(self._rolls_by_colour)
-        twin._key, twin._copies_made = key_of_copy(self._key, self._copies_made), 0
-        self._copies_made += 1
-        return twin
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self.__copy__()
-        memo[id(twin._turns)] = twin._turns  # Turns never change, so both games can share them.
-        vars(twin).update(copy.deepcopy(vars(twin), memo))
-        return twin
-
     def __repr__(self) -> str:
         winners = " and ".join(self._players[player] for player in self.position.winners)
         outcome = f"won by {winners}" if winners else "unfinished"
@@ -221,11 +206,6 @@ class Game:
         from ludo_env.render.animation import animation_html
 
         return animation_html(self)
-
-
-def key_of_copy(key: int, number: int) -> int:
-    """The key of an object's copy, from the object's own key and how many copies came before."""
-    return derive_key(derive_key(key, _COPIES), number)
 
 
 def places_after_forfeit(position: Position) -> tuple[int, ...]:

@@ -12,11 +12,16 @@ from ludo_env.files.storage import PathLike, WriteError, as_path, check_writable
 from ludo_env.files.validation import canonical, check_version, convert, named_fields, plain
 
 FORMAT = "ludo-game"
-FORMAT_VERSION = 2  # It added `forfeit`. A game without one is written as version 1.
+FORMAT_VERSION = 2
 MAX_TURNS = 50_000
 MAX_NAME_LENGTH = 1000
 
 _FIELDS = ("format", "version", "rules", "players", "start", "turns")
+_RULES_OF_VERSION_1 = {
+    *("players", "pieces", "entry_rolls", "three_sixes", "capture_bonus", "home_bonus"),
+    *("unused_six_bonus", "blocks", "safe_square_blocks", "exact_finish", "forced_capture"),
+    *("two_colours", "teams"),
+}
 _UNSHOWN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -60,11 +65,17 @@ def check_destination(path: PathLike) -> None:
         raise WriteError(f"cannot write {path}: it would replace a file that is not a saved game")
 
 
+def _lowest_version(saved: SavedGame) -> int:
+    """So that an older release opens the games that it can play, and says to upgrade otherwise."""
+    has_later_rules = saved.rules.keys() - _RULES_OF_VERSION_1 or saved.rules["blocks"] == "repel"
+    return 2 if saved.forfeit or has_later_rules else 1
+
+
 def to_json(saved: SavedGame) -> str:
     """One line per field and per turn, so that people can read and compare games."""
     header = {
         "format": FORMAT,
-        "version": FORMAT_VERSION if saved.forfeit else 1,
+        "version": _lowest_version(saved),
         "rules": saved.rules,
         "players": saved.players,
         "start": saved.start,

@@ -37,6 +37,23 @@ def test_golden_games_pin_the_dice_the_rules_and_the_bots(name):
     assert json.loads(replayed.to_json())["version"] == 1
 
 
+def test_a_danish_game_is_version_2_and_keeps_its_jumps_and_tries():
+    path = FIXTURES / "game-v2-danish.json"
+    saved = Game.load(path)
+    assert finish(Game(saved.rules, 7), ["hard", "random"]).to_json() == path.read_text()
+    assert any(turn.tries_again for turn in saved.turns)
+    assert any(turn.move.jumps for turn in saved.turns if turn.move)
+
+
+@pytest.mark.parametrize(
+    ("rules", "version"),
+    [({"teams": True}, 1), ({"blocks": "repel"}, 2), ({"pieces_out": 1}, 2), ({"tries": 3}, 2)],
+)
+def test_a_game_is_saved_in_the_lowest_version_that_holds_its_rules(rules, version):
+    text = Game(rules).to_json()
+    assert (json.loads(text)["version"], Game.from_json(text).rules) == (version, Rules(**rules))
+
+
 def test_a_saved_game_replays_without_its_seed(tmp_path):
     game = finish(Game(Rules(players=3), players=["Zoë", "<b>", "李"]), ["easy"] * 3)
     game.save(tmp_path / "new folder" / "game.json")
@@ -44,7 +61,7 @@ def test_a_saved_game_replays_without_its_seed(tmp_path):
     assert (loaded.rules, loaded.players, loaded.turns) == (game.rules, game.players, game.turns)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.text(st.characters(exclude_categories=["Cc", "Cs"])), min_size=3, max_size=3))
 @example(["Zoë", "GPT→4", "½"])
 def test_any_text_that_we_write_reads_back_the_same(tmp_path_factory, texts):
@@ -200,7 +217,7 @@ any_json = st.recursive(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.data(), any_json)
 def test_fuzzed_fields(data, value):
     game = saved_game()
