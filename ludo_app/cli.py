@@ -15,6 +15,7 @@ from ludo_app.commands.bench import bench
 from ludo_app.commands.compare import compare
 from ludo_app.commands.league import league
 from ludo_app.commands.play import play
+from ludo_app.commands.rules import rules
 from ludo_app.commands.score import score
 from ludo_app.commands.soak import soak
 from ludo_app.commands.solve import solve
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 for command in (train, bench, compare, watch, play, league, analyse, solve, score, sweep, soak):
     app.command()(command)
+app.command()(rules)
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """The flags that several commands share."""
 
+import os
+import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -28,13 +29,45 @@ def count_option(help: str) -> Any:
     return typer.Option(parser=count, metavar="N", help=help)
 
 
+def rules_with_changes(text: str) -> str | dict[str, Any]:
+    """A preset or a file, as it is. With changes, as in `danish,tries=1`, the dict of them all."""
+    if "=" not in text:
+        return text
+    from ludo_env.errors import LudoError
+    from ludo_env.files.storage import as_path
+    from ludo_env.files.validation import canonical, named_fields
+    from ludo_env.rules import OPTIONS, PRESETS, checked_rules
+
+    try:
+        if os.path.isfile(as_path(text)):  # noqa: PTH113 - pathlib's raises at a long name.
+            return text
+        base, *words = re.split(r"(?:^|[,\s]+)([\w-]+)\s*=\s*(?![^,]*[/\\])", text)
+        changes: dict[str, Any] = {}
+        for typed, value in zip(words[::2], words[1::2], strict=True):
+            values = re.findall(r"[^\s,()[\]]+", value)
+            change = named_fields({typed: values[0] if len(values) == 1 else values}, OPTIONS)
+            if change.keys() & changes.keys():
+                raise LudoError(f"{typed} is given twice")
+            changes |= change
+        if not base or canonical(base) in PRESETS:
+            changes = {"preset": base or "classic"} | changes
+        else:
+            changes = checked_rules(base).to_dict() | changes
+        checked_rules(changes)
+    except LudoError as error:
+        raise typer.BadParameter(str(error)) from None
+    return changes
+
+
 Players = Annotated[int | None, typer.Option(min=2, max=4, metavar="N", help="Number of players.")]
 RulesChoice = Annotated[
-    str | None,
+    Any,  # A preset's name, a file's path or a dict: typer takes no union.
     typer.Option(
         "--rules",
-        metavar="PRESET|FILE",
-        help="classic, standard or a TOML file. Default: a trained agent's own, or classic.",
+        parser=rules_with_changes,
+        metavar="RULES",
+        help="classic, standard, danish or a TOML file, with any changes: danish,tries=1. "
+        "`ludo rules` lists them. Default: a trained agent's own, or classic.",
     ),
 ]
 Seed = Annotated[int | None, typer.Option(min=0, metavar="S", help="Makes the run repeatable.")]
@@ -60,15 +93,9 @@ TrustCode = Annotated[
 
 def chosen_rules(choice: str | None) -> "Rules | None":
     """The preset or the file that `--rules` names."""
-    from ludo_env import Rules
-    from ludo_env.files.validation import canonical
-    from ludo_env.rules import PRESETS
+    from ludo_env.rules import checked_rules
 
-    if choice is None:
-        return None
-    if canonical(choice) in PRESETS or (choice.isalpha() and not Path(choice).is_file()):
-        return Rules.preset(choice)
-    return Rules.load(choice)
+    return None if choice is None else checked_rules(choice)
 
 
 def resolve_rules(
@@ -77,4 +104,4 @@ def resolve_rules(
     """The rules that `--rules` and `--players` ask for, or else the first agent's own."""
     from ludo_agents.arena.setup import rules_for
 
-    return rules_for(chosen_rules(choice), players, agents)
+    return rules_for(choice, players, agents)

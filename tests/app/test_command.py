@@ -1,11 +1,15 @@
 """What every command shares."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 
 import pytest
+
+from ludo_env import Rules
+from ludo_env.rules import OPTIONS, PRESETS
 
 
 @pytest.mark.parametrize(
@@ -38,3 +42,40 @@ def test_the_first_compile_is_announced_and_can_be_interrupted(tmp_path):
             assert process.wait(timeout=120) == 130
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("danish,tries=1,entry_rolls=1,6", Rules.preset("danish", tries=1, entry_rolls=(1, 6))),
+        ("Star-Jumps = yes, entry_rolls=[6] players=2", Rules(star_jumps=True, players=2)),
+        ("lr=0.1/house.toml", Rules(pieces=2)),
+        ("lr=0.1/house.toml,blocks=repel", Rules(pieces=2, blocks="repel")),
+    ],
+)
+def test_rules_take_changes_on_the_command_line(command, tmp_path, typed, meant):
+    (tmp_path / "lr=0.1").mkdir()
+    (tmp_path / "lr=0.1" / "house.toml").write_text("pieces = 2")
+    result = command("bench", "hard", "--rules", typed, "--games", 4, "--json")
+    assert Rules.from_dict(json.loads(result.out)["rules"]) == meant
+    assert meant.describe() in command("rules", typed).out
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("danish,tires=1", "Did you mean 'tries'"),
+        ("dansh,tries=1", "Did you mean 'danish'"),
+        ("tries=2", "tries: should be 1 or 3"),
+        ("tries=", "tries: should be 1 or 3"),
+        ("tries=1,Tries=3", "given twice"),
+        ("danish,exact_finish=off", "bounce needs exact_finish"),
+    ],
+)
+def test_a_wrong_change_is_named(command, typed, cause):
+    assert cause in command("bench", "hard", "--rules", typed, status=2).err
+
+
+def test_every_option_is_listed_and_every_preset_is_in_the_help(command):
+    assert set(OPTIONS) <= set(command("rules").out.split())
+    assert all(preset in command("bench", "--help").out for preset in PRESETS)
