@@ -56,6 +56,7 @@ nav:
       - Tune PPO: ppo.md
       - Compare settings: sweeps.md
       - Use other libraries: examples.md
+      - Come from LUDOpy: ludopy.md
       - Run a class tournament: tournament.md
       - Watch games: watching.md
       - Play in the browser: browser.md

@@ -10,6 +10,7 @@ from ludo_agents.arena.seating import play
 from ludo_agents.leagues.league import league
 from ludo_agents.leagues.standings import HeadToHead, Standings
 from ludo_agents.loading.adapters import from_policy, from_value
+from ludo_agents.loading.from_ludopy import from_ludopy
 from ludo_agents.loading.registry import LoadedAgent, load
 from ludo_agents.solver.solving import Solved, solve
 from ludo_env import __version__
@@ -33,6 +34,7 @@ __all__ = [
     "analyse",
     "compare",
     "evaluate",
+    "from_ludopy",
     "from_policy",
     "from_value",
     "league",
