@@ -7,7 +7,15 @@ from importlib.metadata import version
 
 from ludo_env.compiled.threads import available_cores
 
-SECTIONS = ("stepping", "library", "on_ludopy", "against_release", "champion", "processes")
+SECTIONS = (
+    "stepping",
+    "library",
+    "on_ludopy",
+    "against_release",
+    "champion",
+    "diagnosing",
+    "processes",
+)
 PACKAGES = ("numba", "numpy", "pettingzoo", "open_spiel", "ludopy", "torch")
 
 

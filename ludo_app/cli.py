@@ -13,6 +13,7 @@ import typer
 from ludo_app.commands.analyse import analyse
 from ludo_app.commands.bench import bench
 from ludo_app.commands.compare import compare
+from ludo_app.commands.diagnose import diagnose
 from ludo_app.commands.league import league
 from ludo_app.commands.play import play
 from ludo_app.commands.rules import rules
@@ -37,7 +38,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train, bench, compare, watch, play, league, analyse, solve, score, sweep, soak):
+for command in (
+    train,
+    bench,
+    diagnose,
+    compare,
+    watch,
+    play,
+    league,
+    analyse,
+    solve,
+    score,
+    sweep,
+    soak,
+):
     app.command()(command)
 app.command()(rules)
 

@@ -1,7 +1,11 @@
 """Everything that chooses a Ludo move or measures one."""
 
-from ludo_agents.analysis.games import Decision, PlayerTotals
-from ludo_agents.analysis.review import GameAnalysis, analyse
+from ludo_agents.analysis.decisions import Decision
+from ludo_agents.analysis.diagnosis import Diagnosis, MistakeKind, diagnose
+from ludo_agents.analysis.games import GameAnalysis, PlayerTotals, analyse
+from ludo_agents.analysis.perfect_play import Score, Scores, score
+from ludo_agents.analysis.positions import MoveAnalysis, PositionAnalysis, analyse_position
+from ludo_agents.analysis.rollouts import MoveRollout, Rollouts, rollouts
 from ludo_agents.arena.comparison import Comparison, compare
 from ludo_agents.arena.evaluation import Evaluation, evaluate
 from ludo_agents.arena.population import win_rates
@@ -22,17 +26,27 @@ __all__ = [
     "AgentError",
     "Comparison",
     "Decision",
+    "Diagnosis",
     "Evaluation",
     "GameAnalysis",
     "HeadToHead",
     "LoadedAgent",
     "LuckAdjusted",
+    "MistakeKind",
+    "MoveAnalysis",
+    "MoveRollout",
     "PlayerTotals",
+    "PositionAnalysis",
+    "Rollouts",
+    "Score",
+    "Scores",
     "Solved",
     "Standings",
     "__version__",
     "analyse",
+    "analyse_position",
     "compare",
+    "diagnose",
     "evaluate",
     "from_ludopy",
     "from_policy",
@@ -40,6 +54,8 @@ __all__ = [
     "league",
     "load",
     "play",
+    "rollouts",
+    "score",
     "solve",
     "win_rates",
 ]

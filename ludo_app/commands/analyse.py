@@ -1,13 +1,11 @@
 """`ludo analyse`: a saved game, or one position and a die."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ludo_app.commands import options
-from ludo_app.commands.solver_options import sized_rules
 from ludo_app.console import notice, print_result, results_only
 
 if TYPE_CHECKING:
@@ -34,20 +32,14 @@ def analyse(
     die: Annotated[
         int | None, typer.Option(min=1, max=6, metavar="N", help="The roll in --position.")
     ] = None,
-    rules: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PRESET|FILE",
-            help="The rules of --position: classic (the default), standard or a TOML file.",
-        ),
-    ] = None,
+    rules: options.RulesChoice = None,
     players: options.Players = None,
     agent: Annotated[
         str,
         typer.Option(
             "--agent",
             metavar="AGENT",
-            help="The judge: a value network, or for one decision any agent.",
+            help="The judge, or a trained policy to explain. For one decision, any agent.",
         ),
     ] = "champion",
     rollouts: Annotated[
@@ -64,9 +56,8 @@ def analyse(
     json: options.Json = False,
 ) -> None:
     """Find the best moves, the errors and the luck in a game or a position."""
-    from ludo_app.reports.position import RolloutRequest, report_position
-    from ludo_env import Game
-    from ludo_env.errors import LudoError
+    import ludo_agents
+    from ludo_env import Game, LudoError
 
     if (game is None) == (position is None):
         raise LudoError("give either a saved game, or --position and --die")
@@ -74,26 +65,40 @@ def analyse(
         _refuse("--position, as a saved game has its own", die=die, rules=rules, players=players)
     else:
         _refuse("a saved game", roll=roll)
-    if rollouts is None:
-        _refuse("--rollouts", rollout_agent=rollout_agent)
-
     trust = {"allow_pickle": allow_pickle, "trust_code": trust_code}
     if game is not None and roll is None:
-        _refuse("one decision: pick it with --roll", rollouts=rollouts)
-        return _report_game(Game.load(game), agent, trust, plot, json)
+        meant_for = "one decision: pick it with --roll"
+        _refuse(meant_for, rollouts=rollouts, rollout_agent=rollout_agent)
+        return _report_game(game, agent, trust, plot, json)
+
     _refuse("a whole game", plot=plot)
+    before: Position | str
     if game is not None and roll is not None:
         before, die, played = _roll_of(Game.load(game), roll)
     elif position is not None and die is not None:
-        before, played = _parse_position(position, rules, players), None
+        before, played = position, None
     else:
         raise LudoError("--position needs the roll as well: give --die, from 1 to 6")
-    request = RolloutRequest(rollouts, rollout_agent, seed, workers)
-    report_position(before, die, played, agent, trust, request, json)
+    with results_only():
+        analysis = ludo_agents.analyse_position(
+            before,
+            die,
+            agent,
+            played=played,
+            rules=rules,
+            players=players,
+            rollouts=rollouts,
+            rollout_agent=rollout_agent,
+            seed=seed,
+            workers=workers,
+            progress=True,
+            **trust,
+        )
+    print_result(analysis, json)
 
 
 def _report_game(
-    game: "Game", agent: str, trust: dict[str, bool], plot: Path | None, json: bool
+    game: Path, agent: str, trust: dict[str, bool], plot: Path | None, json: bool
 ) -> None:
     import ludo_agents
     from ludo_agents.display.showing import check_plot
@@ -121,25 +126,9 @@ def _refuse(meant_for: str, **flags: object) -> None:
 def _roll_of(game: "Game", number: int) -> tuple["Position", int, int | None]:
     from ludo_env.errors import LudoError
 
+    if number == len(game.turns) + 1 and game.forfeit and game.forfeit.die:
+        return game.position, game.forfeit.die, None
     if number > len(game.turns):
         raise LudoError(f"there is no roll {number:,}: the game has {len(game.turns):,}")
     turn = game.turns[number - 1]
     return turn.before, turn.die, turn.piece
-
-
-def _parse_position(text: str, rules: str | None, players: int | None) -> "Position":
-    """Without a rules file, the position itself tells how many players and pieces there are."""
-    from ludo_env import Position, Rules
-    from ludo_env.core.board import COLOURS
-    from ludo_env.errors import LudoError
-    from ludo_env.position import MAX_TEXT_LENGTH
-
-    pattern = rf"\b(?:{'|'.join(COLOURS)})\s*:([^a-z]*)"
-    colours = re.findall(pattern, text[:MAX_TEXT_LENGTH], re.IGNORECASE)
-    counts = (len(colours), colours[0].count(",") + 1 if colours else 4)
-    seats, pieces = (min(max(count, 2), 4) for count in counts)
-    default = Rules.preset("classic", players=seats, pieces=pieces)
-    position = Position.parse(text, sized_rules(rules, players, None, default))
-    if position.winner is not None:
-        raise LudoError(f"the game is over in '{position}'")
-    return position

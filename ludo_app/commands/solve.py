@@ -13,10 +13,7 @@ Pieces = Annotated[
 
 
 def solve(
-    rules: Annotated[
-        str | None,
-        typer.Option(metavar="PRESET|FILE", help="A preset or a TOML file. Default: classic."),
-    ] = None,
+    rules: options.RulesChoice = None,
     players: options.Players = None,
     pieces: Pieces = None,
     workers: options.Workers = None,

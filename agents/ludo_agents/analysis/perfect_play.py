@@ -1,98 +1,178 @@
-"""Any agent's moves, held against the exact solution of the two-piece game."""
+"""`score`: any agent's moves, held against the exact solution of the two-piece game."""
 
-import functools
-import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
-import numpy as np
-
-from ludo_agents.arena.deals import deal_games, match_key
-from ludo_agents.arena.entrants import Entrant, entrant_of
-from ludo_agents.arena.intervals import DealSums, Interval, win_interval
-from ludo_agents.arena.match import MAX_GAMES
-from ludo_agents.arena.samples import mean_score_interval, with_games
-from ludo_agents.parallel.jobs import running
-from ludo_agents.solver.cache import solution_for
-from ludo_agents.solver.perfect import Exact, perfect
-from ludo_env.agent import Agent
-from ludo_env.compiled.batch_kernels import list_moves
-from ludo_env.compiled.dice import NOISE, derive_key
+from ludo_agents.analysis.judges import judge_of
+from ludo_agents.analysis.losses import judge_games
+from ludo_agents.arena.entrants import AgentLike, entrant_of
+from ludo_agents.arena.intervals import Interval, win_interval
+from ludo_agents.arena.match import MAX_GAMES, Match
+from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, rules_for, set_up
+from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar, rules_line
+from ludo_agents.solver.perfect import perfect
+from ludo_agents.solver.solution import TWO_PIECES, endgame_of
+from ludo_agents.solver.solving import solvable_rules
+from ludo_env.errors import LudoError
 from ludo_env.files.validation import whole_number
-from ludo_env.playing.driver import play_on
-from ludo_env.rules import Rules, pack
-
-# Losses are counted in millionths, and a move that loses less than one is optimal: that is above
-# the table's own error, and whole numbers add up the same in any order.
-_UNITS = 10**6
+from ludo_env.rules import Rules, RulesLike
 
 # Every third game of a match: no two share dice, and each four in a row hold every pair of seat
 # and first mover.
 _STRIDE = 3
 
 
-@dataclass(frozen=True)
-class Score:
-    """How an agent played against `perfect`. A decision is a roll whose moves differ in result."""
+@dataclass(frozen=True, repr=False)
+class Score(Shown):
+    """How an agent played against `perfect`.
 
+    Attributes:
+        decisions: Its rolls whose legal moves differed in result.
+        optimal: The share of those that lost nothing, or None if there were none.
+        given_away: The win chance that it loses in a game. Its true win rate is 50% less this.
+        ci95: The 95% interval of `given_away`.
+    """
+
+    agent: str
+    rules: Rules
+    seed: int
     games: int
     decisions: int
-    optimal: float | None  # The share of decisions. None if there were none.
+    optimal: float | None
     optimal_ci95: Interval | None
-    given_away: float  # Win probability per game: its true win rate is 50% less this.
-    given_away_ci95: Interval
+    given_away: float
+    ci95: Interval
+
+    def to_dict(self) -> dict[str, Any]:
+        """As one of the `agents` that `ludo score --json` prints, with its `rules` and `seed`."""
+        return {"rules": self.rules.to_dict(), "seed": self.seed} | self._figures()
+
+    def _figures(self) -> dict[str, Any]:
+        return {
+            "agent": self.agent,
+            "games": self.games,
+            "decisions": self.decisions,
+            "optimal": self.optimal,
+            "optimal_ci95": self.optimal_ci95 and list(self.optimal_ci95),
+            "given_away": self.given_away,
+            "given_away_ci95": list(self.ci95),
+        }
+
+    def _title(self) -> str:
+        return f"Against perfect: {self.games:,} games, seed {self.seed}\n{rules_line(self.rules)}"
+
+    def _tables(self) -> list[TextTable]:
+        return [_table([self])]
+
+    def _notes(self) -> list[str]:
+        return ["Given away: the win chance that an agent's moves lose in a game."]
 
 
-def score_agent(
-    agent: Agent | Entrant,
-    rules: Rules,
-    games: int,
-    seed: int,
-    workers: int | None = 1,
-    report: Callable[[float], None] | None = None,
-) -> Score:
-    """Play `games` games against `perfect`. The result is the same on any number of `workers`."""
-    games = whole_number("games", games, 2, MAX_GAMES)
-    entrant = entrant_of(agent, apart=workers != 1)
-    solution_for(rules)  # Solve here, once, and not in every worker.
-    work = functools.partial(_judge_games, entrant, rules, match_key(seed, "bench"))
-    numbers = range(0, _STRIDE * games, _STRIDE)
-    chunks = (numbers[first : first + entrant.chunk] for first in range(0, games, entrant.chunk))
-    optimal = lost = DealSums()
-    with running(work, chunks, workers, place=entrant.place) as results:
-        for _, (decisions, optimal_moves, losses) in results:
-            optimal, lost = with_games(optimal, optimal_moves, decisions), with_games(lost, losses)
-            if report:
-                report(lost.games / games)
-    low, high = mean_score_interval(lost, 0.0, math.inf)
-    return Score(
-        games=games,
-        decisions=optimal.games,
-        optimal=optimal.mean if optimal.games else None,
-        optimal_ci95=win_interval(optimal) if optimal.games else None,
-        given_away=lost.mean / _UNITS,
-        given_away_ci95=(low / _UNITS, high / _UNITS),
+@dataclass(frozen=True, repr=False)
+class Scores(Shown):
+    """The `Score` of each of several agents, on the same deals."""
+
+    agents: Sequence[Score]
+
+    def __getitem__(self, index: int) -> Score:
+        return self.agents[index]
+
+    def __len__(self) -> int:
+        return len(self.agents)
+
+    @property
+    def ci95(self) -> list[Interval]:
+        """Each agent's."""
+        return [each.ci95 for each in self.agents]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `ludo score --json` prints."""
+        rows = [each._figures() for each in self.agents]
+        return {"rules": self[0].rules.to_dict(), "seed": self[0].seed, "agents": rows}
+
+    def _title(self) -> str:
+        return self[0]._title()
+
+    def _tables(self) -> list[TextTable]:
+        return [_table(self.agents)]
+
+    def _notes(self) -> list[str]:
+        return self[0]._notes()
+
+
+def _table(scores: Sequence[Score]) -> TextTable:
+    rows = [
+        (
+            each.agent,
+            f"{each.decisions:,}",
+            "n/a" if each.optimal is None else f"{each.optimal:.2%}",
+            percent_range(each.optimal_ci95),
+            f"{each.given_away:.2%}",
+            percent_range(each.ci95),
+        )
+        for each in scores
+    ]
+    return TextTable(
+        ("Agent", "Decisions", "Optimal", "95% interval", "Given away", "95% interval"), rows
     )
 
 
-def _judge_games(entrant: Entrant, rules: Rules, key: int, games: range) -> np.ndarray:
-    """Three rows, with each game's decisions, optimal moves and units of chance lost."""
-    live, seats = deal_games(rules, key, games)
-    totals = np.zeros((3, len(games)))
+@overload
+def score(agent: AgentLike, *setting: Any, **options: Any) -> Score: ...
+@overload
+def score(agent: list[AgentLike], *setting: Any, **options: Any) -> Scores: ...
+def score(
+    agent: AgentLike | list[AgentLike],
+    rules: RulesLike = None,
+    games: int = DEFAULT_GAMES,
+    seed: int | None = None,
+    *,
+    players: int | None = None,
+    pieces: int | None = None,
+    workers: int | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
+    progress: bool = False,
+) -> Score | Scores:
+    """Play an agent against `perfect` and look up each of its decisions, as `ludo score` does.
 
-    def judge_roll(before: Any, after: Any) -> None:
-        rolled = np.flatnonzero(after["rolls"] != before["rolls"])
-        moves, results = list_moves(pack(rules), before["state"][rolled], before["die"][rolled])
-        game = rolled[moves["roll"]]
-        choice = (np.bincount(game)[game] > 1) & (moves["player"] == seats[game])
-        # A decision between two pieces is two moves in a row: the one played and the other.
-        game, twins = game[choice], moves["twins"][choice]
-        chances = Exact().chances(rules, results[choice])[np.arange(len(game)), seats[game]]
-        played = twins >> after["last_piece"][game] & 1 == 1
-        loss = _UNITS * np.maximum(chances[~played] - chances[played], 0.0)
-        totals[:, game[played]] += [np.ones_like(loss), loss < 1, loss]
+    The arguments that are not listed here are those of `evaluate`.
 
-    with entrant.playing(derive_key(derive_key(key, NOISE), games.start)) as agent:
-        play_on(rules, live, [agent, perfect()], observer=judge_roll)
-    return totals.round()
+    Args:
+        agent: One agent, which gives a `Score`, or a list of them, which gives `Scores`.
+        rules: As for `solve`. By default the house rules that the agent was trained for.
+        players: As for `solve`.
+        pieces: As for `solve`.
+    """
+    games = whole_number("games", games, 2, MAX_GAMES // _STRIDE)
+    given = agent if isinstance(agent, list | tuple) else [agent]
+    if not given:
+        raise LudoError("there is no agent to score")
+    apart = plays_apart(workers, None)
+    entrants = [
+        entrant_of(each, apart=apart, allow_pickle=allow_pickle, trust_code=trust_code)
+        for each in given
+    ]
+    default = endgame_of(rules_for(None, None, entrants)) if rules is None else TWO_PIECES
+    rules = solvable_rules(rules, players, pieces, default)
+    matches = set_up(entrants, "perfect", rules, seed, workers=workers)
+    scores = [_score(match, games, progress) for match in matches]
+    return Scores(scores) if given is agent else scores[0]
+
+
+def _score(match: Match, games: int, progress: bool) -> Score:
+    name, judge = match.entrants[0].name, judge_of(perfect(), match.rules)
+    with progress_bar(f"Scoring {name}", progress) as report:
+        _, found = judge_games(match, judge, range(0, _STRIDE * games, _STRIDE), 0, report)
+    return Score(
+        agent=name,
+        rules=match.rules,
+        seed=match.seed,
+        games=games,
+        decisions=found.decisions,
+        optimal=found.optimal.mean if found.decisions else None,
+        optimal_ci95=win_interval(found.optimal) if found.decisions else None,
+        given_away=found.total.mean,
+        ci95=found.total.ci95,
+    )

@@ -1,10 +1,11 @@
 """The win chances through a game as a picture."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ludo_agents.analysis.games import Analysis
+from ludo_agents.analysis.decisions import Decision
 from ludo_agents.display.showing import new_figure, shortened
 from ludo_env.errors import require
 from ludo_env.game import Game
@@ -12,18 +13,20 @@ from ludo_env.render.artwork import PAINTS
 from ludo_env.render.commentary import colours_of
 from ludo_env.rules import teams_of
 
-_BLUNDER_MARK = {"linestyle": "", "marker": "v", "markersize": 8, "color": "black", "zorder": 3}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BLUNDER_MARK: dict[str, Any] = {"ls": "", "marker": "v", "ms": 8, "color": "black", "zorder": 3}
 _LONGEST_NAME = 24
 
 
-def plot_chances(game: Game, analysis: Analysis, exact_from: int | None) -> Any:
+def plot_chances(
+    game: Game, chances: np.ndarray, decisions: Sequence[Decision], exact_from: int | None
+) -> "Figure":
     """One line per side, with blunders marked. Rolls after `exact_from` are shaded as exact."""
-    figure, ticker = (
-        new_figure(figsize=(9, 4.2), layout="constrained"),
-        require("matplotlib.ticker", "plot"),
-    )
-    axes, chances = figure.subplots(), np.array(analysis.chances)
-    rolls = max(len(game.turns), 1)
+    figure: Figure = new_figure(figsize=(9, 4.2), layout="constrained")
+    axes, ticker = figure.subplots(), require("matplotlib.ticker", "plot")
+    rolls = max(len(chances) - 1, 1)
     axes.axhline(game.rules.par, color="0.75", linewidth=0.8)
     teams = teams_of(game.rules)
     for player in sorted(set(teams)):
@@ -38,10 +41,13 @@ def plot_chances(game: Game, analysis: Analysis, exact_from: int | None) -> Any:
             linewidth=1.8,
             label=f"{' and '.join(colours).capitalize()}: {name}",
         )
-        after = [d.turn + 1 for d in analysis.decisions if d.blunder and d.player in side]
+        after = [d.turn + 1 for d in decisions if d.blunder and d.player in side]
         axes.plot(after, chances[after, player], markerfacecolor=paint, **_BLUNDER_MARK)
-    if any(totals.blunders for totals in analysis.players):
+    if any(decision.blunder for decision in decisions):
         axes.plot([], [], markerfacecolor="white", label="Blunder", **_BLUNDER_MARK)
+    if forfeit := game.forfeit:
+        end = len(chances) - 1, chances[-1, forfeit.player]
+        axes.plot(*end, "X", color="black", markersize=10, clip_on=False, label="Forfeit")
     if exact_from is not None:
         axes.axvspan(exact_from, rolls, color="0.95", zorder=0, label="Exact")
     axes.set(xlim=(0, rolls), ylim=(-0.01, 1.01), xlabel="Rolls played", ylabel="Chance to win")

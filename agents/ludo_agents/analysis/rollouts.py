@@ -1,103 +1,169 @@
-"""Judging positions by playing them out many times."""
+"""`rollouts`: the moves of one roll, judged by playing each out many times."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ludo_agents.arena.entrants import Entrant, entrant_of
+from ludo_agents.analysis.decisions import in_words
+from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.samples import mean_score_interval, with_games
-from ludo_agents.parallel.jobs import check_stop, running
-from ludo_env.agent import Agent, require_move
-from ludo_env.compiled.batch_kernels import list_moves
+from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, seed_or_fresh
+from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar, rules_line
+from ludo_agents.parallel.jobs import running
+from ludo_env.agent import require_move
+from ludo_env.batch import PositionBatch, states_of
 from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
 from ludo_env.compiled.loop import LIVE_GAME, deal_all
+from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import whole_number
 from ludo_env.playing.driver import play_on
-from ludo_env.position import Position, to_states
-from ludo_env.rules import Rules, pack, teams_of
+from ludo_env.position import Position
+from ludo_env.render.commentary import headline
+from ludo_env.rules import teams_of
 
-MAX_GAMES = 10**9
+_MAX_GAMES = 10**9
 
 
 @dataclass(frozen=True)
 class MoveRollout:
-    """How the mover fared after one move."""
+    """How the mover fared after one move.
+
+    Attributes:
+        chance: The share of the games that it won.
+        behind: How far that is below the move that won most often.
+        behind_ci95: The interval of that gap, from the pairs of games with the same dice.
+    """
 
     chance: float
     ci95: Interval
-    behind: float  # The move that won most often.
-    behind_ci95: Interval  # From the differences between games with the same dice.
+    behind: float
+    behind_ci95: Interval
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"ci95": list(self.ci95), "behind_ci95": list(self.behind_ci95)}
 
 
-class Rollouts:
-    """The evaluator that lets `agent` play every seat, `games` times from each position.
+@dataclass(frozen=True, repr=False)
+class Rollouts(Shown):
+    """What `rollouts` found. `moves` has each legal piece, and `games` counts for each."""
 
-    Game number n has the same dice from every position, so much of the luck cancels when moves
-    are compared, and a position's result does not depend on which others are asked with it.
+    position: Position
+    die: int
+    agent: str
+    games: int
+    seed: int
+    moves: Mapping[int, MoveRollout]
+
+    @property
+    def best(self) -> int:
+        """The piece whose move won most often."""
+        return min(self.moves, key=lambda piece: self.moves[piece].behind)
+
+    @property
+    def ci95(self) -> Interval:
+        """The 95% interval of the mover's chance after that move."""
+        return self.moves[self.best].ci95
+
+    def to_dict(self) -> dict[str, Any]:
+        moves = [{"piece": piece} | found.to_dict() for piece, found in self.moves.items()]
+        rules = self.position.rules.to_dict()
+        return vars(self) | {"rules": rules, "position": str(self.position), "moves": moves}
+
+    def _title(self) -> str:
+        return roll_title(self.position, self.die)
+
+    def _tables(self) -> list[TextTable]:
+        rows = []
+        for move in self.position.moves(self.die):
+            found = self.moves[move.piece]
+            gap = f"{found.behind:.2%}", percent_range(found.behind_ci95)
+            won = f"{found.chance:.2%}", percent_range(found.ci95)
+            rows.append(
+                (in_words(move), *won, *(("", "") if found == self.moves[self.best] else gap))
+            )
+        return [TextTable(("Move", "Won", "95% interval", "Behind", "95% interval"), rows)]
+
+    def _notes(self) -> list[str]:
+        return [f"Rollouts by {self.agent}: {self.games:,} games a move, seed {self.seed}."]
+
+
+def roll_title(position: Position, die: int) -> str:
+    return f"{headline(position, die)} in '{position}'\n{rules_line(position.rules)}"
+
+
+def rollouts(
+    position: Position,
+    die: int,
+    agent: AgentLike | Entrant = "champion:0",
+    games: int = DEFAULT_GAMES,
+    seed: int | None = None,
+    *,
+    workers: int | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
+    progress: bool = False,
+) -> Rollouts:
+    """Play the game out after each legal move, as `ludo analyse --rollouts` does.
+
+    `agent` plays every seat, `games` times for each move. Every move gets the same dice, so much
+    of the luck cancels when they are compared. The other arguments are those of `evaluate`.
+
+    Example:
+        >>> position = Position({"players": 2, "pieces": 2}, {"red": (30, 2), "yellow": (7, 56)})
+        >>> rollouts(position, 3, "hard", games=500, seed=0).best  # It captures.
+        0
     """
+    if not isinstance(position, Position):
+        raise LudoError(f"expected a Position, not {brief(position)}")
+    require_move(position, die)
+    games, seed = whole_number("the number of rollouts", games, 1, _MAX_GAMES), seed_or_fresh(seed)
+    apart = plays_apart(workers, None)
+    entrant = entrant_of(agent, apart=apart, allow_pickle=allow_pickle, trust_code=trust_code)
+    after, _, pieces = PositionBatch.of([position]).afterstates(die)
 
-    def __init__(
-        self, agent: Agent | Entrant, games: int, seed: int, workers: int | None = 1
-    ) -> None:
-        self.games = whole_number("the number of rollouts", games, 1, MAX_GAMES)
-        self._entrant = entrant_of(agent, apart=workers != 1)
-        self._key = key_from_seed(seed)
-        self._workers = workers
-
-    def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
-        wins = np.zeros((len(states), rules.players), dtype=np.int64)
-        for winners in self._winners(rules, states) if len(states) else ():
-            wins += (winners[:, :, None] == np.array(teams_of(rules))).sum(axis=1)
-        return (wins / self.games).astype(np.float32)
-
-    def compare_moves(
-        self, position: Position, die: int, report: Callable[[float], None] | None = None
-    ) -> dict[int, MoveRollout]:
-        """Roll out each legal piece. `report` gets the fraction done."""
-        require_move(position, die)
-        moves, after = list_moves(pack(position.rules), to_states([position]), np.array([die]))
-        wins = [DealSums()] * len(moves)
-        # One imaginary game each way stops a few games that all agree from claiming certainty.
-        leads = {
-            (one, other): with_games(DealSums(), np.array([1, -1] if one != other else [0, 0]))
-            for one, other in np.ndindex(len(moves), len(moves))
-        }
-        for winners in self._winners(position.rules, after):
+    wins = [DealSums()] * len(after)
+    # One imaginary game each way stops a few games that all agree from claiming certainty.
+    leads = {
+        (one, other): with_games(DealSums(), np.array([1, -1] if one != other else [0, 0]))
+        for one, other in np.ndindex(len(after), len(after))
+    }
+    size = max(entrant.chunk // len(after), 1)
+    chunks = (range(games)[first : first + size] for first in range(0, games, size))
+    work = functools.partial(_winners, entrant, after, key_from_seed(seed))
+    with (
+        progress_bar(f"Rolling out {games:,} games a move", progress) as report,
+        running(work, chunks, workers, place=entrant.place) as results,
+    ):
+        for _, winners in results:
             won = (winners == teams_of(position.rules)[position.player]).astype(np.int64)
             wins = list(map(with_games, wins, won))
             leads = {(a, b): with_games(sums, won[a] - won[b]) for (a, b), sums in leads.items()}
-            if report:
-                report(wins[0].games / self.games)
-        top = max(range(len(moves)), key=lambda move: wins[move].score)
-        return {
-            piece: MoveRollout(
-                wins[move].mean,
-                win_interval(wins[move]),
-                wins[top].mean - wins[move].mean,
-                mean_score_interval(leads[top, move], -1.0, 1.0),
-            )
-            for piece in position.legal_moves(die)
-            for move, twins in enumerate(moves["twins"])
-            if twins >> piece & 1
-        }
+            report(wins[0].games / games)
 
-    def _winners(self, rules: Rules, states: np.ndarray) -> Iterator[np.ndarray]:
-        """The winning team of each game, shaped (states, games), a few games at a time."""
-        size = max(self._entrant.chunk // len(states), 1)
-        chunks = (range(self.games)[first : first + size] for first in range(0, self.games, size))
-        work = functools.partial(self._play_out, rules, states)
-        with running(work, chunks, self._workers, place=self._entrant.place) as results:
-            for _, winners in results:
-                check_stop()
-                yield winners
+    top = max(range(len(after)), key=lambda move: wins[move].score)
+    starts = position.pieces[position.to_move]
+    by_start = {  # Pieces that stand together make the same move.
+        starts[piece]: MoveRollout(
+            wins[move].mean,
+            win_interval(wins[move]),
+            wins[top].mean - wins[move].mean,
+            mean_score_interval(leads[top, move], -1.0, 1.0),
+        )
+        for move, piece in enumerate(pieces)
+    }
+    moves = {piece: by_start[starts[piece]] for piece in position.legal_moves(die)}
+    return Rollouts(position, int(die), entrant.name, games, seed, moves)
 
-    def _play_out(self, rules: Rules, states: np.ndarray, games: range) -> np.ndarray:
-        keys = np.array([derive_key(self._key, game) for game in games])
-        live = np.zeros(len(states) * len(games), dtype=LIVE_GAME)
-        deal_all(live, np.repeat(states, len(games)), np.tile(keys, len(states)))
-        with self._entrant.playing(derive_key(int(keys[0]), NOISE)) as agent:
-            play_on(rules, live, [agent])
-        return live["state"]["winner"].reshape(len(states), len(games))
+
+def _winners(entrant: Entrant, starts: PositionBatch, key: int, games: range) -> np.ndarray:
+    """The winning team of each game, shaped (starts, games)."""
+    keys = np.array([derive_key(key, game) for game in games])
+    live = np.zeros(len(starts) * len(games), dtype=LIVE_GAME)
+    deal_all(live, np.repeat(states_of(starts), len(games)), np.tile(keys, len(starts)))
+    with entrant.playing(derive_key(int(keys[0]), NOISE)) as agent:
+        play_on(starts.rules, live, [agent])
+    return live["state"]["winner"].reshape(len(starts), len(games))

@@ -59,7 +59,7 @@ def sides_of(rules: Rules) -> Sides:
     # Pieces that bounce go to and fro in the home column, so all its squares are one stage.
     places = np.array([rear, lead])
     places[(places > TRACK_END) & (places < HOME) & rules.bounce] = TRACK_END + 1
-    return Sides(rear, lead, tried, _pair_number(*places))
+    return Sides(rear, lead, tried, np.asarray(_pair_number(*places)))
 
 
 def run_count(rules: Rules) -> int:

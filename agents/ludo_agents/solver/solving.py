@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ludo_agents.display.showing import Shown, TextTable, progress_bar
+from ludo_agents.display.showing import Shown, TextTable, progress_bar, rules_line
 from ludo_agents.solver.cache import cached_solution, table_path
 from ludo_agents.solver.iteration import iterate
 from ludo_agents.solver.solution import TWO_PIECES, require_solvable
@@ -37,12 +37,17 @@ class Solved(Shown):
     path: Path
     cached: bool
 
+    @property
+    def ci95(self) -> tuple[float, float]:
+        """Both ends are `first_player_wins`, since no games were sampled."""
+        return self.first_player_wins, self.first_player_wins
+
     def to_dict(self) -> dict[str, Any]:
         """What `ludo solve --json` prints."""
         return vars(self) | {"rules": self.rules.to_dict(), "path": str(self.path)}
 
     def _title(self) -> str:
-        return self.rules.summary()
+        return rules_line(self.rules)
 
     def _tables(self) -> list[TextTable]:
         rows = [

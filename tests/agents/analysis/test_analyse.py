@@ -4,10 +4,11 @@ import pytest
 from PIL import Image
 
 import ludo_agents
-from ludo_agents.analysis.games import analyse_game
+from ludo_agents import analyse
 from ludo_agents.solver.solution import TWO_PIECES
 from ludo_env import Game, Position, Rules
 from ludo_env.errors import LudoError
+from support import FIXTURES
 
 pytestmark = pytest.mark.usefixtures("solved")
 
@@ -35,9 +36,9 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_luck_and_errors_explain_the_whole_result(seed, solved):
+def test_luck_and_errors_explain_the_whole_result(seed):
     game = played(TWO_PIECES, "hard", "random", seed=seed)
-    analysis = analyse_game(game, solved)
+    analysis = analyse(game)
     red, yellow = analysis.players
     explained = analysis.chances[0][0] + red.luck - red.error + yellow.error
     assert analysis.chances[-1][game.position.winner] == 1
@@ -46,27 +47,31 @@ def test_luck_and_errors_explain_the_whole_result(seed, solved):
     assert len(analysis.chances) == len(analysis.luck) + 1 == len(game.turns) + 1
 
 
-def test_perfect_play_has_no_error(solved):
-    perfect, random = analyse_game(played(TWO_PIECES, "perfect", "random"), solved).players
+def test_perfect_play_has_no_error():
+    perfect, random = analyse(played(TWO_PIECES, "perfect", "random")).players
     assert (perfect.error, perfect.blunders) == (0, 0)
     assert perfect.decisions > 0
     assert random.error > 0
 
 
-def test_a_missed_capture_is_a_blunder(solved):
+def test_a_missed_capture_is_a_blunder():
     start = Position.parse(CAPTURE, TWO_PIECES)
     game = next(g for seed in range(99) if (g := Game(seed=seed, start=start)).roll() == 3)
     game.play(1)
-    (decision,) = analyse_game(game, solved).decisions
+    (decision,) = analyse(game).decisions
     values = ludo_agents.load("perfect").move_values(start, 3)
     assert (decision.turn, decision.played, decision.best, decision.blunder) == (0, 1, 0, True)
+    assert (decision.position, decision.kind) == (start, "missed capture")
     assert decision.loss == pytest.approx(values[0] - values[1])
 
 
-@pytest.mark.parametrize("rules", [Rules(), Rules(players=2, pieces=3, two_colours=True)])
+@pytest.mark.parametrize(
+    "rules",
+    [Rules.preset("danish", pieces_out=1), Rules(players=2, pieces=3, two_colours=True)],
+)
 def test_decisions_are_the_rolls_whose_moves_differ(rules):
     game = played(rules, *["easy"] * rules.players)
-    analysis = analyse_game(game, ludo_agents.load("champion:0").search)
+    analysis = analyse(game, "champion:0")
     expected = [
         (index, turn.before.player)
         for index, turn in enumerate(game.turns)
@@ -88,7 +93,7 @@ def test_the_command_uses_a_cached_table_and_says_so(run, saved, use_empty_cache
 
     cache = use_empty_cache()
     assert run(*arguments, "--json")["exact_from"] is None
-    assert "judge by champion-v3:0+exact" in run(*arguments)
+    assert f"judge by {result['agent']}+exact" in run(*arguments)
     assert not (cache / "tables").exists()
 
 
@@ -132,7 +137,7 @@ def test_a_position_is_judged_and_rolled_out(run):
         low, high = move["rollout"]["ci95"]
         assert low < move["chance"] < high
     table = run(*arguments, "--rollout-agent", "hard")
-    assert "1: 30-33*" in table
+    assert "piece 1 from 30 to 33, capturing yellow's piece 1" in table
     assert "Rollouts by hard: 2,000 games a move, seed 0" in table
 
 
@@ -143,6 +148,34 @@ def test_one_roll_of_a_game_is_judged_as_in_the_whole(run, saved):
     assert result["played"] == decision["played"]
     values = {str(move["piece"]): move["chance"] for move in result["moves"]}
     assert values == pytest.approx(decision["values"], abs=1e-6)
+
+
+def test_a_policys_chances_are_shown_for_a_position_and_for_a_game(run):
+    path = FIXTURES / "policy-v1.safetensors"
+    policy = ludo_agents.load(path)
+    game = played(policy.rules, *["easy"] * policy.rules.players)
+    game.save("game.json")
+    analysis = analyse(game, path)
+    decision = analysis.decisions[0]
+    chances = policy.move_chances(decision.position, decision.die)
+    assert analysis.agent.startswith("champion")
+    assert decision.move_chances == chances
+    assert "Policy" in repr(analysis)
+    arguments = ("analyse", "game.json", "--roll", decision.turn + 1, "--agent", path)
+    assert {m["piece"]: m["move_chance"] for m in run(*arguments, "--json")["moves"]} == chances
+    assert all(f"{chance:.2%}" in run(*arguments) for chance in chances.values())
+
+
+def test_a_forfeit_is_shown_with_the_chance_that_it_threw_away(run):
+    game = Game(start=Position.parse(CAPTURE, TWO_PIECES))
+    game.record_forfeit("piece 3 cannot move", 3)
+    game.save("game.json")
+    chance = ludo_agents.load("perfect").win_chances(game.start)[0]
+    printed = run("analyse", "game.json", "--plot", "chances.svg")
+    assert f"red forfeits a {chance:.1%} chance: piece 3 cannot move" in printed
+    assert TWO_PIECES.summary() in printed
+    assert run("analyse", "game.json", "--json")["forfeit"]["colour"] == "red"
+    assert run("analyse", "game.json", "--roll", 1, "--json")["best"] == 0
 
 
 def test_a_roll_with_no_move_is_explained(run):
@@ -163,6 +196,8 @@ def test_a_roll_with_no_move_is_explained(run):
         (("game.json", "--plot", "chances.bmp"), "must end in .png"),
         (("game.json", "--plot", "game.json/chances.png"), "cannot write"),
         (("game.json", "--agent", "hard"), "hard picks moves but gives no win chances"),
+        (("game.json", "--agent", "exploiter"), "cannot judge"),
+        (("--position", CAPTURE, "--die", 3, "--rollout-agent", "hard"), "needs a number of"),
         (("game.json", "--agent", "perfect"), "at most two pieces left"),
         (("--position", CAPTURE), "give --die"),
         (("--position", CAPTURE, "--die", 3, "--plot", "a.png"), "--plot is only for a whole game"),

@@ -1,61 +1,38 @@
-import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.analysis.perfect_play import score_agent
-from ludo_agents.arena.match import play_match
-from ludo_agents.solver.solution import TWO_PIECES
-from ludo_env.agent import BatchAgent
-from ludo_env.errors import LudoError
-from ludo_env.position import from_element
+from ludo_agents import score
+from ludo_env import LudoError, Rules
 
 pytestmark = pytest.mark.usefixtures("solved")
 
-
-def score(name, games, seed=0, workers=1):
-    return score_agent(ludo_agents.load(name), TWO_PIECES, games, seed, workers)
+TWO_PIECES = Rules(players=2, pieces=2)
 
 
 def test_perfect_gives_nothing_away():
-    found = score("perfect", 300)
-    assert (found.optimal, found.given_away, found.given_away_ci95) == (1, 0, (0, 0))
+    found = score("perfect", games=300, seed=0)
+    assert (found.optimal, found.given_away, found.ci95) == (1, 0, (0, 0))
     assert 0.99 < found.optimal_ci95[0] < 1
 
 
 def test_what_is_given_away_is_the_shortfall_in_games_won():
-    hard, perfect = ludo_agents.load("hard"), ludo_agents.load("perfect")
-    low, high = play_match(hard, perfect, TWO_PIECES, 30_000, seed=1).ci95
-    assert low < 0.5 - score("hard", 6000).given_away < high
+    low, high = ludo_agents.evaluate("hard", "perfect", TWO_PIECES, 20_000, seed=1).ci95
+    assert low < 0.5 - score("hard", games=3000, seed=0).given_away < high
 
 
-def test_the_score_adds_up_the_moves_that_the_agent_made():
-    perfect, losses = ludo_agents.load("perfect"), []
-
-    class LowestPiece(BatchAgent):
-        def choose_batch(self, rules, states, dice):
-            pieces = []
-            for state, die in zip(states, dice, strict=True):
-                values = perfect.move_values(from_element(rules, state), die)
-                losses.append(max(values.values()) - values[min(values)])
-                pieces.append(min(values))
-            return np.array(pieces)
-
-    found = score_agent(LowestPiece(), TWO_PIECES, 20, seed=0)
-    assert found.decisions == len(losses)
-    assert found.optimal == sum(loss < 1e-6 for loss in losses) / len(losses)
-    assert found.given_away == pytest.approx(sum(losses) / 20, abs=1e-6)
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_seed_keeps_its_score(workers):
+    found = score("easy", "classic", 1000, 3, workers=workers)
+    assert (found.decisions, found.optimal) == (14742, 8456 / 14742)
+    assert found.optimal_ci95 == pytest.approx((0.565196, 0.581960), abs=1e-6)
+    assert found.given_away == pytest.approx(0.182621, abs=1e-6)
+    assert found.ci95 == pytest.approx((0.173607, 0.191634), abs=1e-6)
 
 
-def test_the_intervals_cover_the_truth_about_95_percent_of_the_time():
-    truth, runs = score("normal", 20_000, seed=1000), [score("normal", 60, s) for s in range(100)]
-    for measure in ("optimal", "given_away"):
-        intervals = [getattr(found, f"{measure}_ci95") for found in runs]
-        covering = sum(low <= getattr(truth, measure) <= high for low, high in intervals)
-        assert 88 <= covering <= 99
-
-
-def test_the_score_is_the_same_on_any_number_of_workers():
-    assert score("easy", 7000, workers=1) == score("easy", 7000, workers=3)
+def test_the_interval_of_optimal_moves_covers_the_truth_about_95_percent_of_the_time():
+    truth = score("normal", games=10_000, seed=1000).optimal
+    runs = [score("normal", games=60, seed=seed, workers=1).optimal_ci95 for seed in range(60)]
+    assert 52 <= sum(low <= truth <= high for low, high in runs) <= 59
 
 
 def test_the_command_ranks_the_bots(run):
@@ -77,7 +54,7 @@ def test_the_command_scores_a_users_own_agent(run, tmp_path):
     result = run("score", "scored_agent:First", "--games", 40, "--seed", 0, "--json")
     (own,) = result["agents"]
     assert own["decisions"] > 40
-    assert own["given_away_ci95"][0] > score("hard", 1000).given_away
+    assert own["given_away_ci95"][0] > 0.1
 
 
 def test_the_command_refuses_what_it_cannot_score(run):

@@ -4,9 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import ludo_agents
-from ludo_agents.analysis.games import analyse_game
 from ludo_agents.arena.seating import play_roll
-from ludo_agents.solver.endgame import judge_for
 from ludo_app.web.export import replay_page
 from ludo_env import Game, Rules
 
@@ -56,8 +54,7 @@ def test_a_saved_game_can_be_scrubbed_studied_reloaded_and_saved(page, url, game
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#status")).to_contain_text("Roll 58 of")
 
-    judge = judge_for(ludo_agents.load("champion").search, game.rules).search
-    blunders = [each for each in analyse_game(game, judge).decisions if each.blunder]
+    blunders = [each for each in ludo_agents.analyse(game).decisions if each.blunder]
     expect(page.locator("#graph .blunder")).to_have_count(len(blunders))
     page.locator("#graph .blunder").last.click()
     expect(page.locator("#status-title")).to_contain_text(f"at roll {blunders[-1].turn + 1}")

@@ -1,0 +1,264 @@
+"""`analyse_position`: the moves of one roll, ranked."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ludo_agents.analysis import rollouts as playing_out
+from ludo_agents.analysis.decisions import SMALLEST_LOSS, in_words
+from ludo_agents.analysis.games import FORMAT_VERSION
+from ludo_agents.analysis.judges import (
+    Judge,
+    can_judge,
+    is_policy,
+    judge_of,
+    judged_by,
+    loaded,
+    move_chances_of,
+)
+from ludo_agents.analysis.mistakes import KINDS, classify
+from ludo_agents.analysis.rollouts import Rollouts, roll_title
+from ludo_agents.arena.entrants import AgentLike
+from ludo_agents.arena.intervals import Interval
+from ludo_agents.display.showing import Shown, TextTable
+from ludo_agents.solver.solution import in_endgame
+from ludo_agents.solver.solving import sized_rules
+from ludo_env.batch import PositionBatch
+from ludo_env.core.board import COLOURS
+from ludo_env.errors import LudoError, brief
+from ludo_env.move import Move
+from ludo_env.position import MAX_TEXT_LENGTH, Position, to_states
+from ludo_env.render.commentary import describe
+from ludo_env.rules import Rules, RulesLike
+from ludo_env.turn import Turn
+
+
+@dataclass(frozen=True)
+class MoveAnalysis:
+    """One legal move. What the agent does not tell is None.
+
+    Attributes:
+        chance: The mover's chance to win after it.
+        loss: The chance after the best move, less that.
+        kind: The kind of mistake that it would be, such as "missed capture".
+        move_chance: How likely a policy is to pick it.
+    """
+
+    move: Move
+    chance: float | None = None
+    loss: float | None = None
+    kind: str | None = None
+    move_chance: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class PositionAnalysis(Shown):
+    """What `analyse_position` found.
+
+    Attributes:
+        judge: Whose win chances these are: the agent's own, or for a policy the champion's.
+        best: The agent's piece, or None if none can move.
+        moves: Each legal move, the agent's favourite first.
+        chances: Each player's chance before the roll, if there is a judge.
+        exact_endgame: Whether the judge used the exact table.
+    """
+
+    position: Position
+    die: int
+    played: int | None
+    agent: str
+    judge: str | None
+    best: int | None
+    moves: Sequence[MoveAnalysis]
+    chances: tuple[float, ...] | None
+    exact_endgame: bool
+    rollouts: Rollouts | None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the figures are the exact table's own."""
+        return self.exact_endgame and self._in_endgame()
+
+    @property
+    def ci95(self) -> Interval | None:
+        """That of the rollouts. Without them nothing was sampled, and there is none."""
+        return self.rollouts.ci95 if self.rollouts else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `ludo analyse --position --json` prints."""
+        found = {
+            "version": FORMAT_VERSION,
+            "agent": self.agent,
+            "judge": self.judge,
+            "rules": self.position.rules.to_dict(),
+            "position": str(self.position),
+            "die": self.die,
+            "played": self.played,
+            "best": self.best,
+            "exact_endgame": self.exact_endgame,
+            "exact": self.exact,
+            "moves": list(map(self._move_dict, self.moves)),
+        }
+        if self.chances:
+            found["chances"] = list(self.chances)
+        if made := self.rollouts:
+            found["rollouts"] = {"agent": made.agent, "games": made.games, "seed": made.seed}
+        return found
+
+    def _move_dict(self, each: MoveAnalysis) -> dict[str, Any]:
+        told = {name: value for name, value in vars(each).items() if value is not None}
+        rollout = self.rollouts and self.rollouts.moves[each.move.piece].to_dict()
+        found = {"piece": each.move.piece} | told | {"move": str(each.move)}
+        return found | {"rollout": rollout} if rollout else found
+
+    def _in_endgame(self) -> bool:
+        return bool(in_endgame(self.position.rules, to_states([self.position]))[0])
+
+    def _title(self) -> str:
+        lines = [roll_title(self.position, self.die)]
+        if self.judge and self.chances:
+            lines += [
+                judged_by(self.judge, self.exact_endgame, 0 if self._in_endgame() else None),
+                f"The mover's chance before the roll: {self.chances[self.position.player]:.2%}",
+            ]
+        if self.best is None:
+            passed = Turn(self.position, self.die, None, self.position.play(self.die, None))
+            lines.append(f"{describe(passed)}.")
+        elif self.judge != self.agent:
+            lines.append(f"{self.agent} moves {in_words(self.moves[0].move)}.")
+        return "\n".join(lines)
+
+    def _tables(self) -> list[TextTable]:
+        moves = self.moves
+        columns = {
+            "Move": [in_words(each.move) for each in moves],
+            "Mistake": [each.kind or "" for each in moves],
+            "Policy": [_percent(each.move_chance) for each in moves],
+            "Chance": [_percent(each.chance) for each in moves],
+            "Lost": [_percent(each.loss or None) for each in moves],
+            "": ["played" if each.move.piece == self.played else "" for each in moves],
+        }
+        filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+        rows = list(zip(*filled.values(), strict=True))
+        ranked = [TextTable(list(filled), rows, 1 + ("Mistake" in filled))] if moves else []
+        return ranked + (self.rollouts._tables() if self.rollouts else [])
+
+    def _notes(self) -> list[str]:
+        return self.rollouts._notes() if self.rollouts else []
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.2%}"
+
+
+def analyse_position(
+    position: Position | str,
+    die: int,
+    agent: AgentLike = "champion",
+    *,
+    played: int | None = None,
+    rules: RulesLike = None,
+    players: int | None = None,
+    rollouts: int | None = None,
+    rollout_agent: AgentLike | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
+    progress: bool = False,
+) -> PositionAnalysis:
+    """Rank the legal moves of one roll, as `ludo analyse --position` does.
+
+    The arguments that are not listed here are those of `evaluate`.
+
+    Args:
+        position: A `Position`, or its text.
+        agent: A judge gives each move's win chance. A trained policy gives its `move_chances`,
+            which are set beside the champion's verdicts. Any other agent just gives its move.
+        played: A piece to mark as the one that was moved.
+        rules: For a position in text. Unless they give a size, the text tells it.
+        players: For a position in text.
+        rollouts: Also play each move out this many times.
+        rollout_agent: Who plays those games. By default `agent`, without search if it is a judge.
+
+    Example:
+        >>> found = analyse_position("red:30,2,-1 yellow:7,56,-1 to_move:red", 3, "champion:0")
+        >>> found.best, found.moves[1].kind
+        (0, 'missed capture')
+    """
+    position = _checked_position(position, rules, players)
+    if played is not None:
+        position.play(die, played)  # Refuses a piece that cannot move.
+    if rollout_agent is not None and rollouts is None:
+        raise LudoError("a rollout agent needs a number of rollouts to play")
+    trust = {"allow_pickle": allow_pickle, "trust_code": trust_code}
+    asked = loaded(agent, seed, **trust)
+    judge, chances, moves = None, None, [MoveAnalysis(move) for move in position.moves(die)]
+    if can_judge(asked) or is_policy(asked):
+        judging = asked if can_judge(asked) else loaded("champion")
+        judge = judge_of(judging, position.rules, table_if_cached=True)
+        chances, moves = judge.as_agent().win_chances(position), _judged(judge, position, die)
+    if judge and can_judge(asked):
+        agent = judge.as_agent().with_depth(0)
+        is_exact = judge.is_exact(to_states([position]))[0]
+        agent.name = "perfect" if is_exact else f"{judge.name} without search"
+    elif moves:
+        own, told = asked.choose(position, die), move_chances_of(asked, position, die) or {}
+        moves = [dataclasses.replace(each, move_chance=told.get(each.move.piece)) for each in moves]
+        moves.sort(key=lambda each: (each.move.piece != own, -(each.move_chance or 0)))
+    played_out = None
+    if rollouts is not None and moves:
+        player = agent if rollout_agent is None else rollout_agent
+        played_out = playing_out.rollouts(
+            position, die, player, rollouts, seed, workers=workers, progress=progress, **trust
+        )
+    return PositionAnalysis(
+        position=position,
+        die=int(die),
+        played=None if played is None else int(played),
+        agent=asked.name,
+        judge=judge.name if judge else None,
+        best=moves[0].move.piece if moves else None,
+        moves=moves,
+        chances=chances,
+        exact_endgame=judge is not None and judge.uses_table,
+        rollouts=played_out,
+    )
+
+
+def _judged(judge: Judge, position: Position, die: int) -> list[MoveAnalysis]:
+    values = judge.as_agent().move_values(position, die)
+    moves = sorted(position.moves(die), key=lambda move: -values[move.piece])
+    if not moves:
+        return []
+    pieces, best = np.array([move.piece for move in moves]), moves[0].piece
+    rolls = PositionBatch.of([position] * len(moves)), np.full_like(pieces, die)
+    kinds = classify(*rolls, pieces, np.full_like(pieces, best))
+    losses = [values[best] - values[move.piece] for move in moves]
+    return [
+        MoveAnalysis(
+            move, values[move.piece], loss, KINDS[kind].name if loss >= SMALLEST_LOSS else None
+        )
+        for move, loss, kind in zip(moves, losses, kinds, strict=True)
+    ]
+
+
+def _checked_position(given: object, rules: RulesLike, players: int | None) -> Position:
+    if isinstance(given, str):
+        pattern = rf"\b(?:{'|'.join(COLOURS)})\s*:([^a-z]*)"
+        colours = re.findall(pattern, given[:MAX_TEXT_LENGTH], re.IGNORECASE)
+        counts = (len(colours), colours[0].count(",") + 1 if colours else 4)
+        seats, pieces = (min(max(count, 2), 4) for count in counts)
+        told = Rules.preset("classic", players=seats, pieces=pieces)
+        given = Position.parse(given, sized_rules(rules, told, players=players))
+    elif not isinstance(given, Position):
+        raise LudoError(f"expected a Position or its text, not {brief(given)}")
+    elif rules is not None or players is not None:
+        raise LudoError("rules and players are for a position in text: a Position has its own")
+    if given.winner is not None:
+        raise LudoError(f"the game is over in '{given}'")
+    return given
