@@ -87,6 +87,12 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         self._mover: str | None = None  # The agent whose observation is ready to be encoded.
         self._legal = 0
 
+    @property
+    def max_cycles(self) -> int | None:
+        """PettingZoo's form of `max_episode_steps`: so many for each player."""
+        limit = self._settings.max_episode_steps
+        return limit and limit // self.rules.players
+
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
 

@@ -1,10 +1,11 @@
 """What every environment has, whichever library's interface it speaks."""
 
+import copy
 import dataclasses
 import functools
 import logging
 import secrets
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from gymnasium.spaces import Space
@@ -14,7 +15,7 @@ from ludo_env.agent import AnyAgent
 from ludo_env.batch import PositionBatch, from_states
 from ludo_env.envs.display import Display
 from ludo_env.envs.episodes import NO_KEY
-from ludo_env.envs.opponents import Opponents, is_list, seating_of
+from ludo_env.envs.opponents import Opponents, seating_of
 from ludo_env.envs.options import MANY_GAMES_ONLY, ONE_SEAT_ONLY, OPTION_NAMES, Options
 from ludo_env.envs.own_observation import encoder_of
 from ludo_env.envs.resets import Seed, keys_of, seed_from, starts_of
@@ -23,7 +24,7 @@ from ludo_env.envs.roll_log import RollLog
 from ludo_env.envs.stepper import Stepper
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import as_array, whole_number
+from ludo_env.files.validation import as_array, plain, whole_number
 from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import SIGHT
@@ -45,6 +46,7 @@ class BaseEnv:
     _plays_every_seat: ClassVar[bool] = False
     _has_one_game: ClassVar[bool] = False
     _np_random: np.random.Generator | None = None  # Gymnasium's checker looks for this name.
+    _seed = -1  # What deals these games again, if one number does.
 
     def __init__(self, count: int, given: dict[str, Any], **stepping: bool) -> None:
         self._lacks = ONE_SEAT_ONLY * self._plays_every_seat + MANY_GAMES_ONLY * self._has_one_game
@@ -115,29 +117,39 @@ class BaseEnv:
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._stepper.reseed(keys_of(seed_from(generator), len(self._stepper.games)), seed=-1)
-        self._np_random = generator
+        self._stepper.reseed(keys_of(seed_from(generator), len(self._stepper.games)))
+        self._np_random, self._seed = generator, -1
 
     @property
     def np_random_seed(self) -> int:
         """The seed that deals these games again, or -1 if no one number does."""
         self._seed_if_unseeded()
-        return cast(int, self._stepper.seed)
+        return self._seed
 
     def _seed_if_unseeded(self) -> None:
         """As late as possible, so that processes that were sent one environment play apart."""
-        if self._stepper.seed is None:
+        if self._np_random is None:
             self._reseed(secrets.randbits(128))
 
-    def _reseed(self, seed: Any, spared: np.ndarray | None = None) -> None:
+    def _reseed(self, seed: Seed, spared: np.ndarray | None = None) -> None:
         """Games that are spared, or have None in a list of seeds, follow on from their last."""
-        keys = keys_of(seed, len(self._stepper.games))
-        if spared is None and not is_list(seed):
-            self._np_random, seed = seeding.np_random(int(seed))
+        seeds = plain(seed)
+        keys = keys_of(seeds, len(self._stepper.games))
+        if spared is None and not isinstance(seeds, list | tuple):
+            self._np_random, self._seed = seeding.np_random(int(seeds))
         else:
             self._seed_if_unseeded()
-            keys, seed = np.where(False if spared is None else spared, NO_KEY, keys), -1
-        self._stepper.reseed(keys, seed)
+            keys, self._seed = np.where(False if spared is None else spared, NO_KEY, keys), -1
+        self._stepper.reseed(keys)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy has dice of its own, or a planner could read the future off it."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        if self._np_random is not None:
+            twin._stepper.reseed(keys := self._stepper.keys_for_copy())
+            twin._np_random, twin._seed = np.random.default_rng(keys[0]), -1
+        return twin
 
     def _deal(self, seed: Seed, starts: np.ndarray) -> None:
         spared = starts["plays_on"] if np.count_nonzero(starts["plays_on"]) else None

@@ -11,7 +11,7 @@ from ludo_env.agent import AnyAgent, BatchAgent, CompiledAgent, adapt, is_agent
 from ludo_env.envs.episodes import ODDS_TOTAL
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import as_array
+from ludo_env.files.validation import as_array, convert, plain
 from ludo_env.rules import Rules
 
 _Opponent = AnyAgent | PathLike
@@ -78,19 +78,13 @@ def seating_of(
     return weighted_seating(rules, rivals + partners, weights)
 
 
-def is_list(value: Any) -> bool:
-    """Whether it is a list in any library's form, such as numpy's or Hydra's."""
-    is_sequence = isinstance(value, Sequence) and not isinstance(value, str | bytes)
-    return is_sequence or (hasattr(type(value), "ndim") and value.ndim > 0)
-
-
 def _fill(opponents: Any, seats: int, load: _Loader) -> tuple[list[AnyAgent], np.ndarray]:
     """The agents, and each seat's weight for each of them."""
-    if isinstance(opponents, Mapping):
-        given = list(opponents)
-        weights = np.tile(as_array("a mix's weights", list(opponents.values())), (seats, 1))
-    elif is_agent(opponents) or not is_list(opponents):
+    if is_agent(opponents) or not isinstance(opponents := plain(opponents), dict | list | tuple):
         given, weights = [opponents], np.ones((seats, 1))
+    elif isinstance(opponents, dict):
+        shares = [convert("a mix's weights", share, float) for share in opponents.values()]
+        given, weights = list(opponents), np.tile(shares, (seats, 1))
     elif len(opponents) == seats:
         given, weights = list(opponents), np.eye(seats)
     else:

@@ -11,10 +11,9 @@ from ludo_env.batch import PositionBatch, checked_column, states_of
 from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed, keys_from_seed
 from ludo_env.core.state import NOBODY
 from ludo_env.envs.episodes import NO_KEY, START
-from ludo_env.envs.opponents import is_list
 from ludo_env.envs.options import OPTION_NAMES
 from ludo_env.errors import LudoError, brief
-from ludo_env.files.validation import as_array
+from ludo_env.files.validation import as_array, plain
 from ludo_env.position import Position
 from ludo_env.rules import Rules, checked_rules
 
@@ -30,9 +29,9 @@ _GIVEN_ELSEWHERE = {
 }
 
 
-def keys_of(seed: Any, count: int) -> np.ndarray:
+def keys_of(seed: Seed, count: int) -> np.ndarray:
     """Each game's key, or NO_KEY where a list of seeds has None."""
-    if not is_list(seed):
+    if not isinstance(seed, Sequence) or isinstance(seed, str | bytes):
         return keys_from_seed(seed, count)
     if len(seed) != count:
         raise LudoError(f"a list of seeds needs one for each of {count} games, not {len(seed)}")
@@ -87,7 +86,7 @@ def _check_ignorable(name: str) -> None:
 
 
 def _states(given: Any, rules: Rules, count: int) -> np.ndarray:
-    if not isinstance(given, Position | PositionBatch) and not is_list(given):
+    if not isinstance(given := plain(given), Position | PositionBatch | list | tuple):
         raise LudoError(
             f"the position option must be a Position or a PositionBatch, not {brief(given)}"
         )

@@ -1,6 +1,5 @@
 """The core under every environment: it takes any number of games from decision to decision."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -61,7 +60,6 @@ class Stepper:
         keeps_changes |= callable(options.reward)
         self.changes = np.zeros(count if keeps_changes else 0, episodes.CHANGE)
         self.ready = False  # Whether the games wait for actions.
-        self.seed: int | None = None  # What deals these games again: -1 if no one number does.
         self._log = RollLog(options.rules) if options.record else None
         self._actions = np.zeros(count, np.int64)
         self._setup = _setup_of(options, seating is None, deals_at_once)
@@ -108,16 +106,6 @@ class Stepper:
             setattr(self, name, np.require(value, requirements="W") if is_array else value)
         self._plan()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
-        """A copy has dice of its own, or a planner could read the future off it."""
-        twin = memo[id(self)] = object.__new__(Stepper)
-        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
-        if self.seed is not None:
-            keys = np.empty(len(self.games), np.int64)
-            episodes.draw_keys_for_copy(self.episodes, keys)
-            twin.reseed(keys, seed=-1)
-        return twin
-
     def require_ready(self) -> None:
         if not self.ready:
             raise ResetNeededError("there is no game in progress: call reset() first")
@@ -130,10 +118,15 @@ class Stepper:
         self.require_ready()
         return int(self.sights["die"][row]) or None
 
-    def reseed(self, keys: np.ndarray, seed: int) -> None:
+    def reseed(self, keys: np.ndarray) -> None:
         """New dice for the rest of each game that has a key, and for the games after it."""
         episodes.reseed(self.games, self.episodes, keys)
-        self.seed = seed
+
+    def keys_for_copy(self) -> np.ndarray:
+        """They differ at each call, and tell nothing of these games' dice."""
+        keys = np.empty(len(self.games), np.int64)
+        episodes.draw_keys_for_copy(self.episodes, keys)
+        return keys
 
     def reset(self, starts: np.ndarray) -> None:
         """Deal the games as a START array asks."""

@@ -49,23 +49,26 @@ class Driver:
     def play_on(
         self, games: np.ndarray, observer: Observer | None = None, asker: Asker | None = None
     ) -> None:
-        """Play until every game is over or waits for the caller.
-
-        Agents that the loop cannot call are asked in batches, through `asker` if there is one.
-        """
-        answers, goes_on = games["answer"], True
+        """Play until every game is over or waits for the caller."""
+        goes_on = True
         while goes_on:
             before = games.copy() if observer else games
             advance_all(self._flags, games, self.policies, observer is not None)
             goes_on = observer is not None and bool((games["rolls"] != before["rolls"]).any())
             if observer and goes_on:
                 observer(before, games)
-            for index, agent in self.asked_in_python.items():
-                rows, states, dice = _waiting_for(self._flags, games, index)
-                if len(rows) and asker:
-                    answers[rows], goes_on = asker(index, rows, states, dice), True
-                elif len(rows):
-                    answers[rows], goes_on = agent.choose_batch(self._rules, states, dice), True
+            goes_on |= self.ask(games, asker)
+
+    def ask(self, games: np.ndarray, asker: Asker | None = None) -> bool:
+        """Get the answers that games wait for, in a batch from each agent. Say if any waited."""
+        answers, any_waited = games["answer"], False
+        for index, agent in self.asked_in_python.items():
+            rows, states, dice = _waiting_for(self._flags, games, index)
+            if len(rows) and asker:
+                answers[rows], any_waited = asker(index, rows, states, dice), True
+            elif len(rows):
+                answers[rows], any_waited = agent.choose_batch(self._rules, states, dice), True
+        return any_waited
 
 
 def policies_of(rules: Rules, agents: Sequence[BatchAgent]) -> np.ndarray:

@@ -15,10 +15,10 @@ from ludo_agents.entry_points import LudoVectorEnv, load_opponent
 from ludo_env.core.board import PIECES
 from ludo_env.envs.base import BaseEnv
 from ludo_env.envs.episodes import START
-from ludo_env.envs.opponents import is_list
 from ludo_env.envs.options import OPTION_NAMES
 from ludo_env.envs.resets import Seed, starts_of
 from ludo_env.envs.results import Info, outcome_from
+from ludo_env.files.validation import plain
 
 # The attributes of a single environment that `get_attr` answers for each game.
 _SHARED = (*OPTION_NAMES, "metadata", "spec", "np_random", "np_random_seed")
@@ -56,7 +56,8 @@ class LudoVecEnv(VecEnv, BaseEnv):
         if seed is None:  # As Stable-Baselines3 does, so that its `set_random_seed` decides.
             seed = int(np.random.randint(2**32, dtype=np.uint32))
         self._reseed(seed)
-        return list(seed) if is_list(seed) else [seed, *[None] * (self.num_envs - 1)]  # type: ignore[arg-type,list-item]
+        seeds = plain(seed)
+        return [seeds, *[None] * (self.num_envs - 1)] if isinstance(seeds, int) else list(seeds)
 
     def reset(self) -> np.ndarray:
         starts = self._starts()

@@ -193,6 +193,8 @@ def test_drawing_leaves_the_game_alone_and_a_list_has_a_frame_for_every_roll():
         ({"opponents": {}}, "from 1 to"),
         ({"seat": 4}, "seat must be a whole number from 0 to 3"),
         ({"gamma": 2}, "gamma"),
+        ({"opponents": {"hard": [1, 2]}, "rules": {"teams": True}}, "weights"),
+        ({"opponents": "champion-v1", "rules": "danish"}, "champion-v1 predates"),
         ({"oponents": "easy"}, "unknown option 'oponents'. Did you mean 'opponents'"),
         ({"workers": 2}, "unknown option 'workers'"),
     ],

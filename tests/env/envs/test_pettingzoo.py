@@ -183,6 +183,7 @@ def test_use_before_reset_or_after_the_end_says_to_reset():
 @pytest.mark.parametrize("limit", [{"max_episode_steps": 6}, {"max_cycles": 3}])
 def test_a_step_limit_truncates(limit):
     env = pettingzoo.make("aec", "ludo/ludo_v0", rules=TWO, **limit)
+    assert (env.max_episode_steps, env.max_cycles) == (6, 3)
     env.reset(seed=0)
     for _ in range(6):
         assert not any(env.truncations.values())

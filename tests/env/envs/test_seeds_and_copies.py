@@ -46,6 +46,7 @@ def test_a_deep_copy_has_dice_of_its_own_and_a_pickle_is_exact(make):
     for twin in map(bare, twins):
         assert twin.positions == bare(env).positions and twin.np_random_seed == -1
         assert np.array_equal(twin.dice, bare(env).dice)
+    assert len({bare(each).np_random.random() for each in (env, *twins)}) == 5
     futures = list(map(future, twins))
     assert len({*truth, *sum(futures, [])}) == 5 * len(truth)  # noqa: RUF017
     assert future(pickle.loads(pickle.dumps(env))) == truth == future(env)

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import ludo_agents
 from ludo_env import LudoError, Position, Rules
+from support import FIXTURES
 
 SHORT = Rules(players=2, pieces=2, entry_rolls=(1, 6))
 
@@ -65,6 +66,22 @@ def test_compiled_and_python_opponents_give_the_same_episodes():
     compiled.reset(seed=0)
     asked.reset(seed=0)
     assert data_equivalence(play(compiled), play(asked), exact=True)
+
+
+def test_more_than_four_agents_play_inside_the_loop_as_they_do_from_python():
+    class Outside:
+        def __init__(self, agent):
+            self.choose_many = agent.choose_many
+
+    names = "normal hard champion-v1:0 champion-v2:0 exploiter:0"
+    agents = list(map(ludo_agents.load, [*names.split(), FIXTURES / "policy-v1.safetensors"]))
+    runs = []
+    for mix, workers in ((agents, 2), (map(Outside, agents), 1)):
+        opponents = {"easy": 1} | dict.fromkeys(mix, 1)
+        envs = make_vec(300, rules={"players": 2}, opponents=opponents, workers=workers)
+        envs.reset(seed=0)
+        runs.append(play(envs, 20))
+    assert data_equivalence(*runs, exact=True)
 
 
 def test_steps_share_no_memory():
