@@ -68,6 +68,7 @@ nav:
       - Environments: environments.md
       - Observations: observations.md
       - Measuring and leagues: benchmarking.md
+      - The benchmark: benchmark.md
       - The champion: champion.md
       - The exact solution: solver.md
       - Performance: performance.md

@@ -1,5 +1,6 @@
 """Everything that chooses a Ludo move or measures one."""
 
+from ludo_agents import benchmark
 from ludo_agents.analysis.decisions import Decision
 from ludo_agents.analysis.diagnosis import Diagnosis, MistakeKind, diagnose
 from ludo_agents.analysis.games import GameAnalysis, PlayerTotals, analyse
@@ -45,6 +46,7 @@ __all__ = [
     "__version__",
     "analyse",
     "analyse_position",
+    "benchmark",
     "compare",
     "diagnose",
     "evaluate",

@@ -1,6 +1,7 @@
 """`ludo bench`: one agent's win rate."""
 
-from typing import Annotated
+import functools
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +20,10 @@ def _share(text: str) -> float:
 
 def bench(
     agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
+    task: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Play the test games of a benchmark task, such as duel."),
+    ] = None,
     opponents: arena_options.Opponents = None,
     partner: arena_options.Partner = None,
     games: Annotated[
@@ -45,18 +50,19 @@ def bench(
     json: options.Json = False,
 ) -> None:
     """Measure an agent's win rate, with a 95% interval."""
-    from ludo_agents import evaluate
+    from ludo_agents import benchmark, evaluate
+    from ludo_env import LudoError
 
+    game: dict[str, Any] = {"opponent": opponents or None, "partner": partner, "rules": rules}
+    game |= {"players": players, "games": games, "precision": precision, "seed": seed}
+    game = {name: value for name, value in game.items() if value is not None}
+    if task is not None and game:
+        raise LudoError(f"a task fixes its games: leave out --task or --{next(iter(game))}")
+    measure = evaluate if task is None else functools.partial(benchmark.score, task=task)
     with results_only():
-        result = evaluate(
+        result = measure(
             agent,
-            opponents or "hard",
-            options.chosen_rules(rules),
-            games,
-            seed,
-            partner=partner,
-            players=players,
-            precision=precision,
+            **game,
             luck_adjusted=luck_adjusted,
             on_fault=on_fault,
             move_time=move_time,
