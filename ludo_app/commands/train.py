@@ -2,22 +2,23 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ludo_app.commands import options
-from ludo_app.console import notice, quoted, results_only
+from ludo_app.console import notice, print_result, quoted, results_only
 
-if TYPE_CHECKING:
-    from ludo_training import Run
-
-RUNS = Path("runs")
+_RUNS = Path("runs")
 
 
 def train(
     config: Annotated[
         Path | None, typer.Argument(help="A TOML file. Default: the built-in settings.")
+    ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A task of the benchmark, such as duel, to train for."),
     ] = None,
     algo: Annotated[str | None, typer.Option(metavar="ppo|td", help="Default: ppo.")] = None,
     minutes: Annotated[
@@ -48,49 +49,38 @@ def train(
     seed: options.Seed = None,
     workers: options.Workers = None,
     trust_code: options.TrustCode = False,
+    json: options.Json = False,
 ) -> None:
     """Train an agent, and measure it."""
     import ludo_training
-    from ludo_training.algorithms import ALGORITHMS
-    from ludo_training.config import Config
     from ludo_training.runs.folder import RunFolder
     from ludo_training.training import configured
 
-    changes = {"algo": algo, "seed": seed, "workers": workers, "minutes": minutes, "steps": steps}
-    changes |= {"opponent": opponent, "init_from": init_from, "trust_code": trust_code or None}
-    folder = RunFolder(out) if out else RunFolder.latest_under(RUNS) if resume else None
-    game = options.chosen_rules(rules)
-    settings = configured(config, folder if resume else None, game, players, changes)
-    folder = folder or RunFolder.new_under(RUNS, f"{settings.algo}-{settings.rules.players}p")
-    for unused in ALGORITHMS.keys() - {settings.algo}:
-        if opponent:
-            if unused == "ppo":
-                notice("TD learns from self-play alone, so the opponent only measures it.")
-        elif getattr(settings, unused) != getattr(Config(), unused):
-            notice(f"The algorithm is {settings.algo}, so the config's [{unused}] is not used.")
+    changes: dict[str, Any] = {"task": task, "algo": algo, "minutes": minutes, "steps": steps}
+    changes |= {"opponent": opponent, "init_from": init_from, "seed": seed, "workers": workers}
+    changes |= {"rules": rules, "players": players}
+    if out or resume:
+        folder = RunFolder(out) if out else RunFolder.latest_under(_RUNS)
+    else:
+        settings = configured(config, None, **changes)
+        game = settings.task or f"{settings.rules.players}p"
+        folder = RunFolder.new_under(_RUNS, f"{settings.algo}-{game}")
     try:
         with results_only():
-            run = ludo_training.train(settings, folder.path, resume=resume, progress=True)
+            run = ludo_training.train(
+                config, folder.path, resume=resume, progress=True, trust_code=trust_code, **changes
+            )
     except KeyboardInterrupt:
         if folder.holds_run():
+            trust = " --trust-code" * (trust_code or folder.names_code())
             where = quoted(folder.path)
-            notice(f"Stopped and saved. Carry on with: ludo train --resume --out {where}")
+            notice(f"Stopped and saved. Carry on with: ludo train --resume --out {where}{trust}")
         raise
     finally:
         if not out and not folder.holds_run():  # It could not start, so give the name back.
             with suppress(OSError):
                 (folder.path / ".lock").unlink(missing_ok=True)
                 folder.path.rmdir()
-    _print_result(run)
-    print(f"Run folder: {folder.path}")
-    print(f"Learning curve: {folder.curve_picture}")
-
-
-def _print_result(run: "Run") -> None:
-    result, (low, high) = run.result, run.result.ci95
-    rival = "Hard" if result.opponents[0] == "hard" else result.opponents[0]
-    print(f"Trained for {run.steps:,} steps in {run.seconds / 60:.1f} minutes.")
-    print(
-        f"Win rate against {rival}: {result.win_rate:.1%} (95% interval {low:.1%} to {high:.1%}, "
-        f"{result.games:,} fresh games; par is {result.rules.par:.1%})"
-    )
+    print_result(run, json)
+    replay = f"ludo watch --replay {quoted(folder.path)} --out learning.html"
+    notice(f"The learning curve is {folder.curve_picture}. To see it learn: {replay}")

@@ -16,8 +16,8 @@ from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env import LudoError, Position, PositionBatch, Rules, observe
 from ludo_env.observations.encoder import Encoder
+from ludo_training import train
 from ludo_training.config import Config
-from ludo_training.loop import run_to_budget as train
 from ludo_training.ppo.learner import PpoLearner
 from ludo_training.ppo.rivals import Rivals
 from ludo_training.ppo.rollouts import _add_advantages
@@ -51,7 +51,7 @@ def test_a_short_run_clearly_beats_random(tmp_path):
     settings = PpoSettings(opponents=("random",), envs=256, rollout_steps=16, batch_size=1024)
     config = Config(seed=0, steps=200_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
     untrained = PolicyAgent(PpoLearner(config, 1).export(), "untrained")
-    train(dataclasses.replace(config, evaluation_games=200), tmp_path)
+    train(dataclasses.replace(config, evaluation_games=200, final_games=12), tmp_path)
     trained = win_rate(ludo_agents.load(tmp_path), "random")
     assert trained > 0.85
     assert trained > win_rate(untrained, "random") + 0.1
@@ -234,7 +234,7 @@ def test_impossible_settings_are_named(table, message):
 
 @pytest.mark.parametrize(("envs", "batch_size"), [(512, 4096), (64, 2048), (192, 2048)])
 def test_the_default_batch_divides_the_rollout_and_is_stored(envs, batch_size):
-    stored = Config.from_dict({"ppo": {"envs": envs}}).pinned().to_dict()["ppo"]
+    stored = Config.from_dict({"ppo": {"envs": envs}}).to_dict()["ppo"]
     assert (stored["batch_size"], stored["learning_rate"]) == (batch_size, 0.008)
 
 

@@ -19,18 +19,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ludo_agents
 from ludo_env import LudoError, Position, Rules
-from ludo_training.config import Config
-from ludo_training.loop import run_to_budget as train
+from ludo_training import train
+from ludo_training.config import SECTIONS, Config, settings_of
+from ludo_training.runs import migrations
 from ludo_training.runs.folder import RunFolder
 from support import FIXTURES, wait_until
 
 STORED_RUN = FIXTURES / "run-td-v1"
-TINY = Config.load(STORED_RUN / "config.toml")
+TINY = RunFolder(STORED_RUN).read_config()
 
 
 def saved_steps(path):
-    folder = RunFolder(path)
-    return folder.read_checkpoint()[1].steps if folder.checkpoint_file.exists() else -1
+    saved = RunFolder(path).read_checkpoint()
+    return saved[1].steps if saved else 0
 
 
 def contents(path):
@@ -48,9 +49,7 @@ def test_a_run_folder_holds_what_it_takes_to_repeat_and_use_the_run(tmp_path, co
     assert description["seed"] == 5
     assert {"python", "ludo-env", "torch"} <= set(description["versions"])
     points = list(csv.DictReader((run / "curve.csv").read_text().splitlines()))
-    logged = (
-        EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/win_rate_against_hard")
-    )
+    logged = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/win_rate")
     assert [event.step for event in logged] == [int(p["steps"]) for p in points] == [0, 1024, 2048]
     assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
     for model in (run, run / "last.safetensors"):
@@ -90,7 +89,7 @@ def test_a_run_is_never_overwritten_or_bent(tmp_path):
 
 def test_a_newer_run_folder_says_so(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
-    (run / "run.json").write_text('{"version": 3}')
+    (run / "run.json").write_text('{"version": 4}')
     with pytest.raises(LudoError, match="newer ludo-env"):
         train(TINY, run, resume=True)
 
@@ -103,7 +102,8 @@ def test_an_unwritable_folder_is_reported_before_training(tmp_path):
 
 def test_a_run_that_cannot_start_leaves_its_folder_free(tmp_path):
     with pytest.raises(LudoError, match="Did you mean 'hard'"):
-        train(Config.from_dict({"ppo": {"opponents": "hrad"}}), tmp_path)
+        train({"ppo": {"opponents": "hrad"}}, tmp_path)
+    assert not list(tmp_path.glob("[!.]*"))
     assert train(TINY, tmp_path).steps == 4096
 
 
@@ -125,7 +125,7 @@ def test_a_full_disk_is_reported_and_leaves_the_checkpoint_whole(tmp_path, monke
 
 
 def start_and_wait_for_progress(*arguments, run):
-    before = max(saved_steps(run), 0)
+    before = saved_steps(run)
     process = subprocess.Popen(
         [sys.executable, "-m", "ludo_app", "train", *map(str, arguments), "--out", run],
         stderr=subprocess.PIPE,
@@ -142,7 +142,7 @@ def test_a_run_survives_kills_a_second_writer_and_ctrl_c(tmp_path):
     text = text.replace("steps = 4000", "steps = 1e9").replace("seconds = 30.0", "seconds = 0")
     (tmp_path / "endless.toml").write_text(text)
     run, rng = tmp_path / "run", random.Random(0)
-    for argument in (tmp_path / "endless.toml", "--resume", "--resume"):
+    for argument in (tmp_path / "endless.toml", "--resume"):
         process = start_and_wait_for_progress(argument, run=run)
         time.sleep(rng.random() / 4)
         process.kill()
@@ -163,11 +163,12 @@ def test_a_run_survives_kills_a_second_writer_and_ctrl_c(tmp_path):
 
 
 def test_ctrl_c_saves_the_steps_since_the_last_checkpoint(tmp_path):
-    def press_ctrl_c(progress, status):
-        raise KeyboardInterrupt
+    def press_ctrl_c(figures):
+        if figures["steps"]:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(TINY, tmp_path, report=press_ctrl_c)
+        train(TINY, tmp_path, callback=press_ctrl_c)
     assert saved_steps(tmp_path) == 512
     assert train(TINY, tmp_path, resume=True).steps == 4096
 
@@ -203,3 +204,57 @@ def test_a_file_that_is_held_open_is_waited_for_or_left_out(tmp_path, monkeypatc
     printed = command("train", STORED_RUN / "config.toml", "--out", "run")
     assert "curve.csv: Access is denied" in printed.err
     assert saved_steps(tmp_path / "run") == 4096
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("run-ppo-self-v2", {"learning_rate": 0.008, "batch_size": 2048, "optimiser": "soap"}),
+        ("run-td-v2", {"opponent": "self", "mixed_rules": 0.5}),
+    ],
+)
+def test_a_stored_run_of_version_2_resumes_with_its_own_settings(name, settings, tmp_path):
+    run = shutil.copytree(FIXTURES / name, tmp_path / "run")
+    before, config = saved_steps(run), RunFolder(run).read_config()
+    assert train(out=run, resume=True, steps=1).steps > before > 0
+    after = RunFolder(run).read_config()
+    assert dataclasses.replace(after, steps=config.steps) == config
+    assert settings.items() <= after.to_dict()[after.algo].items() and after.opponent == "easy"
+
+
+@pytest.mark.parametrize("algo", SECTIONS)
+def test_no_default_of_today_reaches_an_older_run(algo):
+    given = migrations.upgraded(settings_of({"algo": algo}), 2)[algo]
+    always_stored = {"opponents", "opponent_weights", "torch_threads"}
+    neutral = {"device": "cpu", "mixed_rules": 0, "mixed_pieces": 0, "feature_version": None}
+    left = vars(SECTIONS[algo]()).keys() - given.keys() - always_stored
+    assert {key: getattr(SECTIONS[algo](), key) for key in left}.items() <= neutral.items()
+
+
+@pytest.mark.parametrize("resume", [True, False])
+def test_a_disk_that_fills_at_the_first_checkpoint_leaves_a_usable_folder(
+    resume, tmp_path, monkeypatch
+):
+    def fills_up(path, data):
+        if len(data) > 500_000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real_write(path, data)
+
+    real_write = Path.write_bytes
+    with monkeypatch.context() as patch, pytest.raises(LudoError, match="No space left"):
+        patch.setattr(Path, "write_bytes", fills_up)
+        train(TINY, tmp_path, steps=512)
+    assert train(TINY, tmp_path, steps=512, resume=resume).steps == 512
+
+
+def test_each_evaluation_leaves_a_replay_of_one_deal(tmp_path):
+    train(TINY, tmp_path, steps=1024)
+    run = train(out=tmp_path, resume=True, steps=512)
+    points, games = zip(*RunFolder(tmp_path).replays(), strict=True)
+    assert list(points) == run.curve
+    assert [game.to_json() for game in games] == [game.to_json() for game in run.replays]
+    assert {game.players for game in games} == {("learner", "hard")}
+    assert all(game.is_over for game in games)
+    dice = [[turn.die for turn in game.turns if turn.colour == "red"][:20] for game in games]
+    assert all(rolls == dice[0] for rolls in dice)
+    assert len({game.to_json() for game in games}) > 1

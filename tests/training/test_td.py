@@ -14,8 +14,8 @@ from ludo_agents.models.network import Network, weights_of
 from ludo_env import LudoError, Position, Rules
 from ludo_env.position import to_states
 from ludo_env.rules import CHOICES, draw_rules, pack, teams_of
+from ludo_training import train
 from ludo_training.config import Config
-from ludo_training.loop import run_to_budget as train
 from ludo_training.td.actor import Samples, lambda_returns
 from ludo_training.td.adam import Adam
 from ludo_training.td.deals import Dealer
@@ -56,7 +56,8 @@ def test_targets_carry_surprises_back_within_a_game_only():
 
 def test_a_short_run_of_self_play_clearly_beats_random(tmp_path):
     rules = Rules.preset("standard", players=2, pieces=2, blocks="passable")
-    train(Config(algo="td", seed=0, steps=300_000, evaluations=1, rules=rules), tmp_path)
+    config = Config(algo="td", seed=0, steps=300_000, evaluations=1, final_games=12, rules=rules)
+    train(config, tmp_path)
     result = ludo_agents.evaluate(tmp_path, "random", rules, 2000, seed=1)
     assert result.ci95[0] > 0.65
 

@@ -1,14 +1,19 @@
 """`ludo_training.train`, with users' own parts."""
 
 import json
+import pickle
 import shutil
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import ludo_agents
+from ludo_agents import benchmark
 from ludo_agents.models.model_file import Model
 from ludo_env import LudoError
 from ludo_training import train
@@ -80,7 +85,11 @@ def test_own_parts_train_resume_and_load_only_when_trusted(command, tmp_path, ne
     Path("parts.py").write_text(PARTS)
     own = {"observation": "parts:observation", "reward": "parts:reward", "opponents": ["self"]}
     train(config(**own, **network), "run")
-    command("train", "--resume", "--out", "run", "--steps", 256)
+    del sys.modules["parts"]
+    resume = "train", "--resume", "--out", "run", "--steps", 256
+    assert "would run parts:observation" in command(*resume, status=2).err
+    assert "parts" not in sys.modules
+    command(*resume, "--trust-code")
     del sys.modules["parts"]
     refusal = command("bench", "run", status=2).err
     assert "would import parts:observation" in refusal and "--trust-code" in refusal
@@ -106,3 +115,167 @@ def test_a_run_of_version_2_on_the_track_network_plays_as_it_did_and_resumes(tmp
     run = shutil.copytree(FIXTURES / "run-ppo-track-v2", tmp_path / "run")
     assert ludo_agents.evaluate(run, "easy", games=400, seed=0).wins == 134
     assert train(out=run, resume=True, steps=256).steps == 4096 + 256
+
+
+def own_parts():
+    exec(PARTS, names := {})
+    return names
+
+
+class Lowest:
+    def choose_many(self, positions, dice):
+        return positions.legal_mask(dice).argmax(axis=1)
+
+
+def test_without_a_folder_parts_may_be_objects(tmp_path):
+    own = own_parts()
+    parts = {"observation": own["observation"], "reward": own["reward"], "network": own["Network"]}
+    settings = config(**parts, opponents=["self", Lowest()])
+    run = train(settings)
+    assert ludo_agents.evaluate(run.agent, games=24, seed=1).wins == run.result.wins
+    assert train(config(), opponent=Lowest()).result.opponents == ("Lowest",)
+    with pytest.raises(LudoError, match="observation: a run that is kept in a folder cannot store"):
+        train(settings, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_callback_reaches_the_agent_and_stops_the_run(tmp_path):
+    told, agents = [], []
+
+    def watch(figures):
+        told.append(figures)
+        agents.append(figures.agent)
+        if figures["steps"] >= 512:
+            figures.stop()
+
+    run = train(config() | {"steps": 1024, "evaluation_games": 400}, tmp_path, callback=watch)
+    assert [point.steps for point in run.curve] == [0, 512]
+    for agent, point in zip((agents[0], agents[-1]), run.curve, strict=True):
+        again = ludo_agents.evaluate(agent, games=400, seed=1, purpose="training")
+        assert again.win_rate == point.win_rate
+    assert run.curve[0].win_rate != run.curve[1].win_rate
+    assert pickle.loads(pickle.dumps(told)) == json.loads(json.dumps(told)) == told
+    with pytest.raises(LudoError, match="inside the callback"):
+        told[0].stop()
+    assert train(out=tmp_path, resume=True).steps == 1024
+
+
+def losses_of(seed):
+    told = []
+    train(config(epochs=2) | {"seed": seed, "steps": 1024}, callback=told.append)
+    return [figures["train/value_loss"] for figures in told if "train/value_loss" in figures]
+
+
+def process_state():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    with ThreadPoolExecutor(1) as pool:
+        threads = torch.get_num_threads(), pool.submit(torch.get_num_threads).result()
+    generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()
+    modes = torch.get_default_dtype(), torch.is_grad_enabled()
+    return handlers, threads, generators, modes, sys.path.copy()
+
+
+@pytest.fixture
+def unusual_torch():
+    threads = torch.get_num_threads()
+
+    def switch():
+        torch.set_num_threads(3)
+        torch.set_default_dtype(torch.float64)
+
+    yield switch
+    torch.set_num_threads(threads)
+    torch.set_default_dtype(torch.float32)
+
+
+def test_runs_ignore_the_callers_settings_and_leave_them_as_they_were(unusual_torch):
+    alone = [losses_of(1), losses_of(2)]
+    unusual_torch()
+    with torch.inference_mode(), torch.autocast("cpu"):
+        before = process_state()
+        assert losses_of(1) == alone[0]
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(losses_of, (1, 2))) == alone
+        with pytest.raises(LudoError, match="init_from"):
+            train(config(), init_from="nowhere")
+        assert process_state() == before
+
+
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_a_signal_during_a_round_is_handled_as_the_caller_wished(is_ignored):
+    def reward(transition):
+        if not sent:
+            sent.append(signal.raise_signal(signal.SIGTERM))
+        return transition.win
+
+    sent, handled = [], []
+    handler = signal.SIG_IGN if is_ignored else lambda number, _: handled.append(number)
+    usual = signal.signal(signal.SIGTERM, handler)
+    try:
+        assert train(config(reward=reward)).steps == 512
+        assert signal.getsignal(signal.SIGTERM) is handler
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert sent and handled == [signal.SIGTERM] * (not is_ignored)
+
+
+def test_a_run_resumes_from_any_folder_and_after_its_project_moved(command, tmp_path, monkeypatch):
+    (project := tmp_path / "project").mkdir()
+    (project / "parts.py").write_text(PARTS)
+    shutil.copy(FIXTURES / "run-ppo-tactical-v1" / "best.safetensors", project / "rival")
+    monkeypatch.chdir(project)
+    train(config(reward="parts:reward"), "run", opponent="rival")
+    for steps, place in ((768, "elsewhere"), (1024, "else/where")):
+        del sys.modules["parts"]
+        (here := tmp_path / place).mkdir(parents=True)
+        (here / "parts.py").write_text("raise SystemExit('not this one')")
+        monkeypatch.chdir(here)
+        assert train(out=project / "run", resume=True, steps=256, trust_code=True).steps == steps
+        project = project.rename(tmp_path / f"moved-{steps}")
+
+
+def test_a_stored_config_cannot_trust_itself(command):
+    Path("parts.py").write_text(PARTS)
+    train(config(observation="parts:observation"), "rival")
+    train(config() | {"trust_code": True}, "run", opponent="rival")
+    stored = Path("run/config.toml")
+    assert "trust_code" not in stored.read_text()
+    stored.write_text("trust_code = true\n" + stored.read_text())
+    del sys.modules["parts"]
+    for given in (None, stored):
+        with pytest.raises(LudoError, match="would import parts:observation"):
+            train(given, "run", resume=True, steps=256)
+    assert "parts" not in sys.modules
+
+
+def test_a_run_does_not_resume_on_code_or_models_that_have_changed(command):
+    Path("parts.py").write_text(PARTS)
+    shutil.copy(FIXTURES / "run-ppo-tactical-v1" / "best.safetensors", "rival")
+    settings = config(reward="parts:reward") | {"opponent": "rival"}
+    train(settings, "run")
+    Path("parts.py").write_text(PARTS.replace("0.05", "-0.05"))
+    with pytest.raises(LudoError, match="reward: parts:reward is not what this run was trained"):
+        train(settings, "run", resume=True, steps=256)
+    Path("parts.py").write_text(PARTS)
+    shutil.copy("run/best.safetensors", "rival")
+    with pytest.raises(LudoError, match=r"opponent: rival is not what .* init_from"):
+        train(settings, "run", resume=True, steps=256)
+
+
+@pytest.mark.parametrize(("fails_after", "resume"), [(3, False), (3, True), (70, True)])
+def test_a_slip_in_ones_own_code_can_be_mended(command, fails_after, resume):
+    calls = f"calls = iter(range({fails_after}))\n"
+    Path("parts.py").write_text(calls + "def reward(step): return step.win + 0 * next(calls, None)")
+    settings = config(reward="parts:reward") | {"steps": 1536, "checkpoint_seconds": 0}
+    with pytest.raises((LudoError, TypeError), match="NoneType"):
+        train(settings, "run")
+    Path("parts.py").write_text(PARTS)
+    del sys.modules["parts"]
+    assert train(settings, "run", resume=resume).steps == 1536
+
+
+def test_the_command_trains_for_a_task_and_gives_its_score(command):
+    found = json.loads(command("train", "--task", "duel", "--steps", 1, "--json").out)
+    assert (found["task"], found["games"], found["folder"]) == ("duel", 20_000, "runs/ppo-duel-1")
+    assert found["wins"] == benchmark.score("runs/ppo-duel-1", "duel").wins
+    assert benchmark.summarise({"ours": [found]})["ours"].curves

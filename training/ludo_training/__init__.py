@@ -7,7 +7,10 @@ from ludo_env import __version__
 from ludo_env.envs.opponents import Opponents
 from ludo_env.errors import require
 from ludo_env.rules import RulesLike
+from ludo_training.loop import Figures
 from ludo_training.runs.curve import Point as CurvePoint
+from ludo_training.sweeps.driver import sweep
+from ludo_training.sweeps.results import Sweep
 from ludo_training.training import Run, train
 
 if TYPE_CHECKING:
@@ -16,11 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CurvePoint",
+    "Figures",
     "LudoPolicy",
     "MaskableLudoPolicy",
     "Run",
+    "Sweep",
     "__version__",
     "make_vec_env",
+    "sweep",
     "train",
 ]
 

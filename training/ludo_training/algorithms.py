@@ -1,43 +1,27 @@
-"""The algorithms, by the name that `algo` takes. A config has a section of settings for each."""
+"""From a config to its algorithm's learner. They are imported late, as PPO's loads torch."""
 
-import pkgutil
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
+from ludo_env.compiled.threads import available_cores
+from ludo_env.errors import require
+from ludo_training.config import Config
 from ludo_training.learner import Learner
 
-if TYPE_CHECKING:
-    from ludo_training.config import Config
 
+@contextmanager
+def learner_for(config: Config) -> Iterator[Learner]:
+    workers = config.workers or available_cores()
+    if config.algo == "td":
+        from ludo_training.td.learner import TdLearner
 
-@dataclass(frozen=True)
-class Algorithm:
-    learner: str  # As module:attribute, since importing it loads torch.
-    model_kind: str  # Of the models that it exports.
-    first_fields: tuple[str, ...]  # Its settings in the first release, which are always stored.
+        with closing(TdLearner(config, workers)) as td:
+            yield td
+    else:
+        require("torch", "train")
+        from ludo_training.ppo.learner import PpoLearner
+        from ludo_training.torch_state import set_for_training
 
-    def new_learner(self, config: "Config", workers: int) -> Learner:
-        learner: Learner = pkgutil.resolve_name(self.learner)(config, workers)
-        return learner
-
-
-ALGORITHMS = {
-    "ppo": Algorithm(
-        "ludo_training.ppo.learner:PpoLearner",
-        "policy",
-        (
-            *("observation", "reward", "opponents", "opponent_weights", "curriculum", "snapshots"),
-            *("snapshot_every", "envs", "rollout_steps", "batch_size", "epochs", "learning_rate"),
-            *("gamma", "gae_lambda", "clip_range", "entropy_bonus", "policy_layers"),
-            *("value_layers", "torch_threads"),
-        ),
-    ),
-    "td": Algorithm(
-        "ludo_training.td.learner:TdLearner",
-        "value",
-        (
-            *("first_layer", "second_layer", "trace_decay", "exploration", "learning_rate"),
-            *("batch_size", "epochs", "actors", "games_per_actor", "rolls_per_round"),
-        ),
-    ),
-}
+        threads = min(config.ppo.torch_threads, workers)
+        with set_for_training(threads), closing(PpoLearner(config, workers)) as ppo:
+            yield ppo

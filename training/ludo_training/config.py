@@ -8,32 +8,32 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
-from ludo_agents.builtin import champion
+from ludo_agents.benchmark.tasks import task_named
+from ludo_agents.builtin.scripted import BOTS
 from ludo_agents.loading.names import versioned_name
-from ludo_env.errors import LudoError
+from ludo_env.agent import Agent, adapt
+from ludo_env.errors import LudoError, located
 from ludo_env.files.reading import read_toml
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import build, canonical, check_version, later_defaults, typed_fields
-from ludo_env.rules import Rules, stored_form
-from ludo_training.algorithms import ALGORITHMS
+from ludo_env.files.validation import build, canonical, check_version, named_fields, plain
+from ludo_env.rules import Rules, checked_rules, stored_form
 from ludo_training.ppo.settings import SELF, PpoSettings
 from ludo_training.td.settings import TdSettings
 
 FORMAT_VERSION = 1
-
-# The fields of the first release. Later ones are stored only where they are not at their default.
-_FIRST_FIELDS = (
-    *("algo", "seed", "minutes", "steps", "workers", "evaluations", "evaluation_games"),
-    *("final_games", "checkpoint_seconds", "rules", "ppo", "td"),
-)
+SECTIONS = {"ppo": PpoSettings, "td": TdSettings}
+"""Each algorithm's settings, by the name that `algo` takes."""
 
 Games = Annotated[int, Interval(ge=12, le=10**7)]
+Settings = dict[str, Any]
+"""A config as plain data, in which anything may be left open."""
 
 
 @dataclass(frozen=True)
 class Config:
     """The top level of a training file. docs/training.md explains each field."""
 
+    task: str | None = None
     algo: Literal["ppo", "td"] = "ppo"
     seed: Annotated[int, Interval(ge=0, lt=2**63)] | None = None  # None draws one.
     minutes: Annotated[float, Interval(gt=0, le=10**6)] | None = None
@@ -43,9 +43,9 @@ class Config:
     evaluation_games: Games = 2400
     final_games: Games = 20_000
     checkpoint_seconds: Annotated[float, Interval(ge=0, le=86_400)] = 30.0
-    opponent: str | None = None  # Measured against, and by default PPO's rival. None is Hard.
+    opponent: str | Agent = "hard"  # Whom the run is measured against.
     init_from: str | None = None  # A run folder or a model, whose weights the run starts with.
-    trust_code: bool = False  # For the models that the config names.
+    trust_code: bool = False  # Never stored: only whoever starts or resumes a run can grant it.
     rules: Rules = field(default_factory=Rules)
     ppo: PpoSettings = field(default_factory=PpoSettings)
     td: TdSettings = field(default_factory=TdSettings)
@@ -60,60 +60,96 @@ class Config:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Config":
-        """From what a file holds, in which `rules` may also be the name of a preset."""
-        check_version(data, FORMAT_VERSION)
-        fields = {}
-        for key, value in data.items():
-            if canonical(str(key)) == "rules" and isinstance(value, str):
-                fields[key] = {"preset": value}
-            elif isinstance(value, os.PathLike):
-                fields[key] = os.fspath(value)
-            elif canonical(str(key)) != "version":
-                fields[key] = value
-        return build(cls, fields)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Every setting that this algorithm reads, as TOML would hold it."""
-        fields = _stored(self, _FIRST_FIELDS) | {"rules": stored_form(self.rules)}
-        section = _stored(getattr(self, self.algo), ALGORITHMS[self.algo].first_fields)
-        plain = {name: value for name, value in fields.items() if name not in ALGORITHMS}
-        return {"version": FORMAT_VERSION} | plain | {self.algo: section}
+        """From what a file holds. Whatever that leaves open is settled here, but for the seed."""
+        settings = settings_of(data)
+        if "task" in settings:
+            _apply_task(settings)
+        _apply_opponent(settings)
+        config = build(cls, settings)
+        if config.minutes is None and config.steps is None:
+            return dataclasses.replace(config, minutes=2.0 if config.rules.players == 2 else 5.0)
+        return config
 
     @property
-    def measured_against(self) -> str:
-        return "hard" if canonical(self.opponent or SELF) == SELF else str(self.opponent)
+    def opponent_name(self) -> str:
+        return self.opponent if isinstance(self.opponent, str) else adapt(self.opponent).name
 
-    def tuned(self, first_release: bool) -> "Config":
-        """With PPO's `Tuning` spelled out."""
-        tuning = self.ppo.tuning(first_release)._asdict()
-        return dataclasses.replace(self, ppo=dataclasses.replace(self.ppo, **tuning))
-
-    def pinned(self, first_release: bool = False) -> "Config":
-        """With all that a later release could choose otherwise spelled out, as runs store it.
-
-        With `first_release`, what is left open means what it meant then.
-        """
-        version = champion.FIRST if first_release else champion.NEWEST
-        ppo = self.tuned(first_release).ppo
-
-        def pin(name: Any) -> Any:
-            return name and versioned_name(name, version)
-
-        aimed = self.opponent and ppo.opponents == PpoSettings.opponents
-        network = ppo.network or ("moves" if first_release else ppo.chosen_network)
-        if network == "moves" == dataclasses.replace(ppo, network=None).chosen_network:
-            network = None  # type: ignore[assignment]
-        opponents = tuple(map(pin, (self.opponent,) if aimed else ppo.opponents))
-        ppo = dataclasses.replace(
-            ppo, opponents=opponents, partner=pin(ppo.partner), network=network
-        )
-        ppo = ppo if self.algo == "ppo" else self.ppo
-        return dataclasses.replace(self, opponent=pin(self.opponent), ppo=ppo)
-
-    def with_changes(self, **changes: Any) -> "Config":
-        return dataclasses.replace(self, **typed_fields(Config, changes))
+    def to_dict(self) -> Settings:
+        """Every setting that this algorithm reads, so that no later default changes a run."""
+        section = vars(getattr(self, self.algo))
+        if self.algo == "ppo":
+            section = section | {"network": self.ppo.chosen_network}
+        top = {name: v for name, v in vars(self).items() if name not in (*SECTIONS, "trust_code")}
+        stored = top | {"rules": stored_form(self.rules), self.algo: section}
+        return {"version": FORMAT_VERSION} | as_in_a_file(stored)
 
 
-def _stored(settings: Any, first_fields: tuple[str, ...]) -> dict[str, Any]:
-    unset = later_defaults(settings, first_fields)
-    return {name: v for name, v in vars(settings).items() if v is not None and name not in unset}
+def as_in_a_file(value: Any) -> Any:
+    """With Hydra's and numpy's containers as lists and dicts, paths as text, and no None."""
+    value = plain(value)
+    if isinstance(value, dict):
+        return {key: as_in_a_file(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return list(map(as_in_a_file, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def settings_of(data: Mapping[str, Any]) -> Settings:
+    """A copy of a config as people type it, with our spelling of its keys and all its sections."""
+    check_version(data, FORMAT_VERSION)
+    settings = named_fields(as_in_a_file(data), ["version", *_field_names(Config)])
+    settings.pop("version", None)
+    for name, kind in SECTIONS.items():
+        with located(name):
+            settings[name] = named_fields(settings.get(name, {}), _field_names(kind))
+    if "rules" in settings:
+        with located("rules"):
+            settings["rules"] = checked_rules(settings["rules"])
+    return settings
+
+
+def _field_names(kind: type) -> list[str]:
+    return [each.name for each in dataclasses.fields(kind)]
+
+
+def _apply_task(settings: Settings) -> None:
+    with located("task"):
+        task = task_named(settings["task"])
+    settings["task"] = task.name
+    fixed = (
+        (settings, "rules", task.rules),
+        (settings, "opponent", task.opponent),
+        (settings, "final_games", task.games),
+        (settings["ppo"], "observation", task.observation),
+    )
+    for section, key, value in fixed:
+        given = section.setdefault(key, value)
+        if given != value and canonical(str(given)) != str(value):
+            raise LudoError(f"the task {task.name} fixes {key}: leave out one or the other")
+    if "minutes" not in settings:
+        settings.setdefault("steps", task.budgets[0])
+
+
+def _apply_opponent(settings: Settings) -> None:
+    """A learner trains against `opponent` too, unless its own section names whom it meets."""
+    ppo = settings["ppo"]
+    if "opponent" in settings:
+        with located("opponent"):
+            opponent = _agent(settings["opponent"])
+        ppo.setdefault("opponents", [opponent])
+        if isinstance(opponent, str) and opponent in BOTS:
+            settings["td"].setdefault("opponent", opponent)
+        settings["opponent"] = Config.opponent if opponent == SELF else opponent
+    if "opponents" in ppo:
+        several = isinstance(given := ppo["opponents"], list)
+        with located("ppo.opponents"):
+            ppo["opponents"] = list(map(_agent, given if several else [given]))
+    if "partner" in ppo:
+        with located("ppo.partner"):
+            ppo["partner"] = _agent(ppo["partner"])
+
+
+def _agent(given: Any) -> str | Agent:
+    if not isinstance(given, str):
+        return adapt(given)
+    return SELF if canonical(given) == SELF else versioned_name(given)

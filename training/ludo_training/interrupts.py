@@ -8,17 +8,23 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Yield a test for Ctrl-C or SIGTERM. Either raises KeyboardInterrupt once the block ends."""
-    received = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield received.is_set
-        return
-    signals = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda *_: received.set()) for number in signals]
+    """Yield a test for Ctrl-C or SIGTERM, whose handler is called once the block ends.
+
+    Without a handler, either raises KeyboardInterrupt. A signal that the caller ignores, or that
+    is handled outside Python (so that its handler could not be put back), is left alone.
+    """
+    received: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if in_main_thread and signal.getsignal(number) not in (None, signal.SIG_IGN)
+    }
     try:
-        yield received.is_set
+        yield lambda: bool(received)
     finally:
-        for number, handler in zip(signals, previous, strict=True):
-            signal.signal(number, handler or signal.SIG_DFL)
-    if received.is_set():
-        raise KeyboardInterrupt
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    for number, handler in handlers.items():
+        if number in received:
+            (handler if callable(handler) else signal.default_int_handler)(number, None)

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from ludo_agents.models.model_file import Model
+from ludo_env.agent import BatchAgent
 from ludo_env.errors import LudoError
 
 
@@ -33,7 +34,11 @@ class Learner(Protocol):
         ...
 
     def export(self) -> Model:
-        """The agent as it is now. A resume needs the checkpoint's `feature_version` here."""
+        """A copy of the weights as they are now."""
+        ...
+
+    def agent(self, model: Model) -> BatchAgent:
+        """The player for a model that `export` gave. Further learning does not change it."""
         ...
 
     def checkpoint(self) -> dict[str, np.ndarray]:

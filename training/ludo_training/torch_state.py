@@ -1,11 +1,31 @@
-"""A network and its optimiser as plain arrays, so that a checkpoint needs no pickle."""
+"""What torch keeps: the process's settings, and a network's state as arrays without pickle."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 
 from ludo_env.errors import LudoError, brief
+
+_lock = threading.Lock()
+_callers_threads: list[int] = []  # An entry for each run in progress.
+
+
+@contextmanager
+def set_for_training(threads: int) -> Iterator[None]:
+    """Gradients on and autocasting off, whatever the caller set, and all put back afterwards."""
+    with _lock:  # A run that starts during another would mistake its threads for the caller's.
+        own = torch.get_num_threads()  # Asking first makes the next line hold for this thread.
+        _callers_threads.append(_callers_threads[0] if _callers_threads else own)
+        torch.set_num_threads(threads)
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            yield
+    finally:
+        with _lock:
+            torch.set_num_threads(_callers_threads.pop())
 
 
 def checked_device(name: str) -> torch.device:

@@ -4,11 +4,15 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ludo_agents.display.showing import new_figure
-from ludo_env.errors import require
+from ludo_agents.benchmark.seeds import style_curves
+from ludo_agents.display.showing import new_figure, rules_line, shortened
 from ludo_env.files.storage import write_atomically
+from ludo_training.config import Config
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -29,21 +33,17 @@ def write_table(curve: Sequence[Point], path: Path) -> None:
     write_atomically(path, "".join(",".join(row) + "\n" for row in rows))
 
 
-def draw(curve: Sequence[Point], par: float, title: str, opponent: str) -> Any:
+def draw(curve: Sequence[Point], config: Config) -> "Figure":
     figure = new_figure(figsize=(7, 4), layout="constrained")
-    ticker = require("matplotlib.ticker", "train")
     axes = figure.subplots()
     steps = [point.steps for point in curve]
     low, high = [point.low for point in curve], [point.high for point in curve]
     axes.plot(steps, [point.win_rate for point in curve], "o-", markersize=4, label="Win rate")
     band = f"95% interval, {curve[-1].games:,} games"
     axes.fill_between(steps, low, high, alpha=0.2, linewidth=0, label=band)
-    axes.axhline(par, color="grey", linestyle="--", linewidth=1, label="Par")
-    axes.set(title=title, xlabel="Training steps")
-    axes.set_ylabel(f"Win rate against {opponent}", parse_math=False)
-    axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
+    style_curves(axes, config.rules.par)
+    axes.set_title(f"{config.algo.upper()}, {rules_line(config.rules)}", size=10)
+    axes.set_xlabel("Training steps")
+    axes.set_ylabel(f"Win rate against {shortened(config.opponent_name, 30)}", parse_math=False)
     axes.legend(loc="lower right", frameon=False)
     return figure

@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from ludo_env.errors import LudoError, require
+from ludo_env.errors import require
+from ludo_env.files.storage import WriteError
 
 
 class ScalarLog:
@@ -31,4 +32,4 @@ class ScalarLog:
             with self._path.open("ab") as file:
                 file.write(record.getvalue())
         except OSError as error:
-            raise LudoError(f"cannot write {self._path}: {error.strerror or error}") from error
+            raise WriteError(f"cannot write {self._path}: {error.strerror or error}") from error
