@@ -3,9 +3,11 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ludo_agents.analysis import perfect_play
 from ludo_agents.arena.entrants import AgentLike
 from ludo_agents.arena.evaluation import Evaluation, evaluate
 from ludo_agents.benchmark.tasks import Task, task_named
+from ludo_agents.display.showing import percent_range
 from ludo_env import __version__
 
 
@@ -14,17 +16,25 @@ class TaskScore(Evaluation):
     """An `Evaluation` over a task's test games."""
 
     task: Task
+    exact: perfect_play.Score | None
+    """In a solved task, the agent's moves held against perfect play."""
     ludo_env_version: str = __version__
 
     def to_dict(self) -> dict[str, Any]:
         """What `ludo bench --task NAME --json` prints."""
         setup = {"task": self.task.name, "task_version": self.task.version}
         setup |= {"ludo_env_version": self.ludo_env_version}
-        return setup | super().to_dict()
+        return setup | super().to_dict() | ({"exact": self.exact.to_dict()} if self.exact else {})
 
     def _title(self) -> str:
         versions = f"Task {self.task.versioned_name}, with ludo-env {self.ludo_env_version}"
         return f"{versions}\n{super()._title()}"
+
+    def _notes(self) -> list[str]:
+        if not self.exact:
+            return super()._notes()
+        loss = f"{self.exact.given_away:.2%} ({percent_range(self.exact.ci95)})"
+        return [*super()._notes(), f"Exact loss: {loss} of a win in each game against perfect."]
 
 
 def score(
@@ -64,5 +74,6 @@ def score(
         ray=ray,
         **options,
     )
+    exact = perfect_play.score(agent, *games, **options) if task.is_solved else None
     known = {field.name: getattr(result, field.name) for field in fields(result)}
-    return TaskScore(**known, task=task)
+    return TaskScore(**known, task=task, exact=exact)
