@@ -89,7 +89,8 @@ class Rules:
             "lands on it is sent back to its own yard."))
     safe_square_blocks: bool = switch(True, _MEETING, "Blocks on safe squares",
         flags.SAFE_SQUARE_BLOCKS,
-        "Two pieces on a safe square are a block too.", "Pieces on a safe square are no block.")
+        "Two pieces on a start square or another safe square are a block too.",
+        "Pieces on a start square or another safe square are no block.")
     exact_finish: bool = switch(True, _MOVING, "Exact finish", flags.EXACT_FINISH,
         "A piece needs the exact roll to get home.", "Any roll that is high enough gets home.")
     forced_capture: bool = switch(False, _MEETING, "Forced capture", flags.FORCED_CAPTURE,
@@ -122,9 +123,9 @@ class Rules:
         Choice("none", flags.NO_SAFE_SQUARES, "None", "No square of the track is safe."))
     star_jumps: bool = switch(False, _MOVING, "Star jumps", flags.STAR_JUMPS,
         "A roll that ends on a star carries the piece on to the next star, or from the last one "
-        "home. It lands on both.", "No square makes a piece jump.")
+        "home. It meets the pieces on both stars.", "No square makes a piece jump.")
     bounce: bool = switch(False, _MOVING, "Bounce", flags.BOUNCE,
-        "A roll that is too high goes to home and counts the rest backwards.",
+        "With too high a roll, a piece goes as far as home and counts the rest backwards.",
         "A piece never moves backwards.")
     # fmt: on
 
@@ -161,7 +162,8 @@ class Rules:
 
     def describe(self) -> str:
         """The rules in force, in plain words for a person or a language model."""
-        rows = (row for name, row in OPTIONS.items() if name not in _moot_options(self))
+        names = dict.fromkeys([*_TOLD_FIRST, *OPTIONS])
+        rows = (OPTIONS[name] for name in names if name not in _moot_options(self))
         return describe_rules((row, row.choice(getattr(self, row.name))) for row in rows)
 
     def summary(self) -> str:
@@ -196,6 +198,7 @@ OPTIONS = table_of(Rules)
 CHOICES = {name: row.values for name, row in OPTIONS.items()}
 """The values that each field allows."""
 
+_TOLD_FIRST = ("players", "pieces_out", "six_bonus", "safe_squares")  # Others build on these.
 _ALWAYS_STORED = list(OPTIONS)[: list(OPTIONS).index("teams")]
 
 
@@ -219,6 +222,8 @@ def _moot_options(rules: Rules) -> set[str]:
     moot = set() if rules.six_bonus else {"three_sixes", "unused_six_bonus"}
     if rules.safe_squares == "none" or rules.blocks in ("shelter", "forbidden"):
         moot.add("safe_square_blocks")
+    if rules.bounce:
+        moot.add("exact_finish")
     return moot
 
 

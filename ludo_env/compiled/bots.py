@@ -54,16 +54,12 @@ def _with_a_choice(lanes: Any, first: int, count: int, policy: int) -> int:
 
 @inline
 def _gather(lanes: Any, count: int, policy: int, asked: Any) -> int:
-    """Put the questions that have a choice side by side, and return how many there are."""
+    """List the lanes that have a choice in `asked.row`, and return how many there are."""
     size = np.uint64(0)
     for first in range(0, count, _WORD):
         found = _with_a_choice(lanes, first, min(count - first, _WORD), policy)
         while found:
-            lane = np.uint64(first + lowest_bit(found))
-            write(asked, size, state_in(lanes, lane))
-            write(asked, size, view_in(lanes, lane))
-            asked.die[size], asked.starts[size] = lanes.die[lane], lanes.starts[lane]
-            asked.row[size] = lane
+            asked.row[size] = first + lowest_bit(found)
             size, found = size + np.uint64(1), found & (found - 1)
     return np.int64(size)
 
@@ -82,9 +78,9 @@ def _bytes_in(rows: Rows, row: int, offset: int) -> Four:
 
 
 @inline
-def _put_choices(flags: int, asked: Any, size: int, rows: Rows) -> None:
+def _put_choices(flags: int, lanes: Any, asked: Any, size: int, rows: Rows) -> None:
     for lane in range(size):
-        question, ends, prizes = _question(flags, asked, lane), 0, 0
+        question, ends, prizes = _question(flags, lanes, asked.row[lane] & LANE_COUNT - 1), 0, 0
         for piece in range(PIECES):
             end, prize = bots.outcome(question, piece)
             ends, prizes = ends | (end + 1) << 8 * piece, prizes | prize << 8 * piece
@@ -115,9 +111,9 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
         for row in range(max(size - 1, 0) // WIDTH, _ROWS, _FIELD):
             rows[row] = 0  # For the spare lanes.
         if flags & COSTLY:
-            _put_choices(flags, asked, size, rows)
+            _put_choices(flags, lanes, asked, size, rows)
         else:
-            _put_choices(flags & ~COSTLY, asked, size, rows)
+            _put_choices(flags & ~COSTLY, lanes, asked, size, rows)
         for first in range(0, size, WIDTH):
             pieces = choose(flags, _choices_in(rows, first // WIDTH))
             for index in range(min(size - first, WIDTH)):

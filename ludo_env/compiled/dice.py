@@ -6,7 +6,7 @@ another's dice, and the agents' randomness comes from a different key altogether
 
 import operator
 import secrets
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -22,12 +22,18 @@ NEXT_GAME, REST_OF_GAME, _OTHER_GAMES, _COPIES = range(64, 68)
 
 
 @inline
-def derive(key: int, index: int) -> int:
-    """The `index`th key under `key`: 63 well-mixed bits."""
-    bits = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
+def scrambled(key: Any, count: Any) -> Any:
+    """63 well-mixed bits from two unsigned numbers of 64."""
+    bits = key + count * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return as_int((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))
+    return (bits ^ (bits >> np.uint64(31))) >> np.uint64(1)
+
+
+@inline
+def derive(key: int, index: int) -> int:
+    """The `index`th key under `key`."""
+    return as_int(scrambled(np.uint64(key), np.uint64(index + 1)))
 
 
 @inline

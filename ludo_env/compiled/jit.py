@@ -25,7 +25,7 @@ from numba.core.runtime import rtsys
 
 from ludo_env.compiled import intrinsics, vectors  # noqa: F401  They teach numba `core.arithmetic`.
 from ludo_env.compiled.sources import fingerprint
-from ludo_env.core.arithmetic import COMPILER_OPTIONS, Function, inline, subroutine  # noqa: F401 TEMPORARY
+from ludo_env.core.arithmetic import COMPILER_OPTIONS, Function
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder, write_atomically
 

@@ -22,9 +22,9 @@ from ludo_env.compiled.lanes import (
     of_player,
 )
 from ludo_env.compiled.records import STATE, load, state_in, store, write
-from ludo_env.core.arithmetic import below, inline, subroutine
+from ludo_env.core.arithmetic import inline, subroutine
 from ludo_env.core.board import COLOUR_COUNT
-from ludo_env.core.flags import TWO_COLOURS, first_colour, player_count
+from ludo_env.core.flags import drawn_colour
 from ludo_env.core.state import NO_PIECE, NOBODY, State, begin_turn
 
 LIVE_GAME = np.dtype(
@@ -50,10 +50,7 @@ _VECTOR = 8  # Lanes in the widest instruction.
 @inline
 def with_random_first(flags: int, start: State, game_key: int) -> State:
     """The start with its first colour drawn, as `Game` draws it."""
-    bits = derive(game_key, FIRST_PLAYER)
-    if flags & TWO_COLOURS:
-        return begin_turn(start, below(bits, COLOUR_COUNT))
-    return begin_turn(start, first_colour(flags, below(bits, player_count(flags))))
+    return begin_turn(start, drawn_colour(flags, derive(game_key, FIRST_PLAYER)))
 
 
 @subroutine
@@ -147,11 +144,3 @@ def deal_all(games: np.ndarray, starts: np.ndarray, game_keys: np.ndarray) -> No
 @kernel
 def advance_all(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool) -> None:
     advance(flags, games, policies, one_roll)
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]  # noqa: ANN202  TEMPORARY
-    import importlib
-
-    if name != "pack_policies":
-        raise AttributeError(name)
-    return importlib.import_module("ludo_env.compiled.policies").pack_policies

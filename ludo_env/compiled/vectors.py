@@ -143,12 +143,23 @@ def _extreme(sign: str) -> Callable[..., Any]:
 
 def _bit_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     result = signature.return_type
-    long = _VectorType(64) if isinstance(result, _VectorType) else types.int64
-    bits, index = _as_result(context, builder, long(*signature.args), args)
-    one = context.cast(builder, ir.IntType(64)(1), types.int64, long)
-    return builder.trunc(
-        builder.and_(builder.lshr(bits, index), one), context.get_value_type(result)
+    if not isinstance(result, _VectorType):
+        bits, index = _as_result(context, builder, signature, args)
+        return builder.and_(builder.lshr(bits, index), bits.type(1))
+
+    def wide(number: Any, kind: Any = types.int64) -> Any:
+        return context.cast(builder, number, kind, _WIDE)
+
+    # Lanes of 32 bits take half the instructions, so each lane shifts its own half of the bits.
+    bits, index = (
+        context.cast(builder, args[0], signature.args[0], types.int64),
+        wide(args[1], result),
     )
+    one, last, half = (bits.type(number) for number in (1, 31, 32))
+    is_low = builder.icmp_signed("<", index, wide(half))
+    word = builder.select(is_low, wide(bits), wide(builder.lshr(bits, half)))
+    found = builder.and_(builder.lshr(word, builder.and_(index, wide(last))), wide(one))
+    return builder.trunc(found, _in_llvm(result))
 
 
 def _in_any_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -5,7 +5,7 @@ docs/rules.md gives them as formulas.
 
 from typing import NamedTuple
 
-from ludo_env.core.arithmetic import Small, below, inline, maximum, where, widened
+from ludo_env.core.arithmetic import Small, below, inline, maximum, possibly, where, widened
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -24,6 +24,8 @@ from ludo_env.core.state import State, pieces_of, progress_of
 from ludo_env.core.view import View, pieces_on, protected_squares
 
 _CERTAIN = 216  # Hard's risks are whole numbers of 216ths, and its scores of 2,160ths of a point.
+
+_Others = tuple[Four, Four, Four]  # The other colours' `track_squares`, clockwise.
 
 
 class Question(NamedTuple):
@@ -90,24 +92,25 @@ def normal_choice(flags: int, asked: Choices) -> Small:
 
 
 @inline
-def _misses(flags: int, asked: Choices, turns: int, progress: Small) -> Small:
+def _misses(flags: int, rival: Four, turns: int, progress: Small) -> Small:
     """The faces of its die with which another colour does not reach this square."""
     if not may_be_rival(flags, turns):
         return progress * 0 + 6
-    rival, there = track_squares(asked.colours[turns]), as_counted_by(turns, progress)
+    there = as_counted_by(turns, progress)
     hits = count_under(rival, there) - count_under(rival, there - 6)
     return where(there <= TRACK_END, 6 - hits, 6)
 
 
 @inline
-def _risk(flags: int, asked: Choices, progress: Small, is_safe: Small) -> Small:
-    misses = _misses(flags, asked, LEFT, progress) * _misses(flags, asked, RIGHT, progress)
-    misses *= _misses(flags, asked, OPPOSITE, progress)
+def _risk(flags: int, others: _Others, progress: Small, is_safe: Small) -> Small:
+    left, opposite, right = others
+    misses = _misses(flags, left, LEFT, progress) * _misses(flags, right, RIGHT, progress)
+    misses *= _misses(flags, opposite, OPPOSITE, progress)
     return where(on_track(progress) > is_safe, _CERTAIN - misses, 0)
 
 
 @inline
-def _hard_score(flags: int, asked: Choices, piece: int) -> Small:
+def _hard_score(flags: int, asked: Choices, others: _Others, piece: int) -> Small:
     own = asked.colours[0]
     p, q = own[piece], asked.ends[piece]
     was_safe, is_safe = holds(protected_squares(flags), p), holds(protected_squares(flags), q)
@@ -126,16 +129,19 @@ def _hard_score(flags: int, asked: Choices, piece: int) -> Small:
     arriving = where(mates_met == 0, -40 - 3 * q, 0)
     is_repelled = q < START
     tenths = 15 * asked.prizes[piece] + where(is_repelled, -600 - 15 * p, 10 * points + 2 * q)
-    risks = widened(where(is_repelled, 0, leaving)) * _risk(flags, asked, p, was_safe)
-    risks += widened(arriving) * _risk(flags, asked, q, is_safe)
+    risks = widened(where(is_repelled, 0, leaving)) * _risk(flags, others, p, was_safe)
+    risks += widened(arriving) * _risk(flags, others, q, is_safe)
     return _CERTAIN * widened(tenths) + 10 * risks
 
 
 @inline
 def hard_choice(flags: int, asked: Choices) -> Small:
     best = widened(asked.legal) * 0 - 2**30
+    _, left, opposite, right = asked.colours
+    others = track_squares(left), track_squares(opposite), track_squares(right)
     for piece in range(PIECES):
-        best = _better(best, asked, piece, _hard_score(flags, asked, piece))
+        if possibly(asked.legal >> piece & 1):
+            best = _better(best, asked, piece, _hard_score(flags, asked, others, piece))
     return 3 - (best & 3)
 
 

@@ -125,7 +125,7 @@ def jump_to(square: int) -> int:
 def route(flags: int, start: int, die: int) -> tuple[int, int]:
     """The `landing` and `arrival` of a legal move, which no other piece can change."""
     counted = minimum(start + die, 2 * HOME - start - die if flags & BOUNCE else HOME)
-    landing = where(start < START, START, counted)
+    landing = where(holds(TRACK_AND_COLUMN, start), counted, START)
     return landing, landing + _jump_from(flags, landing)
 
 
@@ -302,15 +302,6 @@ def move_of(flags: int, state: State, view: View, die: int, piece: int) -> MoveR
 @inline
 def play(flags: int, state: State, view: View, die: int, piece: int) -> State:
     return move_of(flags, state, view, die, piece).after
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]  # noqa: ANN202  TEMPORARY
-    import importlib
-
-    if name.startswith("__"):
-        raise AttributeError(name)
-    home = "places" if name == "place_of" else "view"
-    return getattr(importlib.import_module(f"ludo_env.core.{home}"), name)
 
 
 @inline

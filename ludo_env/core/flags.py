@@ -3,8 +3,8 @@
 `Rules` says which bits each option's value sets.
 """
 
-from ludo_env.core.arithmetic import inline, where
-from ludo_env.core.board import OPPOSITE
+from ludo_env.core.arithmetic import below, inline, where
+from ludo_env.core.board import COLOUR_COUNT, OPPOSITE
 
 ENTER_ON_ONE = 1 << 0
 COUNT_SIXES = 1 << 1
@@ -66,6 +66,14 @@ def player_of(flags: int, colour: int) -> int:
 @inline
 def first_colour(flags: int, player: int) -> int:
     return player << is_red_against_yellow(flags)
+
+
+@inline
+def drawn_colour(flags: int, noise: int) -> int:
+    """Any colour in play, from 63 random bits."""
+    if flags & TWO_COLOURS:
+        return below(noise, COLOUR_COUNT)
+    return first_colour(flags, below(noise, player_count(flags)))
 
 
 @inline

@@ -1,10 +1,10 @@
 """The three rewards. At every step, each of them sums to zero, and partners get the same."""
 
-from ludo_env.core.arithmetic import inline, subroutine
+from ludo_env.core.arithmetic import inline, subroutine, where
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
 from ludo_env.core.flags import PARTNERED, first_colour, team_count, team_of
 from ludo_env.core.places import place_of
-from ludo_env.core.state import NOBODY, State, count_at, distance_travelled, has_won, pieces_of
+from ludo_env.core.state import NOBODY, State, count_at, distance_travelled, pieces_of
 
 REWARDS = ("win", "place", "shaped")
 WIN, PLACE, SHAPED = range(len(REWARDS))
@@ -14,14 +14,20 @@ _ENTRY_BONUS = 11
 _ALL_HOME = PIECES * (HOME - YARD + _ENTRY_BONUS)
 
 
+@inline
+def stakes_won(flags: int, winner: int, offender: int, player: int) -> int:
+    """The winner takes one from each rival team, and one who forfeits pays one to each."""
+    team, teams = team_of(flags, player), team_count(flags)
+    forfeited = 1 - teams * (team == team_of(flags, offender))
+    return where(offender == NOBODY, teams * (team == winner) - 1, forfeited)
+
+
 @subroutine
 def final_reward(flags: int, reward: int, state: State, offender: int, player: int) -> float:
     """For a game that was won, or that `offender` forfeited with an illegal move."""
     rivals = team_count(flags) - 1
-    if offender != NOBODY:
-        return -1.0 if team_of(flags, player) == team_of(flags, offender) else 1 / rivals
-    if reward != PLACE:
-        return 1.0 if has_won(flags, state, player) else -1 / rivals
+    if offender != NOBODY or reward != PLACE:
+        return stakes_won(flags, state.winner, offender, player) / rivals
     own, beaten = place_of(flags, state, player), 0
     for other in range(rivals + 1):
         place = place_of(flags, state, other)

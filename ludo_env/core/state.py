@@ -101,12 +101,3 @@ def distance_travelled(pieces: int) -> int:
     for piece in range(PIECES):
         total += progress_of(pieces, piece) + 1
     return total
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]  # noqa: ANN202  TEMPORARY
-    import importlib
-
-    if name.startswith("__"):
-        raise AttributeError(name)
-    home = "compiled.records" if name in ("STATE", "load", "store") else "core.flags"
-    return getattr(importlib.import_module(f"ludo_env.{home}"), name)

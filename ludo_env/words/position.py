@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ludo_env.core.board import (
     COLOURS,
+    GLOBE_SQUARES,
     HOME,
     JUMP_SQUARES,
     START,
@@ -14,6 +15,7 @@ from ludo_env.core.board import (
     holds,
     square_of,
 )
+from ludo_env.core.pieces import on_track
 from ludo_env.core.view import protected_squares
 from ludo_env.rules import pack, teams_of
 
@@ -79,29 +81,35 @@ def _place(position: "Position", progress: int) -> str:
     elif progress == START:
         where = "on its start square"
     else:
-        is_star = position.rules.star_jumps and progress in JUMP_SQUARES
-        where = "on a star" if is_star else "on the track"
-    protected = " (protected)" if holds(protected_squares(pack(position.rules)), progress) else ""
-    return f"{where}{protected}, {_count(HOME - progress, 'step')} from home"
+        marks = {
+            "on a star": position.rules.star_jumps and progress in JUMP_SQUARES,
+            "on a globe": position.rules.safe_squares == "globes" and progress in GLOBE_SQUARES,
+        }
+        where = next((mark for mark, is_there in marks.items() if is_there), "on the track")
+    return f"{where}{_protection(position, progress)}, {_count(HOME - progress, 'step')} from home"
+
+
+def _protection(position: "Position", progress: int) -> str:
+    return " (protected)" if holds(protected_squares(pack(position.rules)), progress) else ""
 
 
 def _neighbours(position: "Position", colour: str, piece: int) -> list[str]:
+    """The pieces on the track that it could meet within two rolls, nearest first."""
     own, found = position.pieces[colour][piece], []
     for other, pieces in position.pieces.items():
         for number, theirs in enumerate(pieces):
-            if (other, number) == (colour, piece) or not START <= min(own, theirs) <= max(
-                own, theirs
-            ) <= TRACK_END:
+            if (other, number) == (colour, piece) or not on_track(own) & on_track(theirs):
                 continue
             ahead = square_of(COLOURS.index(other) - COLOURS.index(colour), theirs - own)
             behind, name = TRACK_LENGTH - ahead, f"{other}'s piece {number}"
             if ahead == 0:
-                found.append(f"{name} is on the same square")
+                found.append((0, f"{name} is on the same square"))
             elif other != colour and ahead <= min(_NEAR, TRACK_END - own):
-                found.append(f"{name} is {_count(ahead, 'step')} ahead")
+                told = f"{name} is {_count(ahead, 'step')} ahead{_protection(position, theirs)}"
+                found.append((ahead, told))
             elif other != colour and behind <= min(_NEAR, TRACK_END - theirs):
-                found.append(f"{name} is {_count(behind, 'step')} behind")
-    return found
+                found.append((behind, f"{name} is {_count(behind, 'step')} behind"))
+    return [told for _, told in sorted(found)]
 
 
 def _move(position: "Position", move: "Move") -> str:
@@ -118,10 +126,12 @@ def _move(position: "Position", move: "Move") -> str:
         "wins the game": move.after.winner is not None,
     }
     done = "".join(f"{deed}, " for deed, happens in deeds.items() if happens)
-    told = f"Piece {move.piece}: {done}ends {_place(position, move.end)}."
+    told = f"Piece {move.piece} {done}{'and ' if done else ''}ends {_place(position, move.end)}."
     if move.danger_before or move.danger_after:
         told += (
             f" Its chance of being captured by the rivals' next rolls goes from "
             f"{move.danger_before:.0%} to {move.danger_after:.0%}."
         )
+    elif not move.repelled:
+        told += " No rival's next roll can capture it."
     return told

@@ -24,10 +24,6 @@ class ScriptedBot(CompiledAgent):
     def bot_for(self, rules: Rules) -> Bot:
         return Bot(address_of(BOTS[self.name], LANES))
 
-    @property
-    def address(self) -> Bot:  # TEMPORARY
-        return self.bot_for(Rules())
-
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         pieces = np.empty(len(states), np.int64)
         choose_all(

@@ -13,9 +13,10 @@ from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
 from ludo_env.agent import BatchAgent
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
-from ludo_env.core.engine import movable, pieces_on, survey
-from ludo_env.core.state import load
+from ludo_env.core.engine import movable
+from ludo_env.core.view import pieces_on, survey
 from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder, encoder_of
 from ludo_env.errors import LudoError, require
 from ludo_env.files.imports import import_named, is_import_path

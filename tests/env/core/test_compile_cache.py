@@ -14,7 +14,7 @@ from ludo_probe.rule import rule
 def bot():
     return rule()
 """
-RULE = "from ludo_env.compiled.jit import inline\n@inline\ndef rule():\n    return {}\n"
+RULE = "from ludo_env.core.arithmetic import inline\n@inline\ndef rule():\n    return {}\n"
 MAIN = """
 import logging
 from ludo_probe.bot import bot
