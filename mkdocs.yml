@@ -57,6 +57,7 @@ nav:
       - Compare settings: sweeps.md
       - Use other libraries: examples.md
       - Come from LUDOpy: ludopy.md
+      - Let a language model play: language-models.md
       - Run a class tournament: tournament.md
       - Watch games: watching.md
       - Play in the browser: browser.md

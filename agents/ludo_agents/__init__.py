@@ -16,6 +16,7 @@ from ludo_agents.leagues.league import league
 from ludo_agents.leagues.standings import HeadToHead, Standings
 from ludo_agents.loading.adapters import from_policy, from_value
 from ludo_agents.loading.from_ludopy import from_ludopy
+from ludo_agents.loading.from_text import from_text
 from ludo_agents.loading.registry import LoadedAgent, load
 from ludo_agents.solver.solving import Solved, solve
 from ludo_env import __version__
@@ -52,6 +53,7 @@ __all__ = [
     "evaluate",
     "from_ludopy",
     "from_policy",
+    "from_text",
     "from_value",
     "league",
     "load",
