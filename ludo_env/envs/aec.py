@@ -10,6 +10,7 @@ from pettingzoo import AECEnv
 from ludo_env.batch import MASK_LIST
 from ludo_env.compiled.lanes import of_player
 from ludo_env.core.board import COLOURS, PIECES
+from ludo_env.core.state import State
 from ludo_env.envs.base import OneGameEnv
 from ludo_env.envs.display import FRAMES_PER_SECOND
 from ludo_env.envs.episodes import COUNTS
@@ -17,12 +18,11 @@ from ludo_env.envs.own_observation import ObservationFunction
 from ludo_env.envs.results import Outcome
 from ludo_env.envs.stepper import ResetNeededError
 from ludo_env.envs.transition import RewardFunction
-from ludo_env.errors import LudoError
-from ludo_env.files.validation import choose_name, whole_number
+from ludo_env.errors import LudoError, unknown
+from ludo_env.files.validation import whole_number
 from ludo_env.game import places_after_forfeit
 from ludo_env.observations.encoder import Encoder
-from ludo_env.observations.sight import viewpoint
-from ludo_env.position import to_state
+from ludo_env.observations.sight import SIGHT, viewpoint
 from ludo_env.rules import RulesLike, checked_rules, pack
 
 _BLANK_INFO = {"illegal_action": False, "place": 0} | dict.fromkeys(COUNTS, 0)
@@ -73,7 +73,7 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         options |= {"observation": observation, "reward": reward, "auto_move": auto_move}
         super().__init__(1, options | {"rules": rules, "render_mode": render_mode})
         self._pays_every_step = self._settings.reward not in ("win", "place")
-        self._state_encoder = Encoder("onehot", rules)
+        self._flags, self._state_encoder = pack(rules), Encoder("onehot", rules)
         self.state_space = self._state_encoder.space()
         self.possible_agents = [f"player_{player}" for player in range(rules.players)]
         self.action_spaces = {agent: Discrete(PIECES) for agent in self.possible_agents}
@@ -108,27 +108,25 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos = {agent: _BLANK_INFO.copy() for agent in self.agents}
-        self._skip_agent_selection = None
-        self._ask_next(outcome)
+        self.agent_selection = self._mover = self.possible_agents[outcome.seat]
+        self.infos[self._mover] |= outcome.counts
+        self._legal, self._skip_agent_selection = outcome.legal, None
 
     def step(self, action: int | None) -> None:
         if self._over or not self._stepper.ready:
             return self._retire(action)
-        outcome, actor = self._step_one(action), self.agent_selection
-        self._cumulative_rewards[actor] = 0.0
-        self.infos[actor] = info = _BLANK_INFO.copy()
-        info["illegal_action"] = outcome.fields["illegal_action"]
-        self._ask_next(outcome)
+        outcome, actor, infos = self._step_one(action), self.agent_selection, self.infos
+        self.agent_selection = self._mover = mover = self.possible_agents[outcome.seat]
+        self._legal, self._cumulative_rewards[actor] = outcome.legal, 0.0
+        if outcome.illegal_action or infos[actor] != _BLANK_INFO:
+            infos[actor] = _BLANK_INFO | {"illegal_action": outcome.illegal_action}
+        if outcome.counts:
+            infos[mover] = infos[mover] | outcome.counts
         if outcome.terminated or self._pays_every_step:
             self.rewards = dict(zip(self.agents, self._stepper.rewards[0].tolist(), strict=True))
             self._accumulate_rewards()
         if self._over:
             self._end(outcome)
-
-    def _ask_next(self, outcome: Outcome) -> None:
-        self.agent_selection = self._mover = agent = self.possible_agents[outcome.fields["seat"]]
-        self._legal = outcome.legal
-        self.infos[agent] = self.infos[agent] | outcome.counts
 
     def _end(self, outcome: Outcome) -> None:
         """Every agent now learns its place, and the counts that it has not been told."""
@@ -176,8 +174,11 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         if agent == self._mover and stepper.ready:
             sights, legal = stepper.sights, self._legal
         else:
-            player = self.possible_agents.index(choose_name("agent", agent, self.possible_agents))
-            colour = viewpoint(pack(self.rules), to_state(self.position), player)
+            stepper.require_ready()
+            if agent not in self.possible_agents:
+                raise unknown("agent", agent, self.possible_agents)
+            state = State(*stepper.games["state"].item())
+            colour = viewpoint(self._flags, state, self.possible_agents.index(agent))
             sights, legal = self._sight_of(colour), 0
         return {"observation": self._encoder.one(sights), "action_mask": MASK_LIST[legal].copy()}
 
@@ -187,6 +188,6 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
         return self._state_encoder.one(self._sight_of(COLOURS.index("red")))
 
     def _sight_of(self, colour: int) -> np.ndarray:
-        sights = self._stepper.sights.copy()
+        sights = np.frombuffer(bytearray(self._stepper.sights.tobytes()), SIGHT)  # A quick copy.
         sights["colour"] = colour
         return sights

@@ -1,6 +1,7 @@
 """What a step or a reset led to, in the forms that the interfaces hand on."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from ludo_env.envs.episodes import COUNTS, OUTCOME
 
 Info = dict[str, Any]
 _INFO_TYPES = {"seat": int, "illegal_action": bool, "place": int} | dict.fromkeys(COUNTS, int)
-_MARKS = [f"_{key}" for key in ("action_mask", *_INFO_TYPES)]
+_INFO_KEYS = ("action_mask", *_INFO_TYPES)
+_MARKS = [f"_{key}" for key in _INFO_KEYS]
 
 
 class Step(NamedTuple):
@@ -24,26 +26,33 @@ class Step(NamedTuple):
     final_observations: np.ndarray  # If asked for, a row for each episode that ended, in order.
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Outcome:
     """One game's `episodes.OUTCOME` as Python values. It is shared, so its dicts must be copied."""
 
     terminated: bool
     truncated: bool
     forfeited: bool
     legal: int
-    fields: Info  # Those of an info.
-    counts: Info  # Only the COUNTS.
+    seat: int
+    illegal_action: bool
+    counts: Info  # The COUNTS that are not 0.
+    template: Info  # Copying a dict is several times quicker than building one.
 
     def info(self) -> Info:
-        return {"action_mask": MASK_LIST[self.legal].copy(), **self.fields}
+        info = self.template.copy()
+        info["action_mask"] = MASK_LIST[self.legal].copy()
+        return info
 
 
 @functools.cache
 def outcome_from(stored: bytes) -> Outcome:
     """There are only a few thousand, and looking one up is quicker than making it."""
-    values = dict(zip(OUTCOME.names or (), np.frombuffer(stored, OUTCOME).item(), strict=True))
-    fields, counts = ({key: values[key] for key in keys} for keys in (_INFO_TYPES, COUNTS))
-    return Outcome._make([*map(values.get, Outcome._fields[:4]), fields, counts])
+    terminated, truncated, forfeited, legal, *fields = np.frombuffer(stored, OUTCOME).item()
+    template = dict(zip(_INFO_KEYS, (None, *fields), strict=True))
+    counts = {name: template[name] for name in COUNTS if template[name]}
+    seat, illegal = template["seat"], template["illegal_action"]
+    return Outcome(terminated, truncated, forfeited, legal, seat, illegal, counts, template)
 
 
 def masks_of(outcomes: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from ludo_agents.entry_points import LudoVectorEnv, load_opponent
 from ludo_env.core.board import PIECES
 from ludo_env.envs.base import BaseEnv
-from ludo_env.envs.episodes import START
+from ludo_env.envs.episodes import OUTCOME, START
 from ludo_env.envs.options import OPTION_NAMES
 from ludo_env.envs.resets import Seed, starts_of
 from ludo_env.envs.results import Info, outcome_from
@@ -30,6 +30,12 @@ _OF_EACH_GAME: dict[str, Callable[[BaseEnv, int], Any]] = {
     "finished_game": BaseEnv._finished_game,
 }
 _METHODS = ("action_masks", "render", "set_opponents", "get_wrapper_attr")
+_AS_BYTES = np.dtype((np.void, OUTCOME.itemsize))
+
+
+@functools.cache
+def _template_of(outcome: bytes) -> Info:
+    return outcome_from(outcome).template | {"TimeLimit.truncated": False}
 
 
 class LudoVecEnv(VecEnv, BaseEnv):
@@ -82,18 +88,17 @@ class LudoVecEnv(VecEnv, BaseEnv):
         rewards, dones = step.rewards[:, 0], step.terminated | step.truncated
         self._returns += rewards
         self._lengths += 1
-        outcomes = list(map(outcome_from, self._stored_outcomes()))
-        infos = [
-            {"action_mask": mask, **outcome.fields, "TimeLimit.truncated": False}
-            for mask, outcome in zip(step.masks, outcomes, strict=True)
-        ]
+        stored = self._stored_outcomes()
+        infos = list(map(dict.copy, map(_template_of, stored)))
+        for info, mask in zip(infos, step.masks, strict=True):
+            info["action_mask"] = mask
         for row, final in zip(dones.nonzero()[0].tolist(), step.final_observations, strict=True):
-            infos[row], self.reset_infos[row] = self._ending(row, final), outcomes[row].info()
+            infos[row] = self._ending(row, final)
+            self.reset_infos[row] = outcome_from(stored[row]).info()
         return step.observations, rewards.astype(np.float32), dones, infos
 
     def _stored_outcomes(self) -> list[bytes]:
-        outcomes = self._stepper.outcomes
-        return outcomes.view(f"V{outcomes.itemsize}").tolist()
+        return self._stepper.outcomes.view(_AS_BYTES).tolist()
 
     def _ending(self, row: int, final: np.ndarray) -> Info:
         end = outcome_from(self._stepper.episodes["final_outcome"][row].tobytes())
