@@ -1,6 +1,7 @@
 """The engine and the environments against their peers, and against what bounds them.
 
-`python -m benchmarks.stepping` prints only the second kind of row, in about half a minute.
+`python -m benchmarks.stepping` prints only the second kind of row, each with its target, in under
+a minute. It needs two idle cores.
 """
 
 import itertools
@@ -114,19 +115,19 @@ def separate_loops(threads: int) -> Work:
     return work
 
 
-def rows_against_bounds() -> Iterator[Row]:
-    for label, name in NETWORKS.items():
+def rows_and_targets() -> Iterator[tuple[Row, float]]:
+    for (label, name), target in zip(NETWORKS.items(), (1 / 2, 1 / 3), strict=True):
         steps = partial(vector_steps, name, "tactical")
         many, few, bound = median_rates(steps(), steps(512), choices_on_two_cores(name))
-        work = f"Vector steps against {label}"
-        yield comparison(f"{work}, 4,096 games", many, "Its `choose_many` on two cores", bound)
-        yield comparison(f"{work}, 512 games", few, "The same with 4,096", many)
+        work, against = f"Vector steps against {label}", "Its `choose_many` on two cores"
+        yield comparison(f"{work}, 4,096 games", many, against, bound), target
+        yield comparison(f"{work}, 512 games", few, "The same with 4,096", many), 3 / 4
 
     steps = partial(vector_steps, "hard", "tactical")
     two, *alone = median_rates(steps(), steps(512, workers=1), steps(workers=1))
     for games, one in zip(("512", "4,096"), alone, strict=True):
         work = "Vector steps against Hard, 4,096 games"
-        yield comparison(work, two, f"One thread with {games}", one)
+        yield comparison(work, two, f"One thread with {games}", one), 1.7
 
 
 def rows() -> Iterator[Row]:
@@ -147,7 +148,7 @@ def rows() -> Iterator[Row]:
             ours, theirs = median_rates(vector_steps(), pgx)
         yield comparison("Vector steps", ours, f"Pgx `{game}`", theirs)
 
-    yield from rows_against_bounds()
+    yield from (row for row, _ in rows_and_targets())
 
     connect_four = pettingzoo.make("aec", "classic/connect_four_v3")
     ours, theirs = median_rates(aec_loop(ludo_env.env()), aec_loop(connect_four))
@@ -183,5 +184,5 @@ def footnote() -> str:
 
 
 if __name__ == "__main__":
-    for row in rows_against_bounds():
-        print(" | ".join(row), flush=True)
+    for row, target in rows_and_targets():
+        print(*row, f"target {target:.2f}x", sep=" | ", flush=True)

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from queue import SimpleQueue
 from typing import TypeVar
 
 MAX_WORKERS = 256
@@ -20,12 +21,20 @@ def available_cores() -> int:
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_WORKERS, "ludo-env")  # Threads start only as they are needed.
+def _jobs_of(helper: int) -> SimpleQueue[Callable[[], None]]:
+    """The queue of a thread that starts now. An executor takes several times as long over a job."""
+    jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            jobs.get()()
+
+    threading.Thread(target=serve, name=f"ludo-env-{helper}", daemon=True).start()
+    return jobs
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
+    os.register_at_fork(after_in_child=_jobs_of.cache_clear)  # A child inherits no threads.
 
 
 def shares_of(count: int, workers: int | None, least: int) -> list[slice]:
@@ -43,18 +52,34 @@ def shares_of(count: int, workers: int | None, least: int) -> list[slice]:
 
 
 def run_shares(work: Callable[[_Share], None], shares: Sequence[_Share]) -> None:
-    """Call `work` on every share at once, the first in this thread."""
+    """Call `work` on every share at once, the first in this thread.
+
+    On a busy machine, this thread also takes the shares whose helpers still wait for a core.
+    """
     if len(shares) == 1:
         return work(shares[0])
-    others = [_pool().submit(work, share) for share in shares[1:]]
+    waiting, locks = dict(enumerate(shares[1:])), [threading.Lock() for _ in shares[1:]]
+    errors: list[BaseException] = []
+
+    def finish(number: int) -> None:
+        """Do that share, or wait for whoever is doing it."""
+        with locks[number]:
+            try:
+                if (share := waiting.pop(number, None)) is not None:
+                    work(share)
+            except BaseException as error:
+                errors.append(error)
+
     try:
+        for number in range(len(locks)):
+            _jobs_of(number).put(functools.partial(finish, number))
         work(shares[0])
-        for future, share in zip(others, shares[1:], strict=True):
-            if future.cancel():  # On a busy machine, its thread may still be waiting for a core.
-                work(share)
-            else:
-                future.result()
+        for number in range(len(locks)):
+            finish(number)
     except BaseException:
-        # Those that have begun are still writing to the caller's arrays.
-        wait([future for future in others if not future.cancel()])
+        waiting.clear()
+        for number in range(len(locks)):  # Those that have begun still write to the arrays.
+            finish(number)
         raise
+    if errors:
+        raise errors[0]

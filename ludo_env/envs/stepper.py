@@ -25,7 +25,7 @@ from ludo_env.rules import pack
 
 # With fewer games, waking a thread costs more than it saves.
 _GAMES_PER_THREAD = 1024
-_GAMES_PER_THREAD_AGAINST_NETWORKS = 256
+_GAMES_PER_THREAD_AGAINST_NETWORKS = 128
 
 _Share = tuple[slice, tuple[np.ndarray, ...]]
 """The rows that one thread plays, and the arrays that `episodes.run` takes for them."""
