@@ -64,8 +64,7 @@ def save_animation(
     with replacing(path) as scratch:
         match scratch.suffix.lower():
             case ".png":
-                end = Moment(game.position, recent=game.turns[-1:], names=game.players)
-                picture(end, _PNG_SQUARE_PIXELS).save(scratch, "PNG")
+                picture(Moment.last_of(game), _PNG_SQUARE_PIXELS).save(scratch, "PNG")
             case ".gif":
                 for detail in _gif_details(len(game.turns)):
                     with scratch.open("wb") as file:

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ludo_env.core.board import COLOURS, HOME, PIECES, STAR_SQUARES, START, TRACK_END, YARD
+from ludo_env.core.board import COLOURS, HOME, START, TRACK_END, YARD
 from ludo_env.core.grid import TRACK, Point, centre_of, turned, yard_centre
 from ludo_env.render.commentary import partner_of
-from ludo_env.render.layout import partner_centre
+from ludo_env.render.layout import partner_centre, symbols
 from ludo_env.render.shapes import Drawing, Figure, Label, Shape, around, box, disc, line, star
 from ludo_env.rules import Rules
 
@@ -22,7 +22,7 @@ class Paints(NamedTuple):
 NIGHT, DUSK, MIST = "#151a2b", "#262e47", "#aab3cc"
 WHITE, TILE, STAR, GOLD = "#ffffff", "#f7f4ec", "#a9a391", "#ffd257"
 BRASS, FLAME, SHADOW, SKY = "#d99a0b", "#ff8a3c", "#0a0d1655", "#6fe3ff"
-VIOLET = "#c79bff"
+VIOLET, SEA = "#c79bff", "#3d7f93"
 
 PAINTS = {
     "red": Paints("#e0434b", "#9c2430", "#fad4d2", WHITE),
@@ -52,21 +52,27 @@ _PIPS = {
 }
 
 
-@functools.cache
-def board(playing: tuple[str, ...] = COLOURS, pieces: int = PIECES) -> Drawing:
-    """The empty board. The yards of colours that are not `playing` are grey."""
+@functools.lru_cache(maxsize=64)
+def board(rules: Rules) -> Drawing:
+    """The empty board. A yard that is not in play is grey, and under `teams` names its partner."""
     shapes: list[Shape] = [box(centre, _TILE_SIDE, _TILE_CORNER, TILE) for centre in TRACK]
-    shapes += [star(TRACK[square], 0.33, 0.15, 5, STAR) for square in STAR_SQUARES]
+    printed, starts = symbols(rules), {}
     for colour in COLOURS:
-        shapes += _yard(colour, pieces if colour in playing else 0)
-        shapes += _way_home(colour, PAINTS[colour] if colour in playing else UNUSED)
-    return tuple(shapes)
-
-
-@functools.cache
-def board_for(rules: Rules) -> Drawing:
-    """The empty board of a game. Under `teams`, each yard names its partner."""
-    shapes = list(board(rules.colours, rules.pieces))
+        is_playing = colour in rules.colours
+        shapes += _yard(colour, rules.pieces if is_playing else 0)
+        paints = PAINTS[colour] if is_playing else UNUSED
+        shapes += _way_home(colour, paints)
+        if centre_of(colour, TRACK_END) not in printed:
+            chevron = (turned(point, colour) for point in ((0.42, 7.3), (0.62, 7.5), (0.42, 7.7)))
+            shapes.append(line(chevron, 0.12, paints.main))
+        starts[centre_of(colour, START)] = paints.ink if is_playing else WHITE
+    for centre, symbol in printed.items():
+        if symbol == "globe":
+            shapes += _globe(centre, starts.get(centre, SEA))
+        elif symbol == "jump_star":
+            shapes += star(centre, 0.39, 0.18, 5, BRASS), star(centre, 0.27, 0.12, 5, GOLD)
+        else:
+            shapes.append(star(centre, 0.33, 0.15, 5, WHITE if centre in starts else STAR))
     for colour in rules.colours:
         if partner := partner_of(rules, colour):
             x, y = partner_centre(colour)
@@ -79,6 +85,15 @@ def board_for(rules: Rules) -> Drawing:
     return tuple(shapes)
 
 
+def _globe(centre: Point, paint: str) -> Iterator[Shape]:
+    x, y = centre
+    rim = around((0, 0), 0.33, 36)
+    for narrowed in (1, 0.45):
+        yield line(((x + narrowed * dx, y + dy) for dx, dy in (*rim, rim[0])), 0.055, paint)
+    for dy in (-0.115, 0.115):
+        yield line(((x - 0.3, y + dy), (x + 0.3, y + dy)), 0.05, paint)
+
+
 def _yard(colour: str, pieces: int) -> Iterator[Shape]:
     paints, centre = PAINTS[colour] if pieces else UNUSED, yard_centre(colour)
     yield box(centre, 5.88, 0.5, paints.main)
@@ -89,15 +104,10 @@ def _yard(colour: str, pieces: int) -> Iterator[Shape]:
 
 
 def _way_home(colour: str, paints: Paints) -> Iterator[Shape]:
-    def own(*points: Point) -> tuple[Point, ...]:
-        return tuple(turned(point, colour) for point in points)
-
     for progress in (START, *range(TRACK_END + 1, HOME)):
         yield box(centre_of(colour, progress), _TILE_SIDE, _TILE_CORNER, paints.main)
-    # A start square is safe, so it has a star too.
-    yield star(centre_of(colour, START), 0.33, 0.15, 5, WHITE)
-    yield line(own((0.42, 7.3), (0.62, 7.5), (0.42, 7.7)), 0.12, paints.main)
-    yield Figure(own((6.09, 6.22), (7.37, 7.5), (6.09, 8.78)), 0.06, paints.main)
+    corners = (6.09, 6.22), (7.37, 7.5), (6.09, 8.78)
+    yield Figure(tuple(turned(corner, colour) for corner in corners), 0.06, paints.main)
 
 
 def _silhouette(colour: str, margin: float, paint: str) -> Figure:
@@ -150,4 +160,9 @@ def medal(place: str) -> Drawing:
     )
 
 
-BURST: Drawing = (star(_ORIGIN, 0.8, 0.54, 10, NIGHT), star(_ORIGIN, 0.72, 0.49, 10, FLAME))
+FLIGHT_PAINTS = {"captured": FLAME, "third_six": FLAME, "repelled": VIOLET}
+BURSTS: dict[str, Drawing] = {
+    kind: (star(_ORIGIN, 0.8, 0.54, 10, NIGHT), star(_ORIGIN, 0.72, 0.49, 10, paint))
+    for kind, paint in FLIGHT_PAINTS.items()
+}
+"""What marks the square from which a piece flew to its yard, by the kind of `layout.Leg`."""

@@ -1,8 +1,9 @@
-"""What happened, in words. Pieces are called by their labels, 1 to 4."""
+"""What happened, in the words of `Move`. Pieces are called by their labels, 1 to 4."""
 
-import dataclasses
-
-from ludo_env.core.board import COLOURS, HOME, SAFE_SQUARES, START, TRACK_END, YARD, square_of
+from ludo_env.core.board import HOME, YARD
+from ludo_env.core.grid import centre_of
+from ludo_env.game import Forfeit
+from ludo_env.move import Move
 from ludo_env.position import Position
 from ludo_env.rules import Rules, teams_of
 from ludo_env.turn import Turn
@@ -11,78 +12,90 @@ ORDINALS = {1: "1st", 2: "2nd", 3: "3rd", 4: "4th"}
 
 
 def describe(turn: Turn) -> str:
-    """One roll and what came of it."""
-    who, reason = turn.colour.capitalize(), turn.pass_reason
-    if reason == "third_six":
-        if turn.sent_back is None:
-            return f"{who} rolls a third six and loses the turn"
-        return f"{who} rolls a third six: piece {turn.sent_back + 1} goes back to the yard"
-    if turn.piece is None:
-        return f"{who} rolls {turn.die}: no move, {_obstacle(turn.before.rules, reason)}"
-    return f"{who} rolls {turn.die}: piece {turn.piece + 1} {deed(turn)}"
+    """One roll, what came of it, and why the turn does not simply pass on, if it does not."""
+    if move := turn.move:
+        outcome = f"{turn.die}: piece {move.piece + 1} {deed(turn.before, turn.die, move)}"
+    elif turn.sent_back is not None:
+        outcome = f"a third six: piece {turn.sent_back + 1} goes back to the yard"
+    elif turn.pass_reason == "third_six":
+        outcome = "a third six and loses the turn"
+    else:
+        outcome = f"{turn.die}: no move, {why_stuck(turn.before, turn.die)}"
+    return ". ".join([f"{turn.colour.capitalize()} rolls {outcome}", *_sequel(turn)])
 
 
-def deed(turn: Turn) -> str:
-    """What the moved piece does, such as "leaves the yard"."""
-    assert turn.piece is not None
-    start, end = (at.pieces[turn.colour][turn.piece] for at in (turn.before, turn.after))
-    if turn.captured:
-        colour, piece = turn.captured
-        forced = " (a forced capture)" if _barred_by_capture(turn.before, turn.die) else ""
-        return f"captures {colour} {piece + 1}{forced}"
-    if start == YARD:
-        return "leaves the yard"
-    if end == HOME:
-        return "reaches home"
-    walk = "moves one square" if end - start == 1 else f"moves {end - start} squares"
-    return f"{walk} to sheltered rivals" if _joins_rivals(turn, end) else walk
+def _sequel(turn: Turn) -> list[str]:
+    if turn.tries_again:
+        return [f"With no piece out, it gets a {occasion(turn)}"]
+    if turn.rolls_again:
+        return ["It earns a bonus roll"]
+    if turn.after.winner is not None:
+        return []
+    circle = 2 * turn.after.rules.colours
+    following = circle[circle.index(turn.colour) + 1 :]
+    skipped = following[: following.index(turn.after.to_move)]
+    return [f"{colour.capitalize()} is all home, and is skipped" for colour in skipped]
 
 
-def why_stuck(position: Position, die: int, piece: int) -> str:
-    """Why this piece of the mover's cannot use a roll that another piece can."""
-    rules, colour = position.rules, position.to_move
-    progress = position.pieces[colour][piece]
-    if progress == HOME:
-        return "it is home already"
-    if piece in _barred_by_capture(position, die):
-        return "another piece can capture, and captures are forced"
-    alone = dict(Position.start(rules).pieces)
-    alone[colour] = (progress, *alone[colour][1:])
-    if 0 in Position(rules, alone, colour).legal_moves(die):
-        return _obstacle(rules, "block")
-    return _obstacle(rules, "entry_roll" if progress == YARD else "exact_roll")
+def occasion(last: Turn | None) -> str:
+    """What the roll after this turn is called."""
+    if last and last.tries_again:
+        return ("second try", "third try")[last.after.tried - 1]
+    return "bonus roll" if last and last.rolls_again else "turn"
 
 
-def _barred_by_capture(position: Position, die: int) -> set[int]:
-    """The pieces that could move if captures were not forced, but cannot."""
-    if not position.rules.forced_capture:
-        return set()
-    relaxed = dataclasses.replace(position.rules, forced_capture=False)
-    free = Position(relaxed, position.pieces, position.to_move)
-    return {*free.legal_moves(die)} - {*position.legal_moves(die)}
+def deed(position: Position, die: int, move: Move) -> str:
+    """What a move does, such as "jumps from a star and captures green's piece 2"."""
+    steps = move.landings[0] - move.start
+    victims = " and ".join(f"{colour}'s piece {piece + 1}" for colour, piece in move.victims)
+    pieces = range(position.rules.pieces)
+    if victims and any(position.why_not(die, piece) == "forced_capture" for piece in pieces):
+        victims += " (a forced capture)"
+    rival = "a block" if move.repelled_by == "block" else "a rival on a globe"
+    events = {
+        "leaves the yard": move.start == YARD,
+        "jumps from a star": move.jumps and (move.repelled_at != move.landings[0] or move.captures),
+        "bounces back from home": move.bounces and move.end != move.start,
+        "bounces back to where it stood": move.bounces and move.end == move.start,
+        f"captures {victims}": move.captures,
+        f"is repelled to its yard by {rival}": move.repelled,
+        "reaches home": move.reaches_home,
+    }
+    gains = {
+        "forms a block": move.forms_block,
+        "reaches safety": move.reaches_safety and not move.enters,
+        "reaches its column": move.reaches_column and not move.reaches_home,
+        "joins sheltered rivals": not move.reaches_safety and _joins_rivals(position, move),
+        "breaks a block": move.breaks_block and not move.repelled,
+    }
+    told = [words for words, happens in events.items() if happens]
+    told = told or ["moves one square" if steps == 1 else f"moves {steps} squares"]
+    *others, last = told + [words for words, happens in gains.items() if happens][:1]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def _joins_rivals(turn: Turn, end: int) -> bool:
-    """Whether the move ends beside rivals on a square that is not safe."""
-    rules, square = turn.after.rules, square_of(COLOURS.index(turn.colour), end)
-    if rules.blocks != "shelter" or end > TRACK_END or square in SAFE_SQUARES:
-        return False
-    return any(
-        START <= progress <= TRACK_END and square_of(COLOURS.index(colour), progress) == square
-        for colour, own in turn.after.pieces.items()
-        if colour not in allies_of(rules, turn.colour)
-        for progress in own
+def _joins_rivals(position: Position, move: Move) -> bool:
+    colour = position.to_move
+    return move.end not in (YARD, HOME) and any(
+        centre_of(other, progress) == centre_of(colour, move.end)
+        for other, theirs in move.after.pieces.items()
+        if other not in allies_of(position.rules, colour)
+        for progress in theirs
     )
 
 
-def _obstacle(rules: Rules, reason: str | None) -> str:
-    if reason == "block" and rules.blocks == "forbidden":
-        return "a piece of its team blocks it" if rules.teams else "its own piece blocks it"
-    if reason == "block":
-        return "a block is in the way"
-    if reason == "exact_roll":
-        return "an exact roll is needed"
-    return f"a {'one or a six' if 1 in rules.entry_rolls else 'six'} is needed to start"
+def why_stuck(position: Position, die: int, piece: int | None = None) -> str:
+    """Why this piece of the mover's cannot use the roll, or with no piece why none can."""
+    rules = position.rules
+    friend = "a piece of its team" if rules.teams else "its own piece"
+    return {
+        "third_six": "it is a third six",
+        "forced_capture": "another piece can capture, and captures are forced",
+        "block": f"{friend} blocks it" if rules.blocks == "forbidden" else "a block is in the way",
+        "exact_roll": "an exact roll is needed",
+        "entry_roll": f"a {'one or a six' if 1 in rules.entry_rolls else 'six'} is needed to start",
+        "home": "it is home already",
+    }[str(position.why_not(die, piece))]
 
 
 def colours_of(position: Position, player: int) -> list[str]:
@@ -103,8 +116,10 @@ def partner_of(rules: Rules, colour: str) -> str | None:
     return next(each for each in allies_of(rules, colour) if each != colour)
 
 
-def headline(position: Position, die: int | None = None) -> str:
-    """Whose turn it is, or who has won."""
+def headline(position: Position, die: int | None = None, forfeit: Forfeit | None = None) -> str:
+    """Whose turn it is, who has won, or who has forfeited."""
+    if forfeit:
+        return f"{forfeit.colour.capitalize()} forfeits"
     winners = [colour for player in position.winners for colour in colours_of(position, player)]
     if winners:
         return f"{' and '.join(winners).capitalize()} {'win' if len(winners) > 1 else 'wins'}"

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ludo_env.core.grid import SIDE, Point
+from ludo_env.move import Move
 from ludo_env.position import Position
 from ludo_env.render.artwork import GOLD, NIGHT, VIOLET, WHITE
-from ludo_env.render.layout import MIDDLE, route, spots
+from ludo_env.render.layout import MIDDLE, arc, landings, spots, walk
 from ludo_env.render.shapes import Drawing, Figure, Label, line, ring
-from ludo_env.turn import Turn
 
 PLAYED, BEST = VIOLET, GOLD
 TAG_HEIGHT = 0.56
@@ -17,6 +17,7 @@ TAG_HEIGHT = 0.56
 _RING_RADIUS = 0.5
 _HEAD_LENGTH = 0.36
 _LANE = 0.1  # How far two arrows keep to either side, so that both show on shared squares.
+_TURNING_ROOM = 0.24
 
 
 class Tag(NamedTuple):
@@ -28,7 +29,7 @@ class Tag(NamedTuple):
     drawing: Drawing
 
 
-def arrow(points: Sequence[Point], paint: str, short_by: float = _RING_RADIUS) -> Drawing:
+def _arrow(points: Sequence[Point], paint: str, short_by: float = _RING_RADIUS) -> Drawing:
     """Along the points. By default it stops at the rim of a piece that stands on the last."""
     *shaft, end = points
     while len(shaft) > 1 and math.dist(shaft[-1], end) < short_by + _HEAD_LENGTH:
@@ -48,11 +49,42 @@ def arrow(points: Sequence[Point], paint: str, short_by: float = _RING_RADIUS) -
     )
 
 
+def detour(colour: str, move: Move, paint: str) -> Drawing:
+    """An arrow for a jump or a bounce, which the squares walked do not show. Else nothing."""
+    if len(stops := landings(colour, move)) > 1:
+        return _arrow(arc(*stops), paint)
+    if not move.bounces:
+        return ()
+    # Up one side of the column, round at its head, and down the other.
+    (x, y), (end_x, end_y) = walk(colour, move)[0], stops[0]
+    dx, dy = _towards((0, 0), (MIDDLE[0] - x, MIDDLE[1] - y), _TURNING_ROOM)
+    head_x, head_y = _towards(MIDDLE, (x, y), 1.3)
+    turning = [
+        (
+            head_x + dx * math.sin(angle) + dy * math.cos(angle),
+            head_y + dy * math.sin(angle) - dx * math.cos(angle),
+        )
+        for angle in (math.pi * step / 8 for step in range(9))
+    ]
+    return _arrow([(x + dy, y - dx), *turning, (end_x - dy, end_y + dx)], paint, 0.3)
+
+
+def way(position: Position, move: Move, paint: str, shift: float = 0) -> Drawing:
+    """Arrows along the whole of a move, `shift` to one side of the squares' centres."""
+    colour = position.to_move
+    if move.bounces:
+        return detour(colour, move, paint)
+    *squares, end = walk(colour, move)
+    is_taken = any(math.dist(spot[:2], end) < 0.5 for spot in spots(position.pieces).values())
+    path = [*((x + shift, y + shift) for x, y in squares), end]
+    return _arrow(path, paint, _RING_RADIUS if is_taken else -0.2) + detour(colour, move, paint)
+
+
 def tags(
     position: Position, die: int, texts: Mapping[int, str], paints: Mapping[int, str]
 ) -> list[Tag]:
     """A tag for each piece in `texts`, where it hides least. Without a paint, it is dark."""
-    targets = {piece: _route(position, die, piece)[-1] for piece in position.legal_moves(die)}
+    targets = {move.piece: landings(position.to_move, move)[-1] for move in position.moves(die)}
     taken = [MIDDLE, *targets.values(), *(spot[:2] for spot in spots(position.pieces).values())]
     found = []
     for piece, text in texts.items():
@@ -86,27 +118,19 @@ def decision(
     by_square: dict[int, int] = {}
     for piece in (*titles, *notes):
         by_square.setdefault(own[piece], piece)
-    standing = spots(position.pieces).values()
+    moves = {move.piece: move for move in position.moves(die)}
     under: Drawing = ()
     over: Drawing = ()
     texts = {}
     for piece in by_square.values():
-        squares, paint = _route(position, die, piece), paints.get(piece, WHITE)
+        target, paint = landings(position.to_move, moves[piece])[-1], paints.get(piece, WHITE)
         if piece in titles:
-            shift = _LANE if piece == best else -_LANE
-            is_taken = any(math.dist(spot[:2], squares[-1]) < 0.5 for spot in standing)
-            path = [(x + shift, y + shift) for x, y in squares[:-1]]
-            under += arrow([*path, squares[-1]], paint, _RING_RADIUS if is_taken else -0.2)
-        target = squares[-1]
+            under += way(position, moves[piece], paint, _LANE if piece == best else -_LANE)
         over += ring(target, _RING_RADIUS, 0.17, NIGHT), ring(target, _RING_RADIUS, 0.09, paint)
         note = f": {notes[piece]}" if piece in notes else ""
         texts[piece] = f"{titles.get(piece, '')}{piece + 1}{note}"
     plates = (shape for tag in tags(position, die, texts, paints) for shape in tag.drawing)
     return under, (*over, *plates)
-
-
-def _route(position: Position, die: int, piece: int) -> list[Point]:
-    return route(Turn(position, die, piece, position.play(die, piece)))
 
 
 def _towards(start: Point, end: Point, distance: float) -> Point:

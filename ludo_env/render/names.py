@@ -2,9 +2,29 @@
 
 import functools
 import re
+from collections.abc import Sequence
 
 _GAP = "..."
 _WORD = re.compile(r"[^\W_]+|.")
+_PATH = re.compile(r"(?:[A-Za-z]:|~\w*|\.\.?)?[/\\].+|[\w .-]+(?:[/\\][\w .:+-]+){2,}")
+_MODEL_OF_A_RUN = re.compile(r"(?:best|last)\.safetensors.*")
+
+
+def without_folders(names: Sequence[str]) -> list[str]:
+    """Each path cut to as few of its last parts as tell it from the other names."""
+    parts = {
+        name: re.split(r"[/\\]+", name.rstrip("/\\")) if _PATH.fullmatch(name) else [name]
+        for name in names
+    }
+
+    def tail(name: str) -> str:
+        own, count = parts[name], 1 + bool(_MODEL_OF_A_RUN.fullmatch(parts[name][-1]))
+        others = [each for each in parts.values() if each != own]
+        while any(each[-count:] == own[-count:] for each in others):
+            count += 1
+        return "/".join(own[-count:])
+
+    return [tail(name) for name in names]
 
 
 @functools.lru_cache(maxsize=64)

@@ -7,25 +7,28 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from ludo_env.core.board import COLOURS, HOME, SAFE_SQUARES, START, TRACK_END, YARD
+from ludo_env.core.board import COLOURS, HOME, START, TRACK_END, YARD
 from ludo_env.core.grid import SIDE, TRACK, Point, centre_of, turned
 from ludo_env.render.artwork import DUSK, MIST, NIGHT, PAINTS, TILE, WHITE
-from ludo_env.render.commentary import ORDINALS, describe, headline, partner_of
-from ludo_env.render.layout import MIDDLE, PieceId, route
+from ludo_env.render.commentary import partner_of
+from ludo_env.render.layout import MIDDLE, PieceId, landings, symbols, walk
 from ludo_env.render.scene import Moment
+from ludo_env.rules import Rules
 
 Cell = tuple[int, int]
 
 _CELL_WIDTH = 3
 _ARROWS = dict(zip(COLOURS, ">v<^", strict=True))
+_SYMBOLS = {"safe_star": " * ", "jump_star": " * ", "globe": " @ "}
 
 
 def board_text(moment: Moment) -> Text:
     """The board, a line for each colour, the recent turns, and whose turn it is."""
-    cells = _empty_board(moment.position.rules.colours)
-    for turn in moment.recent:
-        for cell in map(_cell, route(turn)[:-1]):
-            cells[cell] = " o ", cells[cell][1]
+    cells = _empty_board(moment.position.rules)
+    for colour, move in ((turn.colour, turn.move) for turn in moment.recent if turn.move):
+        trail = dict.fromkeys(walk(colour, move), " o ")
+        trail |= dict.fromkeys(landings(colour, move), "~*~") if move.jumps else {}
+        cells |= {_cell(at): (mark, cells[_cell(at)][1]) for at, mark in trail.items()}
     standing = _standing(moment)
     cells |= {cell: _pieces_cell(pieces) for cell, pieces in standing.items()}
     for colour, own in moment.position.pieces.items():
@@ -39,8 +42,8 @@ def board_text(moment: Moment) -> Text:
     notes = [
         *_colour_lines(moment),
         *_crowds(standing),
-        *(Text(describe(turn)) for turn in moment.recent),
-        Text(headline(moment.position, moment.die), "bold"),
+        *map(Text, moment.stories),
+        Text(moment.headline, "bold"),
     ]
     return Text("\n").join([*rows, *notes])
 
@@ -61,18 +64,20 @@ def _on(colour: str) -> str:
     return f"{PAINTS[colour].ink} on {PAINTS[colour].main}"
 
 
-def _empty_board(playing: tuple[str, ...]) -> dict[Cell, tuple[str, str]]:
+def _empty_board(rules: Rules) -> dict[Cell, tuple[str, str]]:
     cells = {(x, y): ("   ", f"on {DUSK}") for x in range(SIDE) for y in range(SIDE)}
-    for square, centre in enumerate(TRACK):
-        cells[_cell(centre)] = " * " if square in SAFE_SQUARES else " . ", f"{DUSK} on {TILE}"
+    printed = {centre: _SYMBOLS[symbol] for centre, symbol in symbols(rules).items()}
+    for centre in TRACK:
+        cells[_cell(centre)] = printed.get(centre, " . "), f"{DUSK} on {TILE}"
     for colour in COLOURS:
-        used = colour in playing
+        used = colour in rules.colours
         solid = _on(colour) if used else f"{MIST} on {DUSK}"
         pale = f"{NIGHT} on {PAINTS[colour].pale}" if used else solid
         for x, y in itertools.product(range(6), repeat=2):
             inside = 1 <= x <= 4 and 1 <= y <= 4
             cells[_cell(turned((x + 0.5, y + 0.5), colour))] = "   ", pale if inside else solid
-        cells[_cell(centre_of(colour, START))] = " * ", pale
+        start = _cell(centre_of(colour, START))
+        cells[start] = cells[start][0], pale
         for progress in range(TRACK_END + 1, HOME):
             cells[_cell(centre_of(colour, progress))] = f" {_ARROWS[colour]} ", pale
     return cells
@@ -112,10 +117,10 @@ def _crowds(standing: dict[Cell, list[PieceId]]) -> Iterator[Text]:
 def _colour_lines(moment: Moment) -> Iterator[Text]:
     position = moment.position
     for colour, own in position.pieces.items():
-        if position.winner is None:
-            mark = "-->" if colour == position.to_move else ""
+        if moment.is_over:
+            mark = moment.place_of(position.rules.player_of(colour))
         else:
-            mark = ORDINALS[position.places[position.rules.player_of(colour)]]
+            mark = "-->" if colour == position.to_move else ""
         progress = " ".join(f"{ {YARD: 'yard', HOME: 'home'}.get(p, p):>4}" for p in own)
         name = f"  {moment.name_of(colour)}" if moment.names else ""
         partner = partner_of(position.rules, colour)

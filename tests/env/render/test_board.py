@@ -10,14 +10,17 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
-from ludo_env import LudoError, Position, Rules
+from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.core import grid
 from ludo_env.core.board import COLOURS
 from ludo_env.render import layout, window
-from ludo_env.render.artwork import FLAME, GOLD, PAINTS, STAR, WHITE
+from ludo_env.render.artwork import FLAME, GOLD, PAINTS, SEA, STAR, VIOLET, WHITE
 from ludo_env.render.commentary import describe, why_stuck
-from ludo_env.render.names import short_names
+from ludo_env.render.motion import turn_frames
+from ludo_env.render.names import short_names, without_folders
 from ludo_env.render.renderer import Renderer
+from ludo_env.render.scene import Moment
+from ludo_env.render.text import board_text
 from ludo_env.turn import Turn
 
 EMPTY = (-1, -1, -1, -1)
@@ -161,6 +164,11 @@ def test_a_frame_tells_every_roll_since_the_frame_before():
 
 SEND_BACK = Rules(three_sixes="send_back")
 FORCED, SHELTER, TEAMS = Rules(forced_capture=True), Rules(blocks="shelter"), Rules(teams=True)
+DANISH = Rules.preset("danish")
+
+
+def danish(red, green=()):
+    return position(rules=DANISH, red=(red, *EMPTY[1:]), green=(*green, *EMPTY)[:4])
 
 
 @pytest.mark.parametrize(
@@ -168,13 +176,33 @@ FORCED, SHELTER, TEAMS = Rules(forced_capture=True), Rules(blocks="shelter"), Ru
     [
         (position(), 6, 0, "Red rolls 6: piece 1 leaves the yard"),
         (position(red=(54, -1, -1, -1)), 2, 0, "Red rolls 2: piece 1 reaches home"),
-        (position(red=(13, 0, 0, 0), green=(-1, 1, -1, -1)), 1, 0, "piece 1 captures green 2"),
+        (
+            position(red=(13, 0, 0, 0), green=(-1, 1, -1, -1)),
+            1,
+            0,
+            "piece 1 captures green's piece 2",
+        ),
         (position(), 3, None, "no move, a six is needed to start"),
         (position(rules=Rules(entry_rolls=(1, 6))), 3, None, "a one or a six is needed"),
         (position(red=(55, 56, 56, 56)), 3, None, "an exact roll is needed"),
         (position(red=(13, -1, -1, -1), green=(1, 1, -1, -1)), 3, None, "a block is in the way"),
         (position(sixes=2), 6, None, "a third six and loses the turn"),
         (position("red", SEND_BACK, 2, 1, red=(0, 9, 0, 0)), 6, None, "piece 2 goes back"),
+        (position(), 6, 1, "leaves the yard. It earns a bonus roll"),
+        (position(red=(5, -1, -1, -1)), 3, 0, "moves 3 squares and reaches safety"),
+        (position(red=(5, 7, -1, -1)), 2, 0, "moves 2 squares and forms a block"),
+        (position(red=(5, 5, -1, -1)), 1, 0, "moves one square and breaks a block"),
+        (position(red=(49, -1, -1, -1)), 3, 0, "moves 3 squares and reaches its column"),
+        (position("green", TEAMS, yellow=(56,) * 4), 3, None, "Yellow is all home, and is skipped"),
+        (danish(-1), 3, None, "to start. With no piece out, it gets a second try"),
+        (danish(-1).play(3, None), 3, None, "With no piece out, it gets a third try"),
+        (danish(13, (4, 11)), 4, 0, "star and captures green's piece 1 and green's piece 2"),
+        (danish(13, (4, 4)), 4, 0, "piece 1 is repelled to its yard by a block"),
+        (danish(13, (11, 11)), 4, 0, "jumps from a star and is repelled to its yard by a block"),
+        (danish(18, (8,)), 3, 0, "piece 1 is repelled to its yard by a rival on a globe"),
+        (danish(47), 3, 0, "jumps from a star and reaches home"),
+        (danish(54), 5, 0, "piece 1 bounces back from home"),
+        (danish(54), 4, 0, "piece 1 bounces back to where it stood"),
     ],
 )
 def test_turns_are_put_into_words(before, die, piece, words):
@@ -199,9 +227,88 @@ def test_a_piece_that_cannot_move_has_its_reason(rules, red, die, reason):
 
 
 def test_a_capture_is_called_forced_only_when_it_barred_another_move():
-    for other, ending in ((0, "green 1 (a forced capture)"), (-1, "green 1")):
+    for other, ending in ((0, "piece 1 (a forced capture)."), (-1, "green's piece 1.")):
         at = position(rules=FORCED, red=(17, other, -1, -1), green=(7, -1, -1, -1))
-        assert describe(turn(at, 3, 0)).endswith(ending)
+        assert ending in describe(turn(at, 3, 0))
+
+
+@pytest.mark.parametrize(
+    ("rules", "globes", "stars"),
+    [
+        (DANISH, {0, 8}, {4, 11}),
+        (Rules(star_jumps=True), {0, 8}, {4, 11}),
+        (Rules(safe_squares="globes"), {0, 8}, set()),
+        (Rules(safe_squares="none", star_jumps=True), set(), {4, 11}),
+        (Rules(safe_squares="none"), set(), set()),
+    ],
+)
+def test_globes_and_jumping_stars_are_drawn_where_the_rules_have_them(rules, globes, stars):
+    frame, text = (render(mode, position(rules=rules)) for mode in ("rgb_array", "ansi"))
+    for square, (x, y) in enumerate(grid.TRACK):
+        is_globe, is_star = square % 13 in globes, square % 13 in stars
+        assert cell_at(text, x, y) == ("@" if is_globe else "*" if is_star else ".")
+        assert (paint_at(frame, x, y) == GOLD) == is_star
+        if square % 13:
+            tile = frame[round(40 * y) :, round(40 * x) :][:40, :40]
+            assert has_paint(tile, SEA) == is_globe
+
+
+@pytest.mark.parametrize(
+    ("before", "die", "legs"),
+    [
+        (danish(13), 4, [("walk", 13, 17), ("jump", 17, 24)]),
+        (danish(13, (4, 4)), 4, [("walk", 13, 17), ("repelled", 17, -1)]),
+        (
+            danish(13, (4, 11, 11)),
+            4,
+            [("walk", 13, 17), ("captured", 17, None), ("jump", 17, 24), ("repelled", 24, -1)],
+        ),
+        (danish(54), 5, [("walk", 54, 53)]),
+    ],
+)
+def test_an_animation_follows_each_part_of_a_move(before, die, legs):
+    move = turn(before, die, 0)
+    for leg, (kind, start, end) in zip(layout.legs(move), legs, strict=True):
+        assert (leg.kind, leg.path[0][:2]) == (kind, grid.centre_of("red", start))
+        assert end is None or leg.path[-1][:2] == grid.centre_of("red", end)
+    places = [each.moment.moving.get(("red", 0)) for each in turn_frames(move, None)][:-1]
+    assert all(math.dist(a[:2], b[:2]) < 1.5 for a, b in itertools.pairwise(places))
+    if move.move.bounces:
+        assert min(math.dist(at[:2], grid.centre_of("red", 56)) for at in places) < 0.3
+
+
+def test_a_still_shows_the_jump_and_tells_being_repelled_from_being_captured():
+    jump, repelled = turn(danish(13), 4, 0), turn(danish(18, (8,)), 3, 0)
+    top_of_arc = layout.arc(grid.TRACK[17], grid.TRACK[24])[8]
+    assert paint_at(render("rgb_array", jump.after, jump), *top_of_arc) == WHITE
+    assert paint_at(render("rgb_array", jump.after), *top_of_arc) != WHITE
+    assert cell_at(render("ansi", jump.after, jump), *grid.TRACK[17]) == "~*~"
+    frame = render("rgb_array", repelled.after, repelled)
+    assert has_paint(frame, VIOLET) and not has_paint(frame, FLAME)
+
+
+def test_a_forfeit_ends_the_picture_and_the_offender_is_last():
+    game = Game(start=position(rules=Rules(players=2), red=(30, -1, -1, -1)))
+    game.record_forfeit("it chose piece 3")
+    lines = board_text(Moment.last_of(game)).plain.splitlines()
+    assert [line[:3] for line in lines[15:17]] == ["2nd", "1st"]
+    assert lines[-2:] == ["it chose piece 3", "Red forfeits"]
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        (["/home/ann/runs/ppo/", "hard", "runs/td"], ["ppo", "hard", "runs/td"]),
+        (
+            ["/c/ann/mine.py:Agent", "/c/bo/mine.py:Agent"],
+            ["ann/mine.py:Agent", "bo/mine.py:Agent"],
+        ),
+        (["C:\\Users\\Zoë\\ppo\\best.safetensors"] * 2, ["ppo/best.safetensors"] * 2),
+        (["~/a.py", "a.py", "work/secret/run-1", "AC/DC"], ["~/a.py", "a.py", "run-1", "AC/DC"]),
+    ],
+)
+def test_paths_are_cut_to_names_that_stay_different(names, shown):
+    assert without_folders(names) == shown
 
 
 def test_teams_are_shown_and_both_winners_named():
@@ -223,7 +330,7 @@ def test_teams_are_shown_and_both_winners_named():
 
 def test_rivals_that_share_a_square_under_shelter_all_stay_in_view():
     move = turn(position(rules=SHELTER, red=(13, -1, -1, -1), green=(2, 2, -1, -1)), 2, 0)
-    assert describe(move) == "Red rolls 2: piece 1 moves 2 squares to sheltered rivals"
+    assert describe(move) == "Red rolls 2: piece 1 moves 2 squares and joins sheltered rivals"
     assert "Together: R1 G1 G2" in render("ansi", move.after)
     x, y = (round(40 * each) for each in grid.TRACK[15])
     square = render("rgb_array", move.after, move)[y : y + 40, x : x + 40]
