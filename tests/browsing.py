@@ -23,7 +23,8 @@ def waiting_for(page):
 
 def saved_game(page):
     game_id = page.url.partition("#game=")[2]
-    return Game.from_json(page.evaluate(f"fetch('api/games/{game_id}/record').then(r => r.text())"))
+    view = page.evaluate(f"fetch('api/games/{game_id}').then(answer => answer.json())")
+    return Game.from_json(view["record"])
 
 
 def piece(page, colour, number):

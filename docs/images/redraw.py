@@ -3,13 +3,15 @@
 import io
 import itertools
 import shutil
+import tempfile
 from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import ludo_agents
-from ludo_agents.arena.seating import play_roll
+import ludo_training
+from ludo_app.web import save_html
 from ludo_app.web.listening import listen, serving
 from ludo_app.web.routes import create_app
 from ludo_app.web.store import SessionStore
@@ -22,6 +24,7 @@ from ludo_env.turn import Turn
 
 FOLDER = Path(__file__).parent
 PLAYERS = ["champion", "hard", "normal", "easy"]
+SHORT_RUN = {"rules": {"players": 2}, "steps": 200_000, "evaluations": 6, "seed": 0}
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -31,27 +34,24 @@ CHROMIUM_FLAGS = [
 
 
 def is_lively(turn: Turn) -> bool:
-    """A capture by red from some way off, on a busy board with pieces at home."""
+    """A capture by red from some way off, by a jump if there are any, on a busy board."""
     progress = list(itertools.chain(*turn.after.pieces.values()))
     busy = 3 <= progress.count(-1) <= 5 and 1 <= progress.count(56) <= 3
-    return busy and turn.colour == "red" and turn.die >= 4 and turn.captured is not None
+    if not (busy and turn.colour == "red" and turn.die >= 4 and turn.move):
+        return False
+    return turn.move.captures and turn.move.jumps == turn.after.rules.star_jumps
 
 
-def lively_game() -> tuple[Game, int]:
-    agents = [ludo_agents.load(name, 0) for name in PLAYERS]
-    for seed in itertools.count():
-        game = Game(Rules(), seed, players=PLAYERS)
-        while game.position.winner is None:
-            play_roll(game, agents[game.position.player])
-        for index, turn in enumerate(game.turns):
-            if is_lively(turn):
-                return game, index
-    raise AssertionError
+def lively_game(rules: str) -> tuple[Game, int]:
+    games = (ludo_agents.play(PLAYERS, rules=rules, seed=seed) for seed in itertools.count())
+    return next((game, n) for game in games for n, turn in enumerate(game.turns) if is_lively(turn))
 
 
-def draw_board_and_clip(game: Game, index: int) -> None:
-    turn = game.turns[index]
-    picture(Moment(turn.after, None, [turn], PLAYERS), 60).save(FOLDER / "board.png", optimize=True)
+def draw_board(turn: Turn, name: str) -> None:
+    picture(Moment(turn.after, None, [turn], PLAYERS), 60).save(FOLDER / name, optimize=True)
+
+
+def draw_clip(game: Game, index: int) -> None:
     clip = game.turns[index - 16 : index + 12]
     frames = (frame for turn in clip for frame in turn_frames(turn, PLAYERS, between=12))
     with (FOLDER / "game.gif").open("wb") as file:
@@ -64,13 +64,15 @@ def game_with_a_choice(store: SessionStore) -> str:
         key = store.open(Rules(), ["human", "champion", "hard", "normal"])
         session = store.find(key)
         view = session.view()
-        while not session.finished:
-            moves = view["moves"]
+        while not session.game.is_over:
+            moves, step = view["moves"], view["step"]
             captures = any(move["text"].startswith("captures") for move in moves)
-            is_busy = len({move["outcome"] for move in moves}) >= 3 and view["step"] > 150
-            if is_busy and captures and max(session.hint()["chances"].values()) > 0.25:
+            is_busy = len({move["start"] for move in moves}) >= 3 and step > 250
+            if is_busy and captures and max(session.hint(step, [])["chances"].values()) > 0.25:
                 return key
-            view = session.act(view["step"], moves[-1]["piece"] if moves else None)
+            if not view["thinking"]:
+                session.act(step, moves[-1]["piece"] if moves else None)
+            view = session.news(len(session.game.turns))
 
 
 def photograph(page: Page, name: str) -> None:
@@ -83,6 +85,7 @@ def photograph_browser(game: Game) -> None:
         listen("127.0.0.1", 0) as listener,
         serving(create_app(store), listener) as url,
         sync_playwright() as playwright,
+        tempfile.TemporaryDirectory() as scratch,
     ):
         program = shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
@@ -98,9 +101,17 @@ def photograph_browser(game: Game) -> None:
         )
         page.locator("#blunders button").last.click()
         photograph(page, "replay.png")
+        save_html(ludo_training.train(SHORT_RUN), learning := Path(scratch, "learning.html"))
+        page.goto(learning.as_uri())
+        page.locator("#evaluation-list button").first.click()
+        page.locator("#blunders button").first.click()
+        photograph(page, "learning.png")
 
 
 if __name__ == "__main__":
-    shown, roll = lively_game()
-    draw_board_and_clip(shown, roll)
-    photograph_browser(shown)
+    danish, roll = lively_game("danish")
+    draw_board(danish.turns[roll], "danish.png")
+    classic, roll = lively_game("classic")
+    draw_board(classic.turns[roll], "board.png")
+    draw_clip(classic, roll)
+    photograph_browser(classic)

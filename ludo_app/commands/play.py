@@ -1,6 +1,6 @@
 """`ludo play`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,6 +33,9 @@ def play(
     from contextlib import suppress
 
     from ludo_agents import load
+    from ludo_agents.arena.setup import rules_for
+    from ludo_agents.hosting.hosted import HostedAgent
+    from ludo_agents.loading.names import parse_name
     from ludo_env.errors import require
 
     require("starlette", "play")
@@ -41,12 +44,14 @@ def play(
     from ludo_app.web.routes import create_app
     from ludo_app.web.store import SessionStore
 
+    trust: dict[str, Any] = {"allow_pickle": allow_pickle, "trust_code": trust_code}
     with listen(host, port) as listener:
+        # In a process of its own, a user's code can hang or crash without taking the server along.
         guests = {
-            spec: load(spec, seed, allow_pickle=allow_pickle, trust_code=trust_code)
+            spec: (HostedAgent if parse_name(spec).is_code else load)(spec, seed, **trust)
             for spec in agent or []
         }
-        store = SessionStore(options.resolve_rules(rules, players, guests.values()), guests, seed)
+        store = SessionStore(rules_for(rules, players, guests.values()), guests, seed)
         with serving(create_app(store, host), listener) as url, suppress(KeyboardInterrupt):
             if not is_loopback(listener):
                 notice(f"Anyone who can reach this machine at {host} can play.")

@@ -14,7 +14,6 @@ from ludo_app.console import notice, results_only
 if TYPE_CHECKING:
     from ludo_env import Game
 
-_PAGE_SUFFIXES = (".html", ".htm")
 _SLOWEST, _FASTEST = 0.1, 100
 _TERMINAL_SECONDS_PER_ROLL = 0.4
 
@@ -25,7 +24,8 @@ def watch(
         typer.Argument(metavar="[AGENT]...", help="One agent per seat; hard fills the rest."),
     ] = None,
     replay: Annotated[
-        Path | None, typer.Option(metavar="GAME.json", help="Show a saved game.")
+        Path | None,
+        typer.Option(metavar="GAME.json|RUN", help="Show a saved game, or how a run learned."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a .gif, .mp4, .png or .html file.")
@@ -43,32 +43,38 @@ def watch(
 ) -> None:
     """Watch one game: in the terminal, in a window, or as a file."""
     from ludo_agents import play
+    from ludo_app.web.export import SUFFIXES as PAGES
+    from ludo_app.web.export import save_html
     from ludo_env import Game, LudoError
 
     if not _SLOWEST <= speed <= _FASTEST:
         raise LudoError(f"--speed must be from {_SLOWEST} to {_FASTEST}, not {speed}")
     if replay and (agents or players or rules or seed is not None):
         raise LudoError("a saved game has its own agents, players, rules and dice: give only it")
-    out, save = (path and path.expanduser() for path in (out, save))
-    _check_outputs(out, save)
+    out, save, replay = (path and path.expanduser() for path in (out, save, replay))
+    is_page = out is not None and out.suffix.lower() in PAGES
+    if replay and replay.is_dir():
+        if not (out and is_page) or save or window:
+            raise LudoError(f"{replay} is a folder: a run is shown by --out learning.html alone")
+        save_html(replay, out, progress=True)
+        notice(f"Wrote {out}")
+        return
+    _check_outputs(out, is_page, save)
+    trust = {"allow_pickle": allow_pickle, "trust_code": trust_code}
     with results_only():
-        game = (
-            Game.load(replay)
-            if replay
-            else play(
-                agents or [],
-                rules=options.chosen_rules(rules),
-                players=players or (len(agents) if agents and agents[1:] else None),
-                seed=seed,
-                allow_pickle=allow_pickle,
-                trust_code=trust_code,
-            )
-        )
+        if replay:
+            game = Game.load(replay)
+        else:
+            game = play(agents or [], rules=rules, players=players, seed=seed, **trust)
     if save:
         game.save(save)
         notice(f"Saved the game to {save}")
     if out:
-        _write(game, out, speed)
+        if is_page:
+            save_html(game, out)
+        else:
+            _draw(game, out, speed)
+        notice(f"Wrote {out}")
     if window:
         _show_in_window(game, speed)
     if out or window:
@@ -77,18 +83,19 @@ def watch(
         _show_in_terminal(game, speed)
 
 
-def _check_outputs(out: Path | None, save: Path | None) -> None:
+def _check_outputs(out: Path | None, is_page: bool, save: Path | None) -> None:
     from ludo_env import LudoError
+    from ludo_env.files.saved_game import check_destination
     from ludo_env.files.storage import check_writable
     from ludo_env.render.animation import SUFFIXES, check_output
 
     if save:
-        check_writable(save)
+        check_destination(save)
     if out is None:
         return
     if save and save.resolve() == out.resolve():
         raise LudoError(f"--out and --save both name {out}")
-    if out.suffix.lower() in _PAGE_SUFFIXES:
+    if is_page:
         check_writable(out)
     elif out.suffix.lower() in SUFFIXES:
         check_output(out)
@@ -97,19 +104,12 @@ def _check_outputs(out: Path | None, save: Path | None) -> None:
         raise LudoError(f"--out {out}: the name must end in {', '.join(SUFFIXES)} or .html{hint}")
 
 
-def _write(game: "Game", out: Path, speed: float) -> None:
-    if out.suffix.lower() in _PAGE_SUFFIXES:
-        from ludo_app.web.export import replay_page
-        from ludo_env.files.storage import write_atomically
+def _draw(game: "Game", out: Path, speed: float) -> None:
+    from ludo_agents.display.showing import progress_bar
+    from ludo_env.render.animation import save_animation
 
-        write_atomically(out, replay_page(game))
-    else:
-        from ludo_agents.display.showing import progress_bar
-        from ludo_env.render.animation import save_animation
-
-        with progress_bar("Drawing") as report:
-            save_animation(game, out, speed, report)
-    notice(f"Wrote {out}")
+    with progress_bar("Drawing") as report:
+        save_animation(game, out, speed, report)
 
 
 def _show_in_window(game: "Game", speed: float) -> None:
@@ -145,14 +145,16 @@ def _show_in_terminal(game: "Game", speed: float) -> None:
     else:
         for number, turn in enumerate(game.turns, start=1):
             print(f"{number:>4}. {describe(turn)}")
-    end = Moment(game.position, None, game.turns[-1:], game.players)
-    console.print(board_text(end), soft_wrap=True)
+    console.print(board_text(Moment.last_of(game)), soft_wrap=True)
 
 
 def _result(game: "Game") -> str:
     from ludo_env.render.commentary import headline
 
     winners, rolls = [game.players[player] for player in game.position.winners], len(game.turns)
+    if forfeit := game.forfeit:
+        who = f"{forfeit.colour.capitalize()} ({game.players[forfeit.player]})"
+        return f"{who} forfeits after {rolls} rolls: {forfeit.reason}"
     if not winners:
         return f"Unfinished after {rolls} rolls"
     return f"{headline(game.position)} ({' and '.join(winners)}) after {rolls} rolls"

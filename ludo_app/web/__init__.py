@@ -1,5 +1,5 @@
 """Playing in the browser. Python decides and places everything; the page only shows it."""
 
-from pathlib import Path
+from ludo_app.web.export import save_html
 
-STATIC = Path(__file__).parent / "static"
+__all__ = ["save_html"]

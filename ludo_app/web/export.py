@@ -1,23 +1,113 @@
-"""A replay as one HTML file that needs no server: the served page, with a game inside."""
+"""Replays as one HTML file that needs no server: the served page, with games inside."""
 
 import base64
 import hashlib
 import json
+import os
 import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ludo_app.web import STATIC, views
-from ludo_env import Game
+import numpy as np
+
+from ludo_agents.display.showing import progress_bar
+from ludo_app.web import views
+from ludo_env import Game, LudoError
+from ludo_env.errors import brief
+from ludo_env.files.storage import PathLike, as_path, check_writable, write_atomically
+from ludo_env.game import replayed
+from ludo_env.render.names import without_folders
+
+if TYPE_CHECKING:
+    from ludo_training import CurvePoint, Run
+
+STATIC = Path(__file__).parent / "static"
+SUFFIXES = (".html", ".htm")
+MOST_EVALUATIONS = 16
 
 _ASSETS = re.compile(r"<!-- assets -->.*<!-- /assets -->", re.DOTALL)
 
 
-def replay_page(game: Game) -> str:
+def save_html(shown: "Game | Run | PathLike", path: PathLike, *, progress: bool = False) -> None:
+    """Write a replay page that needs no server or network, as `ludo watch --out` does.
+
+    Args:
+        shown: A `Game`, or a saved one's path. Or a training run, or its folder, whose page has
+            the same deal as the learner played it at each evaluation.
+        path: Its name ends in `.html`.
+        progress: Show progress on standard error.
+
+    Example:
+        >>> import ludo_agents
+        >>> save_html(ludo_agents.play(["hard", "random"]), "game.html")  # doctest: +SKIP
+    """
+    check_writable(path, SUFFIXES)
+    if isinstance(shown, str | os.PathLike) and not as_path(shown).is_dir():
+        shown = Game.load(shown)
+    if isinstance(shown, Game):
+        content: views.Json = {"replays": [views.replay(views.judged(_for_sharing(shown)))]}
+    else:
+        content = _learning(*_evaluations_of(shown), progress)
+    write_atomically(path, _page(content))
+
+
+def _evaluations_of(run: "Run | PathLike") -> tuple[str, list[tuple["CurvePoint", Game]]]:
+    from ludo_training import Run  # Slow to import, and a game's page does not need it.
+    from ludo_training.runs.folder import RunFolder
+
+    if isinstance(run, Run):
+        # A run that began under an older release lacks the games of its first evaluations.
+        folder, games = run.folder, [*zip(run.curve[::-1], run.replays[::-1], strict=False)][::-1]
+    elif isinstance(run, str | os.PathLike):
+        folder, games = as_path(run), RunFolder(run).replays()
+    else:
+        raise LudoError(f"expected a game, a training run or the path of either, not {brief(run)}")
+    if not games:
+        raise LudoError(f"{folder} holds no games of a training run's evaluations")
+    return folder.resolve().name if folder else "The learner", games
+
+
+def _learning(name: str, games: Sequence[tuple["CurvePoint", Game]], progress: bool) -> views.Json:
+    """Of a long run, the first evaluation, the last, and others evenly between them."""
+    chosen = np.unique(np.linspace(0, len(games) - 1, MOST_EVALUATIONS).round().astype(int))
+    rows, replays = [], []
+    with progress_bar("Analysing", progress) as report:
+        for point, game in (games[index] for index in chosen):
+            analysis = views.judged(_for_sharing(game))
+            replays.append(views.replay(analysis))
+            rows.append(
+                {
+                    "steps": point.steps,
+                    "games": point.games,
+                    "winRate": point.win_rate,
+                    "ci95": (point.low, point.high),
+                    "loss": analysis.players[0].error,
+                    "won": 0 in game.winners,
+                }
+            )
+            report(len(rows) / len(chosen))
+    return {"run": {"name": name, "evaluations": rows}, "replays": replays}
+
+
+def _for_sharing(game: Game) -> Game:
+    """The same game, without the folders that its agents were kept in."""
+    names = without_folders(game.players)
+    shared = replayed(game.start, game.turns, names)
+    if game.forfeit:
+        reason = game.forfeit.reason
+        for path, name in zip(game.players, names, strict=True):
+            reason = reason.replace(path, name)
+        shared.record_forfeit(reason, game.forfeit.die)
+    return shared
+
+
+def _page(content: views.Json) -> str:
     style = "".join(_read(sheet.name) for sheet in sorted(STATIC.glob("*.css")))
     modules = {script.name: _data_url(script.name) for script in sorted(STATIC.glob("*.js"))}
     import_map = json.dumps({"imports": modules})
     # With every "<" escaped, no name can close the element that holds the data.
-    data = json.dumps({"art": views.art(), "replay": views.replay(game)}, separators=(",", ":"))
-    data = data.replace("<", "\\u003c")
+    data = json.dumps(content | {"art": views.art()}, separators=(",", ":")).replace("<", "\\u003c")
     policy = (
         f"default-src 'none'; img-src data:; style-src {_fingerprint(style)}; "
         f"script-src data: {_fingerprint(import_map)}"

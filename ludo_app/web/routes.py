@@ -1,6 +1,7 @@
 """The HTTP interface. Work runs in threads, so a slow agent holds up only its own games."""
 
 import mimetypes
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +13,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ludo_app.web import STATIC, views
+from ludo_app.web import views
+from ludo_app.web.export import STATIC
 from ludo_app.web.guard import Guard
 from ludo_app.web.session import Refusal, Session
 from ludo_app.web.store import SessionStore
 from ludo_env import Game, LudoError, Rules
 from ludo_env.files.reading import decode, parse_json
 from ludo_env.files.validation import convert, named_fields
+from ludo_env.rules import OPTIONS
 
 MAX_REQUEST_BYTES = 16 * 2**10
 MAX_REPLAY_BYTES = 2**20
@@ -30,11 +33,11 @@ def create_app(store: SessionStore, host: str = "127.0.0.1") -> Starlette:
     app = Starlette(
         routes=[
             Route("/api/setup", _setup),
+            Route("/api/forms", _form, methods=["POST"]),
             Route("/api/games", _open, methods=["POST"]),
             Route("/api/games/{id}", _view),
             Route("/api/games/{id}/actions", _act, methods=["POST"]),
             Route("/api/games/{id}/hint", _hint),
-            Route("/api/games/{id}/record", _record),
             Route("/api/continuations", _carry_on, methods=["POST"]),
             Route("/api/replays", _replay, methods=["POST"]),
             Mount("/", StaticFiles(directory=STATIC, html=True)),
@@ -55,22 +58,30 @@ def _setup(request: Request) -> Response:
     return JSONResponse(request.app.state.store.setup() | {"art": views.art()})
 
 
+async def _form(request: Request) -> Response:
+    fields = await _fields(request, "rules", "changes")
+    changes = named_fields(fields.get("changes", {}), [*OPTIONS, "preset"])
+    return JSONResponse(await _in_own_thread(request.app.state.store.form, _rules(fields), changes))
+
+
 async def _open(request: Request) -> Response:
     fields = await _fields(request, "rules", "seats")
-    rules = convert("rules", fields.get("rules", {}), Rules)
-    key = await _in_own_thread(request.app.state.store.open, rules, fields.get("seats"))
+    key = await _in_own_thread(request.app.state.store.open, _rules(fields), fields.get("seats"))
     return JSONResponse({"id": key}, 201)
 
 
 async def _carry_on(request: Request) -> Response:
-    fields = await _fields(request, "record", "seats", "die", limit=MAX_REPLAY_BYTES)
-    record, die = convert("record", fields.get("record"), str), fields.get("die")
-    key = await _in_own_thread(request.app.state.store.carry_on, record, fields.get("seats"), die)
+    fields = await _fields(request, "id", "record", "seats", "die", limit=MAX_REPLAY_BYTES)
+    key, record = (convert(name, fields.get(name), str) for name in ("id", "record"))
+    carry_on = request.app.state.store.carry_on
+    await _in_own_thread(carry_on, key, record, fields.get("seats"), fields.get("die"))
     return JSONResponse({"id": key}, 201)
 
 
 def _view(request: Request) -> Response:
-    return JSONResponse(_session(request).view())
+    session, is_news = _session(request), "after" in request.query_params
+    view = session.news(_number(request, "after")) if is_news else session.view()
+    return JSONResponse(view | {"id": request.path_params["id"]})
 
 
 async def _act(request: Request) -> Response:
@@ -79,17 +90,26 @@ async def _act(request: Request) -> Response:
     return JSONResponse(await _in_own_thread(act, fields.get("step"), fields.get("piece")))
 
 
-def _hint(request: Request) -> Response:
-    return JSONResponse(_session(request).hint())
-
-
-def _record(request: Request) -> Response:
-    return Response(_session(request).record(), media_type="application/json")
+async def _hint(request: Request) -> Response:
+    hint, guests = _session(request).hint, request.app.state.store.guests.values()
+    return JSONResponse(await _in_own_thread(hint, _number(request, "step"), guests))
 
 
 async def _replay(request: Request) -> Response:
     saved = await _body(request, MAX_REPLAY_BYTES)
-    return JSONResponse(await _in_own_thread(lambda: views.replay(Game.from_json(saved))))
+    analysis = await _in_own_thread(lambda: views.judged(Game.from_json(saved)))
+    return JSONResponse(await _in_own_thread(views.replay, analysis))
+
+
+def _rules(fields: dict[str, Any]) -> Rules:
+    """Only ever from fields: a request must not name a file on this machine."""
+    return Rules.from_dict(fields.get("rules", {}))
+
+
+def _number(request: Request, name: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text := request.query_params.get(name, "")):
+        raise LudoError(f"{name} must be a whole number")
+    return int(text)
 
 
 def _session(request: Request) -> Session:

@@ -1,32 +1,40 @@
 """Games as the page receives them: spots and sentences, so that it needs to know no rule."""
 
 import functools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import ludo_agents
-from ludo_agents.search.expectimax import SearchAgent
-from ludo_app.web.house_rules import summary
-from ludo_env import Game, LudoError, Position
+from ludo_agents import Decision, GameAnalysis, LoadedAgent
+from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
 from ludo_env.core.grid import yard_centre
-from ludo_env.render import artwork, layout
-from ludo_env.render.commentary import ORDINALS, colours_of, deed, describe, headline, why_stuck
-from ludo_env.render.names import short_names
+from ludo_env.render import artwork, commentary, layout, marks
+from ludo_env.render.commentary import ORDINALS, colours_of
+from ludo_env.render.names import short_names, without_folders
+from ludo_env.render.scene import Moment
 from ludo_env.render.svg import markup
 from ludo_env.rules import teams_of
 from ludo_env.turn import Turn
 
 MAX_REPLAY_ROLLS = 5000
-LONGEST_NAME = 18
+_LONGEST_NAME = 18
 
 Json = dict[str, Any]
 
 
 @functools.cache
-def champion() -> SearchAgent:
-    agent = ludo_agents.load("champion")
-    assert isinstance(agent, SearchAgent)
-    return agent
+def champion() -> LoadedAgent:
+    return ludo_agents.load("champion")
+
+
+def labels(names: Sequence[str]) -> tuple[str, ...]:
+    return short_names(tuple(without_folders(names)), _LONGEST_NAME)
+
+
+def check_length(game: Game) -> None:
+    if len(game.turns) > MAX_REPLAY_ROLLS:
+        raise LudoError(f"the page shows at most {MAX_REPLAY_ROLLS:,} rolls of a game")
 
 
 def art() -> Json:
@@ -46,127 +54,161 @@ def art() -> Json:
     }
     return {
         "colours": colours,
-        "board": markup(artwork.board()),
+        "board": markup(artwork.board(Rules())),
         "middle": layout.MIDDLE,
-        "burst": markup(artwork.BURST),
+        "bursts": {kind: markup(burst) for kind, burst in artwork.BURSTS.items()},
         "medals": {place: markup(artwork.medal(place)) for place in ORDINALS.values()},
     }
 
 
-def seating(game: Game) -> Json:
+def seat_of(rules: Rules, player: int) -> Json:
+    colours = colours_of(Position.start(rules), player)
+    partner = commentary.partner_of(rules, colours[0])
+    return {"colours": colours, "partner": partner, "team": teams_of(rules)[player]}
+
+
+def table(game: Game) -> Json:
     """What stays the same through one game."""
-    rules, labels = game.rules, short_names(game.players, LONGEST_NAME)
+    rules, names = game.rules, game.players
     return {
-        "board": markup(artwork.board_for(rules)),
+        "board": markup(artwork.board(rules)),
         "rules": rules.to_dict(),
-        "rulesSummary": summary(rules),
+        "rulesSummary": rules.summary(),
+        "rulesText": [line.removeprefix("- ") for line in rules.describe().splitlines()[1:]],
         "players": [
-            {
-                "name": name,
-                "label": labels[player],
-                "colours": colours_of(game.start, player),
-                "team": teams_of(rules)[player],
-            }
-            for player, name in enumerate(game.players)
+            seat_of(rules, player) | {"name": names[player], "label": label}
+            for player, label in enumerate(labels(names))
         ],
     }
 
 
 def frames(game: Game, first: int = 0) -> list[Json]:
     """Frame 0 is the start, and frame n follows roll n."""
-    later = [_frame(turn.after, _turn(turn)) for turn in game.turns[max(first - 1, 0) :]]
-    return later if first else [_frame(game.start, None), *later]
+    moments = [Moment(turn.after, recent=[turn]) for turn in game.turns[max(first - 1, 0) :]]
+    moments = moments if first else [Moment(game.start), *moments]
+    if moments and game.forfeit:
+        moments[-1] = Moment.last_of(game)
+    return [_frame(moment, game.winners if moment.is_over else ()) for moment in moments]
 
 
-def _frame(position: Position, turn: Json | None) -> Json:
+def _frame(moment: Moment, winners: Sequence[int]) -> Json:
+    position, turn = moment.position, moment.recent[-1] if moment.recent else None
     spots = layout.spots(position.pieces)
     return {
         "pieces": {
             colour: [
-                {"spot": [round(x, 3) for x in spots[colour, piece]], "where": _where(progress)}
+                {"spot": _rounded(spots[colour, piece]), "where": _where(progress)}
                 for piece, progress in enumerate(own)
             ]
             for colour, own in position.pieces.items()
         },
-        "standings": [_standing(position, player) for player in range(position.rules.players)],
+        "standings": [_standing(moment, player) for player in range(position.rules.players)],
         "toMove": position.to_move,
         "player": position.player,
-        "winner": position.winner,
-        "winners": position.winners,
-        "headline": headline(position),
-        "turn": turn,
+        "occasion": commentary.occasion(turn),
+        "isOver": moment.is_over,
+        "winners": winners,
+        "headline": moment.headline,
+        "forfeit": moment.forfeit and moment.forfeit.reason,
+        "turn": turn and _turn(turn),
     }
+
+
+def _rounded(numbers: Iterable[float]) -> list[float]:
+    return [round(number, 3) for number in numbers]
 
 
 def _where(progress: int) -> str:
     return {YARD: "in the yard", HOME: "home"}.get(progress, f"{HOME - progress} from home")
 
 
-def _standing(position: Position, player: int) -> Json:
+def _standing(moment: Moment, player: int) -> Json:
+    position = moment.position
     own = [at for colour in colours_of(position, player) for at in position.pieces[colour]]
     return {
-        "place": ORDINALS[position.places[player]],
+        "place": moment.place_of(player),
         "home": f"{own.count(HOME)}/{len(own)}",
         "travelled": round(sum(at - YARD for at in own) / (len(own) * (HOME - YARD)), 3),
     }
 
 
 def _turn(turn: Turn) -> Json:
+    colour, move = turn.colour, turn.move
     return {
-        "colour": turn.colour,
+        "colour": colour,
         "die": turn.die,
         "piece": turn.piece,
-        "route": layout.route(turn),
-        "victim": layout.sent_to_yard(turn),
-        "text": describe(turn),
+        "text": commentary.describe(turn),
+        "legs": [
+            {"kind": kind, "who": who, "path": [*map(_rounded, path)]}
+            for kind, who, path in layout.legs(turn)
+        ],
+        "footprints": layout.footprints(colour, move) if move else [],
+        "arrow": markup(marks.detour(colour, move, artwork.WHITE)) if move else "",
     }
 
 
-def moves(position: Position, die: int) -> list[Json]:
-    """Each legal move. Those with the same `outcome` differ only in which piece is which."""
-    turns = (Turn(position, die, n, position.play(die, n)) for n in position.legal_moves(die))
-    return [
+def choices(position: Position, die: int | None) -> Json:
+    """Each legal move with a roll that waits, and why each other piece cannot use it."""
+    if die is None:
+        return {"die": None, "moves": [], "stuck": {}}
+    colour = position.to_move
+    moves = [
         {
-            "piece": turn.piece,
-            "target": layout.route(turn)[-1],
-            "text": deed(turn),
-            "outcome": str(sorted(turn.after.pieces[turn.colour])),
+            "piece": move.piece,
+            "start": move.start,
+            "text": commentary.deed(position, die, move),
+            "landings": layout.landings(colour, move),
+            "arrow": markup(marks.detour(colour, move, artwork.SKY)),
+            "isRepelled": move.repelled,
         }
-        for turn in turns
+        for move in position.moves(die)
     ]
+    others = sorted(set(range(position.rules.pieces)) - set(position.legal_moves(die)))
+    stuck = {piece: commentary.why_stuck(position, die, piece) for piece in others}
+    return {"die": die, "moves": moves, "stuck": stuck}
 
 
-def stuck(position: Position, die: int) -> dict[int, str]:
-    """Why each of the mover's other pieces cannot use the roll."""
-    others = set(range(position.rules.pieces)) - set(position.legal_moves(die))
-    return {piece: why_stuck(position, die, piece) for piece in sorted(others)}
-
-
-def replay(game: Game) -> Json:
-    """A whole game, with the champion's opinion of it."""
-    if len(game.turns) > MAX_REPLAY_ROLLS:
-        raise LudoError(f"the page shows at most {MAX_REPLAY_ROLLS:,} rolls of a game")
-    analysis = ludo_agents.analyse(game, champion())
-    blunders = [
-        {
-            "roll": decision.turn + 1,
-            "player": decision.player,
-            "played": decision.played,
-            "best": decision.best,
-            "loss": decision.loss,
-            "moves": [
-                move | {"chance": decision.values[move["piece"]]}
-                for move in moves(game.turns[decision.turn].before, decision.die)
-            ],
-        }
-        for decision in analysis.decisions
-        if decision.blunder
+def hint(position: Position, die: int) -> Json:
+    """The champion's win chance for the mover after each legal move, and tags for the board."""
+    chances = champion().move_values(position, die)
+    by_square = {move.start: move.piece for move in reversed(position.moves(die))}
+    texts = {piece: f"{piece + 1}: {chances[piece]:.1%}" for piece in sorted(by_square.values())}
+    paints = {piece: marks.BEST for piece in texts if chances[piece] == max(chances.values())}
+    tags = [
+        {"piece": piece, "at": at, "size": (width, marks.TAG_HEIGHT), "artwork": markup(drawing)}
+        for piece, at, width, drawing in marks.tags(position, die, texts, paints)
     ]
+    return {"chances": chances, "tags": tags}
+
+
+def judged(game: Game) -> GameAnalysis:
+    check_length(game)
+    return ludo_agents.analyse(game, champion())
+
+
+def replay(analysis: GameAnalysis) -> Json:
+    """A whole game, with the judge's opinion of it."""
+    game = analysis.game
     return {
-        "table": seating(game),
+        "table": table(game),
         "frames": frames(game),
-        "chances": [[round(chance, 4) for chance in row] for row in analysis.chances],
-        "blunders": blunders,
+        "chances": [_rounded(row) for row in analysis.chances],
+        "blunders": [_blunder(game, each) for each in analysis.decisions if each.blunder],
         "exactFrom": analysis.exact_from,
         "record": game.to_json(),
+    }
+
+
+def _blunder(game: Game, decision: Decision) -> Json:
+    position, played, best = game.turns[decision.turn].before, decision.played, decision.best
+    notes = {piece: f"{chance:.1%}" for piece, chance in decision.values.items()}
+    return {
+        "roll": decision.turn + 1,
+        "player": decision.player,
+        "played": played,
+        "best": best,
+        "loss": decision.loss,
+        "chances": dict(decision.values),
+        "marks": [*map(markup, marks.decision(position, decision.die, played, best, notes))],
     }

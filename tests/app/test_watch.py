@@ -42,7 +42,7 @@ def short_game(tmp_path):
 
 
 def the_end(game, square=40):
-    return picture(Moment(game.position, None, game.turns[-1:], game.players), square)
+    return picture(Moment.last_of(game), square)
 
 
 def looks_like(frame, expected):
@@ -58,6 +58,7 @@ def looks_like(frame, expected):
         (["easy"], ("easy", "hard", "hard", "hard")),
         (["easy", "random"], ("easy", "random")),
         (["easy", "random", "--players", 3], ("easy", "random", "hard")),
+        (["easy", "random", "--rules", "danish"], ("easy", "random")),
     ],
 )
 def test_agents_take_the_seats_in_order_and_hard_takes_the_rest(watch, arguments, players):
@@ -154,6 +155,8 @@ def test_a_game_with_no_rolls_can_be_shown_in_every_way(watch):
         (["hrad"], "Did you mean 'hard'"),
         (["hard", "--replay", "short.json"], "a saved game has its own"),
         (["--replay", "absent.json"], "absent.json: cannot read"),
+        (["--replay", ".", "--out", "a.gif"], "a run is shown by --out learning.html"),
+        (["--replay", ".", "--out", "a.html"], "holds no games of a training run"),
         (["--speed", "nan"], "--speed must be"),
     ],
 )
@@ -163,6 +166,24 @@ def test_mistakes_are_named_before_anything_is_written(
     with pytest.raises(LudoError, match=message):
         watch(*arguments)
     assert [path.name for path in tmp_path.iterdir()] == ["short.json"]
+
+
+def test_save_mistaken_for_a_switch_leaves_the_agents_source(watch, tmp_path):
+    (tmp_path / "mine.py").write_text("class Agent: ...")
+    with pytest.raises(LudoError, match="not a saved game"):
+        watch("--save", "mine.py", "hard")
+    assert (tmp_path / "mine.py").read_text() == "class Agent: ..."
+
+
+def test_a_forfeit_is_told_in_every_output(watch):
+    game = Game({"players": 2}, start=Position.start({"players": 2}), players=["mine", "hard"])
+    game.record_forfeit("it chose piece 3")
+    game.save("lost.json")
+    assert watch("--replay", "lost.json").endswith("it chose piece 3\nRed forfeits\n")
+    told = watch("--replay", "lost.json", "--out", "lost.png")
+    assert told == "Red (mine) forfeits after 0 rolls: it chose piece 3\n"
+    with Image.open("lost.png") as png:
+        assert np.array_equal(png, the_end(game, 80))
 
 
 def test_a_window_shows_every_roll_until_escape(watch, short_game, monkeypatch):

@@ -12,7 +12,7 @@ export class ApiError extends Error {
 
 let pending = 0;
 
-// A slow agent, or the engine's first compile, can take seconds.
+// An analysis, or the engine's first compile, can take seconds.
 const countRequests = (change) =>
   document.body.classList.toggle("waiting", (pending += change) > 0);
 
@@ -44,11 +44,13 @@ const [QUICK, SLOW] = [8, 120];
 
 export const api = {
   setup: () => request("setup", undefined, SLOW),
+  form: (rules, changes) => request("forms", JSON.stringify({ rules, changes }), SLOW),
   open: (rules, seats) => request("games", JSON.stringify({ rules, seats }), SLOW),
-  carryOn: ({ record, seats, die }) =>
-    request("continuations", JSON.stringify({ record, seats, die }), SLOW),
+  carryOn: ({ id, record, seats, die }) =>
+    request("continuations", JSON.stringify({ id, record, seats, die }), SLOW),
   view: (id) => request(`games/${id}`, undefined, QUICK),
+  news: (id, rolls) => request(`games/${id}?after=${rolls}`, undefined, QUICK),
   act: (id, step, piece) => request(`games/${id}/actions`, JSON.stringify({ step, piece }), QUICK),
-  hint: (id) => request(`games/${id}/hint`, undefined, SLOW),
+  hint: (id, step) => request(`games/${id}/hint?step=${step}`, undefined, SLOW),
   replay: (saved) => request("replays", saved, SLOW),
 };

@@ -30,12 +30,10 @@ export class Board {
     );
     this.glow = svg("g", {}, svg("g", { class: "haze" }, ...haze), yardOutline({ class: "glow" }));
     this.die = svg("g", { class: "die", id: "die" });
-    [this.trail, this.rings, this.men, this.medals, this.overlay] = [1, 2, 3, 4, 5].map(() =>
-      svg("g"),
-    );
     const ground = drawing(table.board, { "aria-hidden": true });
-    const layers = [ground, this.glow, this.trail, this.men, this.rings, this.medals, this.die];
-    $("board").replaceChildren(...layers, this.overlay);
+    const layers = ["trail", "underlay", "men", "rings", "medals"].map((n) => (this[n] = svg("g")));
+    this.overlay = svg("g");
+    $("board").replaceChildren(ground, this.glow, ...layers, this.die, this.overlay);
     this.pieces = {};
     table.players.forEach(({ colours }, player) => {
       for (const colour of colours) {
@@ -76,9 +74,10 @@ export class Board {
     const dot = ([cx, cy], index) =>
       svg("circle", { cx, cy, r: index ? 0.1 : 0.15, fill: art.colours[turn.colour].paint });
     this.trail.replaceChildren(
-      svg("g", { class: "trail" }, ...(turn?.route.slice(0, -1).map(dot) ?? [])),
+      svg("g", { class: "trail" }, ...(turn?.footprints.map(dot) ?? [])),
+      drawing(turn?.arrow ?? ""),
     );
-    this.#light(frame.winner === null ? frame.toMove : null);
+    this.#light(frame.isOver ? null : frame.toMove);
     if (turn) this.showRoll(turn.colour, turn.die);
     else this.showWaitingDie(frame.toMove);
     this.#showMedals(frame);
@@ -90,7 +89,7 @@ export class Board {
     if (colour) placed(this.glow, art.colours[colour].yard);
   }
 
-  #showMedals({ winner, standings }) {
+  #showMedals({ isOver, standings }) {
     const medalsOf = ({ colours }, player) =>
       colours.map((colour) =>
         placed(
@@ -98,8 +97,8 @@ export class Board {
           art.colours[colour].yard,
         ),
       );
-    this.medals.replaceChildren(...(winner === null ? [] : this.table.players.flatMap(medalsOf)));
-    this.die.style.display = winner === null ? "" : "none";
+    this.medals.replaceChildren(...(isOver ? this.table.players.flatMap(medalsOf) : []));
+    this.die.style.display = isOver ? "none" : "";
   }
 
   #setDie(colour, face, spot, description) {
@@ -137,52 +136,47 @@ export class Board {
 
   /** Act out the turn that leads to `frame`, whose die has been rolled. */
   async advance(frame, signal) {
-    const { colour, piece, route, victim, text } = frame.turn;
+    const { colour, piece, legs, text } = frame.turn;
     this.trail.replaceChildren();
-    if (piece === null) {
-      tinted($("bubble"), colour).textContent = text;
-      $("bubble").hidden = false;
-      await rest(1000, signal);
-    } else {
-      await this.#walk(colour, piece, route, frame, signal);
+    if (piece === null) await this.#say(colour, text, signal);
+    for (const { kind, who, path } of legs) {
+      const mover = this.men.appendChild(this.pieces[who[0]][who[1]]);
+      if (kind === "walk") await walk(mover, path, signal);
+      else if (kind === "jump") await jump(mover, path, signal);
+      else await this.#sendBack(mover, path, art.bursts[kind], signal);
+      placed(mover, path.at(-1));
     }
-    if (victim) await this.#sendBack(...victim, frame, signal);
+    if (legs.at(-1)?.kind === "repelled") await this.#say(colour, text, signal);
     this.show(frame);
   }
 
-  async #walk(colour, number, route, frame, signal) {
-    const piece = this.men.appendChild(this.pieces[colour][number]);
-    const [start, end] = [this.frame, frame].map(({ pieces }) => pieces[colour][number].spot);
-    const stops = [start, ...route.slice(1, -1), end];
-    const hops = stops.slice(1).flatMap((stop, index) => {
-      const [x, y] = stops[index];
-      return [[(x + stop[0]) / 2, (y + stop[1]) / 2 - 0.22, 1.3], stop];
-    });
-    const path = [start, ...hops].map((spot) => at(spot));
-    await animate(piece, { transform: path }, STEP_MS * Math.max(2, stops.length - 1), signal);
-    placed(piece, end);
+  async #say(colour, text, signal) {
+    tinted($("bubble"), colour).textContent = text;
+    $("bubble").hidden = false;
+    await rest(Math.max(1000, 20 * text.length), signal);
   }
 
-  async #sendBack(colour, number, frame, signal) {
-    const piece = this.men.appendChild(this.pieces[colour][number]);
-    const [from, to] = [this.frame, frame].map(({ pieces }) => pieces[colour][number].spot);
+  async #sendBack(piece, [from, to], artwork, signal) {
     const [x, y] = from;
-    const burst = this.trail.appendChild(
-      placed(drawing(art.burst, { class: "burst" }), [x, y, 1.3]),
-    );
-    await animate(
-      burst,
-      { transform: [at([x, y, 0.3]), at([x, y, 1.7], 30), at([x, y, 1.3])] },
-      260,
-      signal,
-    );
+    const burst = this.trail.appendChild(placed(drawing(artwork, { class: "burst" }), [x, y, 1.3]));
+    const flash = [at([x, y, 0.3]), at([x, y, 1.7], 30), at([x, y, 1.3])];
+    await animate(burst, { transform: flash }, 260, signal);
     const apex = [(x + to[0]) / 2, (y + to[1]) / 2 - 1, 2];
-    await animate(
-      piece,
-      { transform: [at(from), at(apex, 360), at(to, 720)] },
-      620,
-      signal,
-      "ease-in-out",
-    );
+    const flight = [at(from), at(apex, 360), at(to, 720)];
+    await animate(piece, { transform: flight }, 620, signal, "ease-in-out");
   }
+}
+
+function walk(piece, stops, signal) {
+  const hops = stops.slice(1).flatMap((stop, index) => {
+    const [x, y] = stops[index];
+    return [[(x + stop[0]) / 2, (y + stop[1]) / 2 - 0.22, 1.3], stop];
+  });
+  const path = [stops[0], ...hops].map((spot) => at(spot));
+  return animate(piece, { transform: path }, STEP_MS * Math.max(2, stops.length - 1), signal);
+}
+
+async function jump(piece, arc, signal) {
+  await rest(STEP_MS, signal);
+  await animate(piece, { transform: arc.map((spot) => at(spot)) }, 600, signal, "ease-in-out");
 }

@@ -37,12 +37,12 @@ export const percent = (chance, digits = 0) => `${(100 * chance).toFixed(digits)
 let toastTimer, complaintStatus;
 
 /** Show a problem where it can be seen: in the open dialog, or else above the board. */
-export function complain(message, status) {
+export function complain(message, status, seconds = 8) {
   withdrawComplaint();
   const place = document.querySelector("dialog[open] .problem") ?? $("toast");
   place.textContent = capitalised(message);
   complaintStatus = status;
-  toastTimer = setTimeout(() => $("toast").replaceChildren(), 8000);
+  if (seconds < Infinity) toastTimer = setTimeout(() => $("toast").replaceChildren(), 1000 * seconds);
 }
 
 /** Take the problem away: any, or only one with this HTTP status. */
@@ -87,7 +87,7 @@ export function onKeys(handlers, signal) {
     if (isDialogOpen()) return;
     // A dialog that has just closed keeps the focus until the page is next drawn.
     const isControl = (kinds) => target.matches(kinds) && !target.closest("dialog");
-    if (activates ? isControl("button") : key.length > 1 && isControl("input, select")) return;
+    if (activates ? isControl("button, summary") : key.length > 1 && isControl("input, select")) return;
     event.preventDefault();
     if (!event.repeat || key.startsWith("Arrow")) handlers[key](event);
   };

@@ -2,46 +2,29 @@
 import { api, ApiError, GONE, SILENT, STALE } from "./api.js";
 import { colourNames } from "./art.js";
 import { Board } from "./board.js";
-import { $, capitalised, complain, html, inform, isDialogOpen, onKeys } from "./dom.js";
-import { keep, keptGame, recordOf } from "./kept.js";
+import { $, capitalised, complain, inform, isDialogOpen, withdrawComplaint } from "./dom.js";
+import { holdBack } from "./double-taps.js";
+import { findGame, keep, keptGame, recordOf } from "./kept.js";
 import { chooseMove } from "./moving.js";
 import { ignoreAbort, rest, until } from "./pace.js";
-import { logTurn, setLayout, setStatus, Standings } from "./panel.js";
+import { logTurn, offerButton, setLayout, setStatus, Standings } from "./panel.js";
 import { showResults } from "./results.js";
 import { Transport } from "./transport.js";
 import { countGame, seatLabel } from "./wins.js";
 
 const FOLLOWING_MS = 4000; // How long another tab has to play the computer's roll.
-
-function offerButton(text, onclick, signal) {
-  $("actions").replaceChildren(html("button", { class: "primary", onclick }, text));
-  signal.addEventListener("abort", () => $("actions").replaceChildren());
-}
+const POLL_MS = 300;
 
 const wait = (ms, signal) => until(signal, (done) => setTimeout(done, ms));
-
-/** The server's view of a game, which is opened again from this browser's copy if it has gone. */
-export async function findGame(id, copy = keptGame(id)) {
-  const latest = keptGame(id)?.id ?? id;
-  try {
-    return { ...(await api.view(latest)), id: latest };
-  } catch (error) {
-    if (error.status !== GONE || !copy) throw error;
-    const opened = await api.carryOn(copy);
-    keep({ ...copy, id: opened.id, formerIds: [latest, ...copy.formerIds].slice(0, 20) });
-    return { ...(await api.view(opened.id)), id: opened.id };
-  }
-}
 
 export class LiveGame {
   #turn = new AbortController(); // Of the roll or move in hand, which another tab can overtake.
   #isFollowing = false;
-  #rollTap = null;
 
   /** `onChange(game)` hears of each new state. `isNew` if this browser has just started it. */
   constructor(view, signal, isNew, onChange) {
-    const { seats, table } = view;
-    Object.assign(this, { signal, seats, table, onChange, isMine: isNew });
+    const { id, seats, table } = view;
+    Object.assign(this, { id, signal, seats, table, onChange, isMine: isNew });
     this.people = seats.filter((seat) => seat === "human").length;
     this.names = table.players.map(({ colours, label }, player) => {
       if (seats[player] !== "human") return seatLabel(seats[player], label);
@@ -51,7 +34,7 @@ export class LiveGame {
     this.board = new Board(table, this.names);
     this.standings = new Standings(table, this.names);
     this.#catchUp(view);
-    this.transport = this.people ? null : new Transport(view.id, signal);
+    this.transport = this.people ? null : new Transport(id, signal);
     this.#listenToOtherTabs();
   }
 
@@ -60,16 +43,18 @@ export class LiveGame {
   }
 
   get #copy() {
-    const formerIds = keptGame(this.id)?.formerIds ?? [];
-    return { id: this.id, record: this.record, seats: this.seats, die: this.state.die, formerIds };
+    const { id, record, seats, isOver } = this;
+    const { step, die } = this.state;
+    return { id, step, record, seats, die, isOver, title: this.names.join(", ") };
   }
 
   async run() {
     this.signal.addEventListener("abort", () => this.#turn.abort());
-    while (this.frame.winner === null) {
+    while (!this.frame.isOver) {
       const { signal } = (this.#turn = new AbortController());
       try {
-        if (this.state.thinking) await this.#awaitAgent(signal);
+        if (this.state.fault) await this.#askAgentAgain(signal);
+        else if (this.state.thinking !== null) await this.#awaitAgent(signal);
         else await (this.state.die === null ? this.#roll(signal) : this.#move(signal));
       } catch (error) {
         if (!(error instanceof ApiError)) ignoreAbort(error);
@@ -91,13 +76,13 @@ export class LiveGame {
     this.channel.onmessage = ({ data }) => overtaken(data);
     this.signal.addEventListener("abort", () => this.channel.close());
     // Another browser cannot tell this one, so ask whenever this one is come back to.
-    const check = () => api.view(this.id).then(({ step }) => overtaken({ id: this.id, step }), () => {});
+    const check = () => api.news(this.id, this.turns.length).then(overtaken, () => {});
     const whenAsked = () => document.querySelector(".die.ready, .piece.movable") && check();
     window.addEventListener("focus", whenAsked, { signal: this.signal });
   }
 
   #catchUp(view) {
-    Object.assign(this, { id: view.id, firstRecord: view.record, turns: [] });
+    Object.assign(this, { firstRecord: view.record, turns: [] });
     this.#take(view);
     this.frame = view.frames.at(-1);
     $("log").replaceChildren();
@@ -110,31 +95,48 @@ export class LiveGame {
   #take(answer) {
     this.state = answer;
     this.turns.push(...answer.frames.map(({ turn }) => turn).filter(Boolean));
+    const { isOver = false, winners } = answer.frames.at(-1) ?? {};
+    this.isOver = isOver;
     this.isMine ||= Boolean(keptGame(this.id));
     if (this.isMine) keep(this.#copy);
-    const { winners = [] } = answer.frames.at(-1) ?? {};
-    this.isOver = winners.length > 0;
     if (this.isOver && this.isMine && this.people === 1) {
       const you = this.seats.indexOf("human");
       const { players } = this.table;
       const rivals = this.seats.filter((_, seat) => players[seat].team !== players[you].team);
-      countGame(this.#copy.formerIds.at(-1) ?? this.id, rivals, winners.includes(you));
+      countGame(this.id, rivals, winners.includes(you));
     }
     if (!this.signal.aborted) this.onChange(this);
   }
 
   #announce(detail) {
-    const { toMove, player } = this.frame;
+    const { toMove, player, occasion } = this.frame;
     const [colour, name] = [capitalised(toMove), this.names[player]];
-    let title = `${colour}'s turn · ${name}`;
+    let title = `${colour}'s ${occasion} · ${name}`;
     if (this.seats[player] === "human")
-      title = this.people === 1 ? `Your turn · ${colour}` : `${colour}'s turn`;
+      title = this.people === 1 ? `Your ${occasion} · ${colour}` : `${colour}'s ${occasion}`;
     setStatus(toMove, title, detail);
   }
 
+  /** Make a request about this step. A server that has restarted is given the game, and asked again. */
+  async #request(send) {
+    const { step } = this.state;
+    try {
+      return await send(step);
+    } catch (error) {
+      if (![GONE, STALE].includes(error.status)) throw error;
+      if ((await findGame(this.id, this.#copy)).step === step) return send(step);
+      throw new ApiError("the game has moved on", STALE);
+    }
+  }
+
   async #act(piece, signal) {
-    const answer = await api.act(this.id, this.state.step, piece);
+    const answer = await this.#request((step) => api.act(this.id, step, piece));
     [this.isMine, this.#isFollowing] = [true, false];
+    return this.#hear(answer, signal);
+  }
+
+  /** Take an answer of the server's, tell the other tabs, and return its new frame, if any. */
+  #hear(answer, signal) {
     this.#take(answer);
     signal.throwIfAborted();
     this.channel.postMessage({ id: this.id, step: answer.step });
@@ -147,10 +149,14 @@ export class LiveGame {
     this.#announce(turn?.text ?? (human ? "Tap the die in your yard, or press Space" : ""));
     if (!human) await rest(turn ? 250 : 0, signal);
     this.board.showWaitingDie(toMove);
-    if (human) this.#rollTap = await this.#tapOnDie(signal);
-    else await this.#computersCue(signal);
-    const next = await this.#act(null, signal);
-    await this.board.roll(toMove, next?.turn.die ?? this.state.die, signal);
+    await (human ? this.#tapOnDie(signal) : this.#computersCue(signal));
+    await this.#showRoll(await this.#act(null, signal), signal);
+  }
+
+  /** `next` is the frame after the roll, if it has been played already. */
+  async #showRoll(next, signal) {
+    const die = next?.turn.die ?? this.state.die;
+    if (die !== null) await this.board.roll(this.frame.toMove, die, signal);
     if (next && next.turn.piece !== null) await rest(200, signal);
     if (next) await this.#advance(next, signal);
   }
@@ -162,11 +168,11 @@ export class LiveGame {
         target.classList.add("ready");
         target.addEventListener("click", roll, { signal });
         signal.addEventListener("abort", () => target.classList.remove("ready"));
+        holdBack(target);
       }
       die.setAttribute("role", "button");
       die.setAttribute("aria-label", "Roll the die");
       offerButton("Roll", roll, signal);
-      onKeys({ " ": () => roll(null), Enter: () => roll(null) }, signal);
     });
   }
 
@@ -176,15 +182,34 @@ export class LiveGame {
   }
 
   async #awaitAgent(signal) {
-    this.#announce("Still thinking…");
-    await wait(500, signal);
-    this.#catchUp(await findGame(this.id, this.#copy));
+    const { step, thinking } = this.state;
+    // In steps of five seconds, or a screen reader would speak of nothing else.
+    const seconds = 5 * Math.floor(thinking / 5);
+    this.#announce(seconds ? `Still thinking, after ${seconds} seconds…` : "Thinking…");
+    await wait(POLL_MS, signal);
+    const news = await api.news(this.id, this.turns.length);
+    const isNext = news.frames.length === 1 && news.die === null;
+    if (news.step !== step && !isNext) throw new ApiError("the game has moved on", STALE);
+    await this.#showRoll(this.#hear(news, signal), signal);
+  }
+
+  async #askAgentAgain(signal) {
+    const { toMove, player } = this.frame;
+    const title = `${this.names[player]} could not move`;
+    setStatus(toMove, title, "Its roll waits, and the game can be saved");
+    await until(signal, (retry, offered) => {
+      complain(this.state.fault, null, Infinity);
+      offered.addEventListener("abort", () => withdrawComplaint());
+      offerButton("Try again", retry, offered);
+    });
+    await this.#showRoll(await this.#act(null, signal), signal);
   }
 
   async #move(signal) {
     this.board.showRoll(this.frame.toMove, this.state.die);
-    const turn = { ...this.state, id: this.id, rollTap: this.#rollTap };
-    const piece = await chooseMove(this.board, turn, (text) => this.#announce(text), signal);
+    const announce = (text) => this.#announce(text);
+    const getHint = () => this.#request((step) => api.hint(this.id, step));
+    const piece = await chooseMove(this.board, this.state, { announce, getHint }, signal);
     await this.#advance(await this.#act(piece, signal), signal);
   }
 
@@ -200,10 +225,11 @@ export class LiveGame {
     const stepBefore = this.state.step;
     const look = () => findGame(this.id, this.#copy).catch((failure) => failure);
     const mayPass = !(error instanceof ApiError) || [SILENT, GONE, STALE].includes(error.status);
-    if (error.status === SILENT) setStatus(null, "Waiting for the server", capitalised(error.message));
+    if (error.status === SILENT)
+      setStatus(null, "Waiting for the server", capitalised(error.message));
     let view = mayPass ? await look() : error;
     // A request that never arrived would only be lost again.
-    if (error.status === SILENT && view.id === this.id && view.step === stepBefore && !view.thinking)
+    if (error.status === SILENT && view.step === stepBefore && view.thinking === null && !view.fault)
       view = error;
     while (view instanceof Error) {
       this.signal.throwIfAborted();

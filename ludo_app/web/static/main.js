@@ -4,13 +4,14 @@ import { api, ApiError } from "./api.js";
 import { art } from "./art.js";
 import { $, closeDialogs, complain, drawing, html, inform, onKeys } from "./dom.js";
 import { openDialog, withdrawComplaint } from "./dom.js";
-import { keptGame } from "./kept.js";
-import { findGame, LiveGame } from "./live.js";
+import { showEvaluations } from "./evaluations.js";
+import { findGame, keptGame, pushedOutBy } from "./kept.js";
+import { LiveGame } from "./live.js";
 import { recall, remember } from "./memory.js";
 import { ignoreAbort } from "./pace.js";
-import { setLayout, setStatus } from "./panel.js";
+import { offerButton, setLayout, setStatus } from "./panel.js";
 import { Replay } from "./replay.js";
-import { Setup } from "./setup.js";
+import { nameOfGame, Setup } from "./setup.js";
 
 let scene = new AbortController();
 let shown; // The game or the replay on show, which has its saved form as `record`.
@@ -43,29 +44,26 @@ function nextScene() {
 }
 
 function showEmptyBoard(kept) {
-  nextScene();
+  const signal = nextScene();
   setLayout("empty");
   [shown, $("save").disabled] = [kept, !kept];
   $("board").replaceChildren(drawing(art.board));
-  const [text, onclick] = kept ? ["Try again", attempt(followAddress)] : ["Set up a game", () => setup.open()];
-  $("actions").append(html("button", { class: "primary", onclick }, text));
+  if (kept) offerButton("Try again", attempt(followAddress), signal);
+  else offerButton("Set up a game", () => setup.open(), signal);
   if (kept) return setStatus(null, "The game cannot go on here", "It can still be saved");
   setStatus(null, "Ready when you are", "Start a game, or open a saved one");
   setup.open();
 }
 
 function showGame(view, isNew = false) {
-  const onChange = ({ id, isOver }) => {
-    if (location.hash !== `#game=${id}`) history.replaceState(null, "", `#game=${id}`);
-    remember("unfinished", isOver ? "" : id, "sessionStorage");
-  };
+  const onChange = ({ id, isOver }) => remember("unfinished", isOver ? "" : id, "sessionStorage");
   setup.adopt(view.table.rules, view.seats);
   shown = new LiveGame(view, nextScene(), isNew, onChange);
   $("resume").hidden = true;
   shown.run().catch(ignoreAbort);
 }
 
-function showReplay(replay, { key, name } = {}) {
+function showReplay(replay, { key, name }) {
   shown = replay;
   new Replay(replay, nextScene(), key, name);
 }
@@ -90,6 +88,9 @@ async function followAddress() {
 }
 
 async function startGame(rules, seats) {
+  const lost = pushedOutBy(seats);
+  const question = "This browser has no room for another game. Forget the oldest?";
+  if (lost && !confirm(`${question}\n${nameOfGame(lost)}`)) return;
   const view = await unlessOvertaken(api.open(rules, seats).then(({ id }) => findGame(id)));
   history.pushState(null, "", `#game=${view.id}`);
   showGame(view, true);
@@ -137,8 +138,8 @@ function wirePage() {
   };
   document.addEventListener("click", release, true);
   let isTapped = false;
-  $("speed").onpointerdown = () => (isTapped = true);
-  $("speed").onkeydown = () => (isTapped = false);
+  $("speed").addEventListener("pointerdown", () => (isTapped = true));
+  $("speed").addEventListener("keydown", () => (isTapped = false));
   $("speed").addEventListener("change", () => isTapped && $("speed").blur());
 }
 
@@ -152,15 +153,19 @@ function wireServedPage() {
     };
     onKeys({ [id[0]]: () => $("aids").hidden || $(id).click() });
   }
-  let starting; // A second tap must not open a second game.
+  const starting = new Set(); // A second tap must not open a second game with the same line-up.
   const start = (choose) =>
     attempt(async (event) => {
       event.preventDefault();
-      starting ??= startGame(...choose()).finally(() => (starting = null));
-      await starting;
+      const choice = await choose();
+      const key = JSON.stringify(choice);
+      if (starting.has(key)) return;
+      starting.clear();
+      starting.add(key);
+      await startGame(...choice).finally(() => starting.delete(key));
     });
   $("new").onclick = () => setup.open();
-  $("setup-form").onsubmit = start(() => [setup.choice.rules, setup.choice.seats]);
+  $("setup-form").onsubmit = start(() => setup.choice());
   $("again").onclick = start(() => [shown.table.rules, shown.seats]);
   $("review").onclick = attempt(() => review(shown.record));
   $("resume").onclick = () => (location.hash = `game=${recall("unfinished", "", "sessionStorage")}`);
@@ -176,7 +181,9 @@ async function main() {
     const embedded = JSON.parse($("embedded").textContent);
     document.body.classList.add("standalone");
     Object.assign(art, embedded.art);
-    showReplay(embedded.replay, { key: location.pathname });
+    const show = (index) => showReplay(embedded.replays[index], { key: location.pathname });
+    if (embedded.run) showEvaluations(embedded.run, show);
+    else show(0);
     return;
   }
   const options = await api.setup();

@@ -1,39 +1,41 @@
 // A roll's legal moves on show: glowing pieces, their rings, and a button for each in the bar.
 import { art } from "./art.js";
 import { label, placed } from "./board.js";
-import { $, html, icon, percent, pointIn, svg } from "./dom.js";
-import { meaningOf, TAG } from "./taps.js";
+import { $, drawing, html, icon, percent, pointIn, svg } from "./dom.js";
+import { holdBack, repeatsLastTap } from "./double-taps.js";
+import { meaningOf } from "./taps.js";
 
 export const describe = ({ piece, text }) => `Piece ${piece + 1} ${text}`;
 
 /** Pieces that stand together make the same move, so the first of them stands for all. */
-const distinct = (moves) =>
-  moves.filter((move, index) => index === moves.findIndex((m) => m.outcome === move.outcome));
+export const distinct = (moves) =>
+  moves.filter((move, index) => index === moves.findIndex(({ start }) => start === move.start));
 
 export class Offer {
   tags = [];
   picked = null;
 
   /**
-   * It goes away when `signal` aborts. Without `onMove(move)` it is only shown. Otherwise it also
-   * calls `onPick(move)`, and `onDoubt(piece, moves)` for a piece that cannot move, or null, with
-   * the moves that may have been meant. Taps for which `ignores(event)` holds do nothing.
+   * It goes away when `signal` aborts. It calls `onPick(move)`, `onMove(move)`, and
+   * `onDoubt(piece, moves)` for a piece that cannot move, or null, with the moves that may be meant.
    */
-  constructor(board, moves, signal, { onPick, onMove, onDoubt, ignores } = {}) {
+  constructor(board, moves, signal, { onPick, onMove, onDoubt }) {
     Object.assign(this, { board, moves, onPick, onMove, onDoubt, frame: board.frame });
     this.colour = board.frame.toMove;
     this.pieces = moves.map(({ piece }) => board.pieces[this.colour][piece]);
-    const movesTo = (target) => moves.filter((move) => String(move.target) === target);
-    this.ends = [...new Set(moves.map(({ target }) => String(target)))].map(movesTo);
-    board.rings.replaceChildren(...this.ends.map((arriving) => this.#ring(arriving)));
-    this.buttons = onMove ? moves.map((move) => this.#button(move)) : [];
+    const landings = new Map(moves.flatMap((move) => move.landings.map((at) => [String(at), at])));
+    this.rings = [...landings].map(([key, at]) => {
+      const arriving = moves.filter((move) => move.landings.some((each) => String(each) === key));
+      return { arriving, element: this.#ring(at, arriving) };
+    });
+    board.rings.replaceChildren(...this.rings.map(({ element }) => element));
+    this.buttons = moves.map((move) => this.#button(move));
     $("actions").replaceChildren(...this.buttons);
+    holdBack(...this.buttons);
     this.#setMovable(true);
-    if (onMove) {
-      const tapped = (event) => ignores(event) || this.#tapped(event);
-      $("board").addEventListener("click", tapped, { signal });
-      $("board").addEventListener("pointermove", (event) => this.#hover(event), { signal });
-    }
+    const isRepeat = repeatsLastTap();
+    $("board").addEventListener("click", (tap) => isRepeat(tap) || this.#tapped(tap), { signal });
+    $("board").addEventListener("pointermove", (event) => this.#hover(event), { signal });
     signal.addEventListener("abort", () => this.#withdraw());
   }
 
@@ -46,24 +48,24 @@ export class Offer {
   }
 
   /** A ring around a piece of the mover's own says which piece would come there. */
-  #ring([{ target, piece }]) {
+  #ring([x, y], arriving) {
     const circles = ["under", "dots"].map((name) =>
       svg("circle", { class: name, r: 0.5, pathLength: 14 }),
     );
-    const [x, y] = target;
     const isTaken = this.frame.pieces[this.colour].some(
       ({ spot }) => Math.hypot(spot[0] - x, spot[1] - y) < 0.5,
     );
-    const badge = [svg("circle", { r: 0.2 }), label(String(piece + 1), [0, 0], 0.32)];
+    const badge = [svg("circle", { r: 0.2 }), label(String(arriving[0].piece + 1), [0, 0], 0.32)];
     if (isTaken) circles.push(placed(svg("g", { class: "badge" }, ...badge), [0.36, -0.36]));
-    return placed(svg("g", { class: "ring", "aria-hidden": true }, ...circles), target);
+    const kind = arriving.every(({ isRepelled }) => isRepelled) ? "ring repels" : "ring";
+    return placed(svg("g", { class: kind, "aria-hidden": true }, ...circles), [x, y]);
   }
 
   #setMovable(movable) {
     for (const piece of this.pieces) {
       piece.classList.toggle("movable", movable);
       piece.classList.remove("picked");
-      piece.setAttribute("role", movable && this.onMove ? "button" : "img");
+      piece.setAttribute("role", movable ? "button" : "img");
       if (movable) this.board.men.append(piece);
     }
   }
@@ -71,7 +73,8 @@ export class Offer {
   #withdraw() {
     this.#setMovable(false);
     $("board").classList.remove("pointing");
-    for (const layer of [this.board.rings, this.board.overlay, $("actions"), $("choice")])
+    const { underlay, rings, overlay } = this.board;
+    for (const layer of [underlay, rings, overlay, $("actions"), $("choice")])
       layer.replaceChildren();
   }
 
@@ -84,19 +87,19 @@ export class Offer {
     this.board.men.append(this.board.pieces[this.colour][piece]);
     if (this.buttons.includes(document.activeElement))
       this.buttons[this.moves.indexOf(move)].focus();
-    this.onPick?.(move);
+    this.onPick(move);
   }
 
   #highlight(move) {
     this.picked = move;
     $("choice").replaceChildren();
+    this.board.underlay.replaceChildren(drawing(move?.arrow ?? ""));
     this.moves.forEach((each, index) => {
       this.pieces[index].classList.toggle("picked", each === move);
-      this.buttons[index]?.classList.toggle("picked", each === move);
+      this.buttons[index].classList.toggle("picked", each === move);
     });
-    this.ends.forEach((arriving, index) =>
-      this.board.rings.children[index].classList.toggle("picked", arriving.includes(move)),
-    );
+    for (const { arriving, element } of this.rings)
+      element.classList.toggle("picked", arriving.includes(move));
   }
 
   pickNext(direction) {
@@ -104,33 +107,27 @@ export class Offer {
     this.pick(this.moves.at(index % this.moves.length).piece);
   }
 
-  /** Show the mover's win chance for each piece, or with null take them away. */
-  showChances(chances) {
+  /** Show the server's hint, or with null take it away. */
+  showHint(hint) {
+    const { chances, tags = [] } = hint ?? {};
     const best = chances && Math.max(...Object.values(chances));
+    const isBest = (piece) => Boolean(chances) && chances[piece] === best;
     this.buttons.forEach((button, index) => {
       const move = this.moves[index];
       const text = chances ? percent(chances[move.piece], 1) : "";
       button.lastChild.textContent = text;
-      button.classList.toggle("best", chances?.[move.piece] === best);
+      button.classList.toggle("best", isBest(move.piece));
       button.setAttribute("aria-label", describe(move) + (chances ? `, ${text} to win` : ""));
     });
-    const pieces = Object.values(this.frame.pieces).flat();
-    const taken = [...this.moves.map(({ target }) => target), ...pieces.map(({ spot }) => spot)];
-    this.tags = (chances ? distinct(this.moves) : []).map((move) => ({
-      moves: [move],
-      at: placeForTag(move.target, taken),
-      text: `${move.piece + 1}: ${percent(chances[move.piece], 1)}`,
-      isBest: chances[move.piece] === best,
-    }));
-    this.board.overlay.replaceChildren(...this.tags.map(leader), ...this.tags.map(plate));
+    this.tags = tags;
+    const plate = ({ piece, artwork }) =>
+      drawing(artwork, { class: isBest(piece) ? "tag best" : "tag", "aria-hidden": true });
+    this.board.overlay.replaceChildren(...tags.map(plate));
   }
 
   #meaning(event) {
     const { moves, stuck } = meaningOf(pointIn($("board"), event), this);
-    // A ring stands for any of the pieces that are alike, and then the picked one is meant.
-    const isRing = this.ends.some((arriving) => arriving[1] && arriving[1] === moves[1]);
-    const first = isRing && moves.includes(this.picked) ? [this.picked] : [];
-    return { moves: distinct([...first, ...moves]), stuck };
+    return { moves: distinct(moves), stuck };
   }
 
   #hover(event) {
@@ -144,7 +141,7 @@ export class Offer {
     const { moves, stuck } = this.#meaning(event);
     if (moves.length === 1 && stuck === null) return this.onMove(moves[0]);
     if (!moves.length && stuck === null) return $("choice").replaceChildren();
-    // Away from the finger, so that a double tap cannot answer the question.
+    // Away from the finger, so that the square in question stays in view.
     $("choice").classList.toggle("low", pointIn($("board"), event).y < 7.5);
     this.#doubt(stuck, moves);
   }
@@ -155,37 +152,7 @@ export class Offer {
     const question = html("b", {}, moves[1] ? "Which move?" : "Did you mean this?");
     const answers = moves.map((move) => this.#button(move, describe(move)));
     if (moves.length) $("choice").replaceChildren(question, ...answers);
-    this.onDoubt?.(stuck, moves);
+    holdBack(...answers);
+    this.onDoubt(stuck, moves);
   }
-}
-
-/** Beside a ring, on the side that hides least. The place is added to `taken`. */
-function placeForTag([x, y], taken) {
-  const steps = [[0, 0.85], [0, -0.85], [1.5, 0], [-1.5, 0]];
-  const further = [[1.3, 0.85], [-1.3, 0.85], [1.3, -0.85], [-1.3, -0.85], [0, 1.8], [0, -1.8]];
-  const places = [...steps, ...further].map(([right, down]) => [
-    Math.min(Math.max(x + right, 0.75), 14.25),
-    Math.min(Math.max(y + down, 0.1), 14.9),
-  ]);
-  const overlap = ([a, b], [c, d]) =>
-    Math.max(0, TAG.width / 2 + 0.5 - Math.abs(a - c)) * Math.max(0, 0.78 - Math.abs(b - d));
-  const hidden = (place) => taken.reduce((sum, other) => sum + overlap(place, other), 0);
-  const [left, top] = places.reduce((a, b) => (hidden(b) < hidden(a) ? b : a));
-  taken.push([left - 0.45, top], [left + 0.45, top]);
-  return [left, top];
-}
-
-/** A line from a win chance to the rim of its ring. */
-function leader({ at: [x, y], moves: [{ target }] }) {
-  const [right, down] = [x - target[0], y - target[1]];
-  const rim = 0.5 / Math.hypot(right, down);
-  const d = `M${x} ${y}L${target[0] + rim * right} ${target[1] + rim * down}`;
-  return svg("path", { class: "leader", d });
-}
-
-function plate({ at, text, isBest }) {
-  const { width, height } = TAG;
-  const box = svg("rect", { x: -width / 2, y: -height / 2, width, height, rx: height / 2 });
-  const attributes = { class: isBest ? "tag best" : "tag", "aria-hidden": true };
-  return placed(svg("g", attributes, box, label(text, [0, 0], 0.38)), at);
 }

@@ -1,10 +1,9 @@
 // A saved game, to step and scrub through.
 import { emblem } from "./art.js";
 import { Board } from "./board.js";
-import { $, capitalised, html, onKeys, percent } from "./dom.js";
+import { $, capitalised, drawing, html, onKeys, percent } from "./dom.js";
 import { Graph } from "./graph.js";
 import { recall, remember } from "./memory.js";
-import { Offer } from "./offer.js";
 import { ignoreAbort, rest } from "./pace.js";
 import { setLayout, setStatus, showPaused, Standings } from "./panel.js";
 
@@ -61,9 +60,11 @@ export class Replay {
       const loss = html("b", {}, `−${percent(blunder.loss, 1)}`);
       return html("button", { onclick: () => this.#explain(blunder) }, emblem(colour), text, loss);
     });
-    const items = this.blunderButtons.length
-      ? this.blunderButtons
-      : [html("small", {}, "No blunders in this game.")];
+    const items = [...this.blunderButtons];
+    const { forfeit, toMove, headline } = this.frames[this.last];
+    const toEnd = { class: "forfeit", onclick: () => this.#seek(this.last) };
+    if (forfeit !== null) items.unshift(html("button", toEnd, emblem(toMove), `${headline}: ${forfeit}`));
+    if (!items.length) items.push(html("small", {}, "No blunders in this game."));
     $("blunders").replaceChildren(...items.map((item) => html("li", {}, item)));
   }
 
@@ -85,11 +86,8 @@ export class Replay {
     this.graph.show(roll);
     $("scrubber").value = roll;
     $("scrubber").setAttribute("aria-valuetext", count);
-    setStatus(
-      frame.toMove,
-      frame.headline,
-      `${count}. ${frame.turn?.text ?? "Press play, or drag the slider"}.`,
-    );
+    const story = frame.forfeit ?? frame.turn?.text ?? "Press play, or drag the slider";
+    setStatus(frame.toMove, frame.headline, `${count}. ${capitalised(story)}`);
   }
 
   async #play() {
@@ -108,14 +106,15 @@ export class Replay {
 
   /** Go back to the choice, and show what each move was worth. */
   #explain(blunder) {
-    const { roll, moves, played, best } = blunder;
+    const { roll, chances, played, best, marks } = blunder;
     const { colour, die } = this.frames[roll].turn;
-    const chances = Object.fromEntries(moves.map(({ piece, chance }) => [piece, chance]));
     this.#seek(roll - 1);
     this.board.showRoll(colour, die);
-    const offer = new Offer(this.board, moves, this.#activity.signal);
-    offer.pick(best);
-    offer.showChances(chances);
+    this.board.trail.replaceChildren();
+    [this.board.underlay, this.board.overlay].forEach((layer, index) => {
+      const mark = layer.appendChild(drawing(marks[index], { class: "marks" }));
+      this.#activity.signal.addEventListener("abort", () => mark.remove());
+    });
     const button = this.blunderButtons[this.blunders.indexOf(blunder)];
     button.setAttribute("aria-current", true);
     button.scrollIntoView({ block: "nearest" });

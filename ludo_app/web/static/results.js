@@ -1,6 +1,7 @@
 // The end of a game, with every place.
 import { art, colourNames, emblems } from "./art.js";
 import { $, html, icon, openDialog } from "./dom.js";
+import { holdBack } from "./double-taps.js";
 import { showWins } from "./wins.js";
 
 export function showResults(title, table, names, frame, withWins) {
@@ -27,4 +28,5 @@ export function showResults(title, table, names, frame, withWins) {
   if (withWins) showWins(wins);
   else wins.replaceChildren();
   openDialog($("results"));
+  holdBack(...$("results").querySelectorAll("button"));
 }

@@ -41,7 +41,7 @@ def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(page, stage, 
 
         app.state.store = SessionStore(SHORT)  # What a restart leaves.
         line.is_cut = False
-        page.reload() if reloads else page.get_by_role("button", name="Try again").click()
+        page.reload() if reloads else page.keyboard.press("Space")
         assert waiting_for(page) == "move"
         expect(page.locator("#die")).to_have_attribute("aria-label", die)
         expect(page.locator("#toast")).to_be_empty()
@@ -49,6 +49,48 @@ def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(page, stage, 
         expect(page.locator("#log li")).to_have_count(2)
         assert saved_game(page).turns[:1] == before.turns
     console.clear()
+
+
+def test_after_a_restart_hints_and_moves_work_and_an_idle_tab_loses_nothing(page, stage, console):
+    stage("red:4,9 yellow:4,9 to_move:red", 6)
+    app = create_app(SessionStore(SHORT))
+    with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
+        start(page, url, "Pass and play")
+        page.click(".die.ready")
+        assert waiting_for(page) == "move"
+        idle = page.context.new_page()
+        idle.add_init_script("BroadcastChannel.prototype.__defineSetter__('onmessage', () => {})")
+        idle.goto(page.url)  # It hears nothing, like a tab that the browser has frozen.
+        assert waiting_for(idle) == "move"
+
+        app.state.store = SessionStore(SHORT)
+        page.keyboard.press("h")
+        expect(page.locator(".tag")).to_have_count(2)
+        app.state.store = SessionStore(SHORT)
+        page.get_by_role("button", name="Piece 2 moves").click()
+        expect(page.locator("#status-title")).to_have_text("Red's bonus roll")
+        expect(page.locator("#toast")).to_be_empty()
+
+        app.state.store = SessionStore(SHORT)
+        idle.get_by_role("button", name="Piece 1 moves").click()
+        expect(idle.locator("#log li")).to_contain_text(["piece 2 moves"])
+        assert [turn.piece for turn in saved_game(idle).turns] == [1]
+    console.clear()
+
+
+def test_a_new_tab_offers_the_game_that_start_left_behind(page, url, stage):
+    stage("red:4,9 yellow:4,9 to_move:red", 2)
+    start(page, url, "Pass and play")
+    page.click(".die.ready")
+    page.get_by_role("button", name="Piece 2 moves").click()
+    expect(page.locator("#log li")).to_have_count(1)
+    first, tab = page.url, page.context.new_page()
+    page.close()
+    start(tab, url)
+    tab.get_by_role("button", name="New game").click()
+    tab.get_by_role("link", name="Red, Yellow · 1 roll").click()
+    expect(tab.locator("#log li")).to_have_count(1)
+    assert tab.url == first
 
 
 def test_an_answer_that_is_cut_off_is_made_good(page, url, stage):
@@ -132,9 +174,9 @@ def test_an_agent_is_offered_only_where_it_can_play(page):
         expect(page.get_by_label("Yellow seat")).to_have_value("runs/mine")
         page.get_by_role("radio", name="4").check()
         expect(page.get_by_label("Green seat")).to_have_value("normal")
-        expect(page.locator("#unfit")).to_have_text(
+        expect(page.locator("#unfit")).to_contain_text(
             "runs/mine is not offered: it learned a game of 2 colours "
-            "and cannot play one of 4 colours."
+            "and cannot play one of 4 colours"
         )
         page.get_by_role("radio", name="2").check()
         page.get_by_label("Pass and play").check()

@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -12,13 +11,14 @@ from typer.testing import CliRunner
 
 from ludo_app.cli import app
 from ludo_env import LudoError
+from support import wait_until
 
 STUCK_AGENT = """
 import time
 
 class Agent:
     def choose(self, position, die):
-        print("thinking", flush=True)
+        open("thinking", "w").close()
         time.sleep(600)
 """
 
@@ -33,13 +33,15 @@ def test_it_serves_on_loopback_and_ctrl_c_stops_it_while_an_agent_thinks(tmp_pat
         stderr=subprocess.PIPE,
         text=True,
     )
-    with server, ThreadPoolExecutor() as pool:
+    with server:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
             client = httpx.Client(base_url=url, trust_env=False, timeout=120)
-            pool.submit(client.post, "api/games", json={"seats": ["stuck:Agent"] * 4})
-            assert server.stdout.readline() == "thinking\n"
-            assert client.get("api/setup").json()["rules"]["players"] == 2
+            line_up = {"rules": {"pieces_out": 1}, "seats": ["stuck:Agent"] * 4}
+            game = client.post("api/games", json=line_up).json()["id"]
+            assert client.post(f"api/games/{game}/actions", json={"step": 0}).json()["thinking"]
+            wait_until((tmp_path / "thinking").exists)
+            assert client.get("api/setup").json()["form"]["rules"]["players"] == 2
             server.send_signal(signal.SIGINT)
             assert "Traceback" not in server.communicate(timeout=60)[1]
             assert server.returncode == 0

@@ -2,11 +2,16 @@
 
 import json
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from browsing import Line, centre, piece, saved_game, start, waiting_for
+from ludo_app.web.listening import listen, serving
+from ludo_app.web.routes import create_app
+from ludo_app.web.store import SessionStore
+from ludo_env import Rules
 
 RECORD_ANIMATIONS = """
 window.animated = [];
@@ -27,6 +32,8 @@ def test_a_whole_game_by_mouse_counts_once_and_only_in_the_browser(page, url):
         clicks += wanted == "move"
         target = "#die" if wanted == "roll" else ".ring" if clicks % 2 else ".movable text"
         page.mouse.click(*centre(page.locator(target).first))
+        if page.locator("#choice button").count():
+            page.locator("#choice button").first.click()
 
     game = saved_game(page)
     won = game.position.winner == 0
@@ -35,7 +42,9 @@ def test_a_whole_game_by_mouse_counts_once_and_only_in_the_browser(page, url):
     expect(page.locator("#places b")).to_have_text(places)
     page.reload()
     expect(page.locator("#results .wins li").nth(1)).to_have_text(f"Normal{int(won)} of 1")
-    assert {key for body in sent if body for key in body} == {"rules", "seats", "step", "piece"}
+    assert {key for body in sent if body for key in body} == {
+        *("rules", "changes", "seats", "step", "piece")
+    }
     assert page.context.cookies() == []
 
     page.get_by_role("button", name="Review").click()
@@ -86,14 +95,21 @@ def test_the_set_up_decides_seats_and_rules(page, url):
     page.get_by_label("Green seat").select_option("Champion")
     page.get_by_label("Standard").check()
     page.get_by_text("House rules", exact=True).click()
-    expect(page.get_by_label("Two colours each")).to_be_disabled()
     page.get_by_label("Leave the yard on").select_option("One or six")
+    expect(page.locator("#help-entry_rolls")).to_contain_text("A one or a six brings")
+    page.get_by_label("Capture bonus").uncheck()
+    expect(page.locator("#help-capture_bonus")).to_have_text("A capture earns no roll.")
     page.get_by_label("Forced capture").check()
     page.get_by_role("button", name="Start").click()
     expect(page.locator("#players b")).to_have_text(["You", "Champion", "Normal"])
     game = saved_game(page)
     assert game.rules == game.rules.preset(
-        "standard", players=3, pieces=2, entry_rolls=(1, 6), forced_capture=True
+        "standard",
+        players=3,
+        pieces=2,
+        entry_rolls=(1, 6),
+        forced_capture=True,
+        capture_bonus=False,
     )
 
 
@@ -129,10 +145,66 @@ def test_a_capture_is_animated_unless_motion_is_reduced(new_page, url, stage, mo
     page.add_init_script(RECORD_ANIMATIONS)
     start(page, url, "Pass and play", speed="4")
     page.get_by_role("button", name="Roll", exact=True).click()
-    page.get_by_role("button", name="Piece 1 captures yellow 1").click()
+    page.get_by_role("button", name="Piece 1 captures yellow's piece 1").click()
     expect(piece(page, "yellow", 0)).to_have_attribute("aria-label", "Yellow piece 1, in the yard")
     assert page.evaluate("animated") == animated  # Three squares are a start and three hops.
     assert bool(page.evaluate("document.getAnimations().length")) == bool(animated)
+
+
+def test_a_danish_game_shows_jumps_and_says_why_pieces_return_and_players_try_again(
+    new_page, url, stage
+):
+    stage("red:26,-1 yellow:11,11 to_move:red", 4)
+    page = new_page(motion="no-preference")
+    page.add_init_script(RECORD_ANIMATIONS)
+    page.goto(url)
+    page.get_by_label("Danish").check()
+    expect(page.locator("#preset-help")).to_contain_text("Stars jump")
+    page.get_by_label("Pass and play").check()
+    page.get_by_role("button", name="Start").click()
+    page.get_by_label("Speed").select_option("4")
+    page.get_by_role("button", name="Roll", exact=True).click()
+    expect(page.locator(".ring.repels")).to_have_count(2)
+    page.get_by_role("button", name="Piece 1 jumps from a star and is repelled").click()
+    expect(page.locator("#status-title")).to_have_text("Yellow's turn")
+    expect(page.locator("#log")).to_contain_text("is repelled to its yard by a block")
+    assert page.evaluate("animated")[1:] == [["red", 9], ["red", 17], ["burst", 3], ["red", 3]]
+
+    stage("red:-1,-1 yellow:11,11 to_move:red", 4)
+    page.get_by_role("button", name="New game").click()
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#status-title")).to_have_text("Red's turn")
+    page.get_by_role("button", name="Roll", exact=True).click()
+    expect(page.locator("#status-title")).to_have_text("Red's second try")
+    expect(page.locator("#status-detail")).to_contain_text("With no piece out")
+
+
+def test_a_slow_agent_is_waited_for_and_its_error_is_shown(page, stage):
+    class Slow:
+        def choose(self, position, die):
+            if not release.is_set():
+                release.wait(60)
+                raise RuntimeError("out of ideas")
+            return 1
+
+    release = threading.Event()
+    stage("red:4,9 yellow:4,9 to_move:yellow", 1)
+    app = create_app(SessionStore(Rules(players=2, pieces=2), {"slow": Slow()}))
+    with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
+        start(page, url)
+        expect(page.locator("#status-detail")).to_have_text("Thinking…")
+        waiting = page.url
+        page.get_by_role("button", name="New game").click()
+        page.get_by_label("Yellow seat").select_option("Hard")
+        page.get_by_role("button", name="Start").click()
+        expect(page.locator("#players b")).to_have_text(["You", "Hard"])
+        page.goto(waiting)
+        expect(page.locator("#status-detail")).to_contain_text("hinking")
+        release.set()
+        expect(page.locator("#toast")).to_contain_text("out of ideas")
+        page.keyboard.press("Space")
+        expect(page.locator("#log li")).to_have_text(["Yellow rolls 1: piece 2 moves one square"])
+        expect(page.locator("#toast")).to_be_empty()
 
 
 def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage):
@@ -161,7 +233,7 @@ def test_a_lost_server_or_game_is_explained(page, url, console):
     expect(page.locator("#status")).to_contain_text("can be saved")
     expect(page.locator("#status")).to_contain_text("server does not answer")
     line.is_cut = False
-    page.get_by_role("button", name="Try again").click()
+    page.keyboard.press("Enter")
     assert waiting_for(page) == "roll"
 
     page.goto(f"{url}#game=gone")
@@ -192,7 +264,7 @@ def test_a_phone_fits_everything_and_forgives_a_near_miss(new_page, url, stage, 
     page = new_page(width, height, touch=True)
     page.goto(url)
     page.get_by_text("House rules", exact=True).tap()
-    page.get_by_label("Pieces").select_option("4")
+    page.get_by_label("Pieces", exact=True).select_option("4")
     page.get_by_role("radio", name="4").tap()
     page.get_by_role("button", name="Start").tap()
     page.get_by_role("button", name="Hint").tap()
@@ -214,4 +286,4 @@ def test_a_phone_fits_everything_and_forgives_a_near_miss(new_page, url, stage, 
 
     x, y = centre(piece(page, "red", 2))
     page.touchscreen.tap(x, y - 17)
-    expect(page.locator("#log li")).to_have_text(["Red rolls 6: piece 3 moves 6 squares"])
+    expect(page.locator("#log li")).to_contain_text(["Red rolls 6: piece 3 moves 6 squares"])

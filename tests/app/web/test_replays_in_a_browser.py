@@ -4,9 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 import ludo_agents
+import ludo_training
 from ludo_agents.arena.seating import play_roll
-from ludo_app.web.export import replay_page
-from ludo_env import Game, Rules
+from ludo_app.web import save_html
+from ludo_env import Game, Position, Rules
 
 MARKUP_NAMES = [
     "</script><script>window.ran = 1</script>",
@@ -60,7 +61,6 @@ def test_a_saved_game_can_be_scrubbed_studied_reloaded_and_saved(page, url, game
     expect(page.locator("#status-title")).to_contain_text(f"at roll {blunders[-1].turn + 1}")
     page.locator("#blunders button").first.click()
     shows(page, game.turns[blunders[0].turn].before)
-    expect(page.locator(".piece.picked")).to_have_attribute("data-piece", str(blunders[0].best))
 
     page.reload()
     names_are_text(page)
@@ -70,6 +70,9 @@ def test_a_saved_game_can_be_scrubbed_studied_reloaded_and_saved(page, url, game
         mark.click()
         expect(page.locator("#status-title")).to_contain_text(f"at roll {blunder.turn + 1}")
         expect(page.locator("#blunders [aria-current]")).to_be_in_viewport()
+        expect(page.locator("#status-detail")).to_contain_text(f"moved piece {blunder.played + 1}")
+        marks = [f"Played {blunder.played + 1}: ", f"Best {blunder.best + 1}: "]
+        expect(page.locator(".marks text")).to_contain_text(marks)
     with page.expect_download() as download:
         page.get_by_role("button", name="Save this game").click()
     assert Game.load(download.value.path()).to_json() == game.to_json()
@@ -89,12 +92,15 @@ def test_a_file_that_is_no_game_is_named_and_the_game_goes_on(page, url, tmp_pat
 
 def test_the_exported_page_plays_with_no_server(page, game, tmp_path):
     path = tmp_path / "game.html"
-    path.write_text(replay_page(game), encoding="utf-8")
+    save_html(game, path)
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto(path.as_uri())
     names_are_text(page)
     expect(page.get_by_role("button", name="New game")).to_be_hidden()
+    page.get_by_role("button", name="Help").click()
+    assert "recorded game" in (told := page.locator("#help").inner_text()) and "Auto" not in told
+    page.keyboard.press("Escape")
     page.get_by_label("Speed").select_option("25")
     page.get_by_label("Roll", exact=True).fill(str(len(game.turns) - 5))
     page.get_by_role("button", name="Play").click()
@@ -102,3 +108,36 @@ def test_the_exported_page_plays_with_no_server(page, game, tmp_path):
     shows(page, game.position)
     expect(page.locator("#board .medal")).to_have_count(2)
     assert [url for url in requested if not url.startswith("data:")] == [path.as_uri()]
+
+
+def test_an_export_shows_a_forfeit_and_holds_no_folder(page, tmp_path):
+    mine = "/home/ann/secret-project/mine.py"
+    game = Game(start=Position.start({"players": 2}), players=[mine, "hard"])
+    game.record_forfeit(f"agent {mine} chose piece <b>3</b>")
+    save_html(game, path := tmp_path / "game.html")
+    assert "secret-project" not in path.read_text(encoding="utf-8")
+    page.goto(path.as_uri())
+    page.get_by_role("button", name="Red forfeits: agent mine.py chose piece <b>3</b>").click()
+    expect(page.locator("#status-title")).to_have_text("Red forfeits")
+    expect(page.locator("#players li")).to_contain_text(["mine.py2nd", "hard1st"])
+
+
+def test_a_runs_page_shows_the_same_deal_at_each_evaluation(page, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr("ludo_app.web.export.MOST_EVALUATIONS", 2)
+    sizes = {"steps": 600, "evaluations": 2, "evaluation_games": 20, "final_games": 20}
+    config = sizes | {"algo": "td", "rules": {"players": 2, "pieces": 2}, "seed": 0}
+    run = ludo_training.train(config, tmp_path / "first")
+    save_html(run, path := tmp_path / "run.html")
+    save_html(run.folder, tmp_path / "folder.html")
+    assert path.read_bytes() == (tmp_path / "folder.html").read_bytes()
+
+    page.goto(path.as_uri())
+    rates = [f"{point.win_rate:.0%}" for point in (run.curve[0], run.curve[-1])]
+    expect(page.locator("#evaluation-list .gain")).to_have_text(rates)
+    page.get_by_label("Roll", exact=True).fill("40")
+    page.get_by_label("Roll", exact=True).blur()
+    shows(page, run.replays[0].turns[39].after)
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#file-name")).to_have_text(f"first after {run.steps:,} steps")
+    shows(page, run.replays[-1].turns[39].after)

@@ -9,19 +9,27 @@ import pytest
 from starlette.testclient import TestClient
 
 import ludo_agents
-from ludo_app.web import store, views
+from ludo_agents.hosting.hosted import HostedAgent
+from ludo_app.web import session, store, views
 from ludo_app.web.routes import create_app
 from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.rules import CHOICES
-from support import wait_until
+from support import FIXTURES, wait_until
 
 SHORT = {"players": 2, "pieces": 2}
+TWO = {"players": 2}
 JSON = {"content-type": "application/json"}
 
 
 def connect(guests=None, seed=1, host="127.0.0.1"):
     app = create_app(store.SessionStore(Rules(), guests, seed), host)
     return TestClient(app, base_url="http://127.0.0.1:8456")
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """However busy the machine, a computer's move comes with the answer to its roll."""
+    monkeypatch.setattr(session, "QUICK_MOVE_SECONDS", 60)
 
 
 @pytest.fixture
@@ -42,20 +50,20 @@ def act(client, game, step, piece=None):
 
 def play_out(client, game):
     view = client.get(game).json()
-    while not view["frames"] or view["frames"][-1]["winner"] is None:
+    while not view["frames"] or not view["frames"][-1]["isOver"]:
         piece = view["moves"][0]["piece"] if view["moves"] else None
         view = act(client, game, view["step"], piece).json()
-    return Game.from_json(client.get(f"{game}/record").text)
+    return Game.from_json(client.get(game).json()["record"])
 
 
 def test_the_routes_are_these(client):
     assert {route.path: getattr(route, "methods", None) for route in client.app.routes} == {
         "/api/setup": {"GET", "HEAD"},
+        "/api/forms": {"POST"},
         "/api/games": {"POST"},
         "/api/games/{id}": {"GET", "HEAD"},
         "/api/games/{id}/actions": {"POST"},
         "/api/games/{id}/hint": {"GET", "HEAD"},
-        "/api/games/{id}/record": {"GET", "HEAD"},
         "/api/continuations": {"POST"},
         "/api/replays": {"POST"},
         "": None,
@@ -68,8 +76,39 @@ def test_the_set_up_explains_every_rule_and_offers_the_named_agents():
     setup = connect({"runs/mine": ludo_agents.load("hard")}).get("/api/setup").json()
     offered = [agent["id"] for agent in setup["agents"]]
     assert offered == ["easy", "normal", "hard", "champion", "runs/mine"]
-    assert {field["name"] for field in setup["fields"]} == set(CHOICES) - {"players"}
-    assert all(entry["help"] for entry in setup["fields"] + setup["presets"])
+    fields = [field for topic in setup["topics"] for field in topic["fields"]]
+    assert {field["name"] for field in fields} == set(CHOICES) - {"players"}
+    assert all(choice["help"] for field in fields for choice in field["choices"])
+    assert setup["presets"] == ["classic", "standard", "danish"]
+
+
+def changed(client, rules, **changes):
+    return client.post("/api/forms", json={"rules": rules, "changes": changes}).json()
+
+
+@pytest.mark.parametrize(
+    ("rules", "changes", "adjusted"),
+    [
+        ({"teams": True}, {"players": 3}, "Teams is now off."),
+        ({"teams": True}, {"two_colours": True}, "Teams is now off. Players is now 2."),
+        ({"preset": "danish"}, {"exact_finish": False}, "Bounce is now off."),
+        ({"pieces_out": 4}, {"pieces": 2}, "Pieces out at the start is now 2."),
+        ({"blocks": "forbidden", "players": 3}, {"preset": "danish"}, ""),
+    ],
+)
+def test_a_change_to_the_form_holds_and_what_gives_way_is_named(client, rules, changes, adjusted):
+    form = changed(client, rules, **changes)
+    assert form["adjusted"] == adjusted
+    assert (form["rules"] | {"preset": form["preset"]}).items() >= changes.items()
+    assert len(form["seats"]) == form["rules"]["players"]
+
+
+def test_the_form_takes_every_value_of_every_option_from_awkward_rules(client):
+    awkward = [{"pieces": 2, "blocks": "forbidden", "teams": True, "exact_finish": False}]
+    for rules in [*awkward, {"preset": "danish", "pieces_out": 4, "two_colours": True} | TWO]:
+        for name, values in CHOICES.items():
+            for value in json.loads(json.dumps(values)):
+                assert changed(client, rules, **{name: value})["rules"][name] == value
 
 
 def test_two_colours_each_can_be_played_against_the_champion(client):
@@ -78,7 +117,7 @@ def test_two_colours_each_can_be_played_against_the_champion(client):
     record, view = play_out(client, game), client.get(game).json()
     assert record.rules == Rules.preset("standard", players=2, pieces=2, two_colours=True)
     assert len(view["frames"]) == len(record.turns) + 1
-    assert view["frames"][-1]["winner"] == record.position.winner
+    assert view["frames"][-1]["winners"] == [record.position.winner]
     assert view["table"]["rulesSummary"] == "Standard rules · pieces: 2 · two colours each: on"
     assert act(client, game, view["step"]).json() == {"error": "the game is over"}
 
@@ -90,7 +129,7 @@ def test_dice_repeat_only_with_a_seed():
 
     seeded = games(7)
     assert games(7) == seeded
-    assert len({*seeded, *games(None)}) == 4
+    assert len({*seeded, *games(8), *games(None)}) == 6
 
 
 @pytest.mark.parametrize(
@@ -123,7 +162,7 @@ def test_nobody_moves_before_rolling_or_for_a_computer(client, stage):
         stage(f"red:4,5 yellow:4,5 to_move:{colour}", 3)
         game = new_game(client)
         assert act(client, game, 0, 0).status_code == 409
-        assert client.get(f"{game}/hint").status_code == 409
+        assert client.get(f"{game}/hint?step=0").status_code == 409
 
 
 def test_of_requests_that_race_only_one_counts(client):
@@ -140,7 +179,23 @@ def test_a_hint_is_the_champions_value_of_each_move(client, stage):
     game = new_game(client)
     act(client, game, 0)
     values = ludo_agents.load("champion").move_values(Position.parse(text, Rules(**SHORT)), 3)
-    assert client.get(f"{game}/hint").json()["chances"] == {"0": values[0], "1": values[1]}
+    hint = client.get(f"{game}/hint?step=1").json()
+    assert (hint["chances"], hint["policies"]) == ({"0": values[0], "1": values[1]}, [])
+
+
+def test_a_hint_has_each_policys_chances_and_outlives_a_broken_one(stage):
+    class Broken(Fickle):
+        def move_chances(self, position, die):
+            return {0: float("nan")}
+
+    policy, text = ludo_agents.load(FIXTURES / "policy-v1.safetensors"), "red:4,30 yellow:7,-1"
+    client = connect({"plain": Fickle(), "runs/mine": policy, "broken": Broken()})
+    stage(f"{text} to_move:red", 3)
+    act(client, game := new_game(client), 0)
+    mine, broken = client.get(f"{game}/hint?step=1").json()["policies"]
+    chances = policy.move_chances(Position.parse(f"{text} to_move:red", SHORT), 3)
+    assert mine == {"label": "runs/mine", "chances": {"0": chances[0], "1": chances[1]}}
+    assert "no probabilities" in broken["error"]
 
 
 @pytest.mark.parametrize("seat", ["runs/other", "json:loads", "champion:6", "perfect", 3, ["hard"]])
@@ -151,30 +206,64 @@ def test_a_request_can_seat_only_what_was_offered(client, monkeypatch, seat):
     assert "unknown seat" in response.json()["error"]
 
 
-class TwoPlayersOnly:
+class Fickle:
     fails = False
 
     def choose(self, position, die):
-        if self.fails or position.rules.players != 2:
+        if self.fails:
             raise RuntimeError("not for me")
         return position.legal_moves(die)[0]
 
 
 def test_an_agent_that_fails_is_reported_and_its_roll_is_kept(stage):
-    agent = TwoPlayersOnly()
+    agent = Fickle()
     client = connect({"mine": agent})
-    refused = client.post("/api/games", json={"seats": ["mine"] * 4})
-    assert "mine cannot play this game" in refused.json()["error"]
-
     stage("red:4,5 yellow:4,5 to_move:yellow", 3)
     game = new_game(client, ["human", "mine"])
     agent.fails = True
-    assert re.search(
-        r"not for me \(.*\), with die 3 in position 'red:4,5", act(client, game, 0).text
-    )
+    fault = act(client, game, 0).json()["fault"]
+    assert re.search(r"not for me \(.*\), with die 3 in position 'red:4,5", fault)
+    assert client.get(game).json()["fault"] == fault
     assert act(client, game, 0, 1).status_code == 409
     agent.fails = False
-    assert act(client, game, 0).json()["frames"][0]["turn"]["die"] == 3
+    answer = act(client, game, 0).json()
+    assert (answer["frames"][0]["turn"]["die"], answer["fault"]) == (3, None)
+
+
+def test_an_agent_gets_the_questions_and_plays_the_game_that_watch_gives_it():
+    class TwoMinded:
+        def __init__(self):
+            self.questions = []
+
+        def choose(self, position, die):
+            return position.legal_moves(die)[0]
+
+        def choose_many(self, positions, dice):
+            self.questions.append((positions[0], dice[0]))
+            return [positions[0].legal_moves(dice[0])[-1]]
+
+    served, watched = TwoMinded(), TwoMinded()
+    client = connect({"mine": served}, seed=4)
+    client.get("/api/setup")
+    game = play_out(client, new_game(client, ["mine", "easy"]))
+    assert game.turns == ludo_agents.play([watched, "easy"], rules=SHORT, seed=4).turns
+    assert served.questions == watched.questions != []
+
+
+def test_start_frees_an_agent_that_hangs_in_an_earlier_game(stage, tmp_path, monkeypatch):
+    (tmp_path / "hangs.py").write_text(
+        "import time\nclass Agent:\n    def choose(self, position, die):\n"
+        "        time.sleep(600 * (die == 3))\n        return 0\n"
+    )
+    monkeypatch.setattr("ludo_app.web.seats.STUCK_SECONDS", 0)
+    monkeypatch.setattr(session, "QUICK_MOVE_SECONDS", 0.2)
+    client, games = connect({"mine": HostedAgent(tmp_path / "hangs.py")}), []
+    for die in (3, 2):
+        stage("red:4,5 yellow:4,5 to_move:yellow", die)
+        games.append(new_game(client, ["human", "mine"]))
+        act(client, games[-1], 0)
+    wait_until(lambda: client.get(games[1]).json()["step"])
+    assert "hangs.py" in client.get(games[0]).json()["fault"]
 
 
 @pytest.mark.parametrize(
@@ -212,6 +301,9 @@ def test_host_and_origin_are_checked(listening, headers, status):
         ("games", '{"rules": "house.toml", "seats": []}', JSON, 400),
         ("games", '{"rules": {"players": 9}}', JSON, 400),
         ("games", '{"seats": ["human"]}', JSON, 400),
+        ("forms", '{"changes": {"players": 9}}', JSON, 400),
+        ("forms", '{"changes": {"stars": true}}', JSON, 400),
+        ("continuations", '{"id": "a", "record": ""}', JSON, 400),
         ("games/absent/actions", "{}", JSON, 404),
         ("replays", "", JSON, 400),
     ],
@@ -247,35 +339,47 @@ def test_a_saved_game_opens_in_any_encoding_and_a_bad_move_is_named(client, monk
     assert client.post("/api/replays", json=edited).json()["error"].startswith("move 1: ")
     monkeypatch.setattr(views, "MAX_REPLAY_ROLLS", 10)
     with pytest.raises(LudoError, match="at most 10 rolls"):
-        views.replay(game)
+        views.judged(game)
 
 
-def test_games_that_wait_for_a_slow_agent_hold_up_nothing_else(stage):
+def test_games_that_wait_for_a_slow_agent_hold_up_nothing_else(stage, monkeypatch):
     class Slow:
         def choose(self, position, die):
-            if max(position.pieces["red"]) >= 0:
-                release.wait(60)
+            release.wait(60)
             return position.legal_moves(die)[0]
 
     release = threading.Event()
+    monkeypatch.setattr(session, "QUICK_MOVE_SECONDS", 0.001)
     stage("red:4,5 yellow:4,5 to_move:yellow", 3)
-    with connect({"slow": Slow()}) as client, ThreadPoolExecutor(50) as pool:
+    client = connect({"slow": Slow()})
+    try:
         games = [new_game(client, ["human", "slow"]) for _ in range(50)]
-        waiting = [pool.submit(act, client, game, 0) for game in games]
-        try:
-            wait_until(lambda: all(client.get(game).json()["thinking"] for game in games))
-            assert client.get("/").status_code == 200
-            assert act(client, new_game(client), 0).status_code == 200
-            assert not any(each.done() for each in waiting)
-        finally:
-            release.set()
-        assert {each.result().status_code for each in waiting} == {200}
+        assert all(act(client, game, 0).json()["thinking"] for game in games)
+        assert act(client, games[0], 0).status_code == 409
+        assert client.get("/api/setup").status_code == 200
+        assert act(client, new_game(client, ["human"] * 2), 0).json()["die"] == 3
+    finally:
+        release.set()
+    wait_until(lambda: all(client.get(f"{game}?after=0").json()["frames"] for game in games))
+
+
+def kept(game, die=None):
+    return {"id": "k" * 22, "record": game.to_json(), "seats": ["human"] * 2, "die": die}
 
 
 @pytest.mark.parametrize(("die", "status"), [(None, 201), (6, 201), (3, 400), ("6", 400)])
 def test_a_kept_game_goes_on_only_with_a_roll_that_could_be_waiting(client, die, status):
-    kept = {"record": Game(SHORT, 0).to_json(), "seats": ["human"] * 2, "die": die}
-    response = client.post("/api/continuations", json=kept)
+    response = client.post("/api/continuations", json=kept(Game(SHORT, 0), die))
     assert response.status_code == status
     if status == 201:
-        assert client.get(f"/api/games/{response.json()['id']}").json()["die"] == die
+        assert client.get(f"/api/games/{'k' * 22}").json()["die"] == die
+
+
+def test_of_two_kept_copies_the_further_stands_whichever_comes_first():
+    behind, ahead = Game(SHORT, 0), Game(SHORT, 0)
+    ahead.play(next(iter(ahead.position.legal_moves(ahead.roll())), None))
+    for copies in ((behind, ahead), (ahead, behind)):
+        client = connect()
+        for copy in copies:
+            client.post("/api/continuations", json=kept(copy))
+        assert client.get(f"/api/games/{'k' * 22}").json()["record"] == ahead.to_json()

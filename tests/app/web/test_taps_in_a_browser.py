@@ -1,89 +1,106 @@
 """A tap plays the move that it is on, or asks. It never plays another."""
 
+import itertools
 import math
 
 import pytest
 from playwright.sync_api import expect
 
+import ludo_agents
 from browsing import centre, piece, saved_game, start, waiting_for
-from ludo_app.web import views
-from ludo_env import Position, Rules
+from ludo_app.web import save_html, views
+from ludo_env import Game, Position
+from ludo_env.core.grid import centre_of
 
-COLOURS = ("red", "green", "yellow", "blue")
-FOUR = Rules()
-
-# Each tap is sent to the page itself. The choice is then offered afresh, so that one position can
-# take hundreds of taps.
-TAP_EVERYWHERE = """async ([view, points, hints]) => {
+# Each tap is sent to the page itself, at a whole pixel. What it did is noted and not played.
+TAP_EVERYWHERE = """async ([view, points]) => {
   const { Board } = await import("./board.js");
   const { Offer } = await import("./offer.js");
-  document.querySelector("dialog").close();
   const { setLayout } = await import("./panel.js");
+  document.querySelector("dialog").close();
   setLayout("playing");
   const board = new Board(view.table, ["", "", "", ""]);
   board.show(view.frame);
-  return points.map(([x, y]) => {
-    const stop = new AbortController();
-    let result = "nothing";
-    const offer = new Offer(board, view.moves, stop.signal, {
-      onMove: (move) => (result = move.piece),
-      onDoubt: (stuck, moves) => (result = { stuck, moves: moves.map((move) => move.piece) }),
-      ignores: () => false,
-    });
-    offer.pick(view.moves[0].piece);
-    offer.showChances(hints);
-    const [a, b] = x === "tag" ? offer.tags[y].at : [x, y];
-    const at = new DOMPoint(a, b).matrixTransform(document.getElementById("board").getScreenCTM());
+  const element = document.getElementById("board");
+  const [stop, toScreen] = [new AbortController(), element.getScreenCTM()];
+  let result;
+  const offer = new Offer(board, view.moves, stop.signal, {
+    onPick: () => {},
+    onMove: (move) => (result = { played: move.piece }),
+    onDoubt: (stuck, moves) => (result = { asked: moves.map((move) => move.piece) }),
+  });
+  offer.showHint(view.hint);
+  const results = points.map(([x, y]) => {
+    const at = new DOMPoint(x, y).matrixTransform(toScreen);
     const pixel = { clientX: Math.round(at.x), clientY: Math.round(at.y) };
-    const click = new MouseEvent("click", { ...pixel, bubbles: true });
-    document.elementFromPoint(at.x, at.y).dispatchEvent(click);
-    stop.abort();
+    result = {};
+    element.dispatchEvent(new MouseEvent("click", { ...pixel, bubbles: true }));
     return result;
   });
+  stop.abort();
+  return results;
 }"""
+ACROSS = (-0.46, -0.23, 0, 0.23, 0.46)  # A pixel of a phone is 0.04 of a square.
 
 
-def around(x, y, radius):
-    turns = (n * math.tau / 8 + 0.2 for n in range(8))
-    return [(x, y), *((x + radius * math.cos(a), y + radius * math.sin(a)) for a in turns)]
+def crowded_choices(rules, count):
+    """From real games: rolls at which a piece lands on, or next to, another that could move."""
+    games = (ludo_agents.play(["random"] * 4, rules=rules, seed=n) for n in itertools.count())
+    choices = (
+        (turn.before, turn.die)
+        for game in games
+        for turn in game.turns
+        if any(
+            a.start != b.start and abs(a.landings[0] - b.start) <= 1
+            for a, b in itertools.permutations(turn.before.moves(turn.die), 2)
+        )
+    )
+    return list(itertools.islice(choices, 0, 3 * count, 3))
 
 
-def offered(colour, own, die):
-    """With a rival's piece one square behind the first piece."""
-    after = COLOURS[(COLOURS.index(colour) + 1) % 4]
-    pieces = dict.fromkeys(COLOURS, (-1,) * 4) | {colour: own, after: (own[0] + 38, -1, -1, -1)}
-    position = Position(FOUR, pieces, colour)
-    game = views.Game(start=position)
-    return {
-        "table": views.seating(game),
-        "frame": views.frames(game)[0],
-        "moves": views.moves(position, die),
-    }
+def tap_everywhere(page, position, die, points, hint=None):
+    game = Game(start=position)
+    view = {"table": views.table(game), "frame": views.frames(game)[0], "hint": hint}
+    return page.evaluate(TAP_EVERYWHERE, [view | views.choices(position, die), points])
 
 
-@pytest.mark.parametrize("size", [(375, 553), (1280, 800)])
-def test_the_centre_and_rim_of_every_piece_and_ring_mean_only_that(new_page, url, size):
+@pytest.mark.parametrize(("size", "rules"), [((390, 720), "classic"), ((1280, 800), "danish")])
+def test_a_tap_anywhere_in_a_square_means_every_move_from_it_or_to_it(new_page, url, size, rules):
     page = new_page(*size)
     page.goto(url)
     expect(page.get_by_role("button", name="Start")).to_be_visible()
-    for colour in COLOURS:
-        # Neighbours, a piece that ends on another, and one that needs an exact roll.
-        view = offered(colour, (3, 4, 7, 54), 3)
-        spots = [each["spot"] for each in view["frame"]["pieces"][colour]]
-        targets = {move["piece"]: move["target"] for move in view["moves"]}
-        either = {"stuck": None, "moves": [2, 1]}
-        wanted = [0, 1, either, {"stuck": 3, "moves": []}]
-        for spot, result in zip(spots, wanted, strict=True):
-            taps = around(*spot[:2], 0.38)
-            assert page.evaluate(TAP_EVERYWHERE, [view, taps, None]) == [result] * 9, colour
-        for number in (0, 2):
-            taps = around(*targets[number], 0.42)
-            assert page.evaluate(TAP_EVERYWHERE, [view, taps, None]) == [number] * 9, colour
-        for number, target in targets.items():
-            for result in page.evaluate(TAP_EVERYWHERE, [view, around(*target, 0.5), None]):
-                assert result == number or number in result["moves"], colour
-        tags, hints = [("tag", n) for n in range(3)], {0: 0.2, 1: 0.4, 2: 0.1}
-        assert page.evaluate(TAP_EVERYWHERE, [view, tags, hints]) == [0, 1, 2]
+    shared = "red:8,5,-1,-1 green:47,9,-1,-1 yellow:34,-1,-1,-1 blue:-1,-1,-1,-1 to_move:red"
+    outcomes = []
+    for position, die in [(Position.parse(shared, "classic"), 3), *crowded_choices(rules, 12)]:
+        colour, moves = position.to_move, position.moves(die)
+        own, meanings = position.pieces[colour], {}
+        for move in moves:
+            landings = move.landings[:1] if move.repelled else move.landings
+            for progress in (move.start, *landings):
+                meanings.setdefault(centre_of(colour, progress, move.piece), set()).add(move.start)
+        grid = list(itertools.product(meanings, ACROSS, ACROSS))
+        taps = tap_everywhere(page, position, die, [(x + a, y + b) for (x, y), a, b in grid])
+        for (square, a, b), tap in zip(grid, taps, strict=True):
+            where = f"{position}, die {die}, square {square}, offset {a, b}"
+            if "played" in tap:
+                assert {own[tap["played"]]} == meanings[square], where
+            else:
+                assert {own[number] for number in tap["asked"]} >= meanings[square], where
+            is_plain = len(meanings[square]) == 1 and (a, b) == (0, 0)
+            is_free = all(math.dist(square, centre_of(colour, at)) > 0.9 for at in own)
+            if is_plain and is_free and math.dist(square, (7.5, 7.5)) > 1.9:
+                assert "played" in tap, where
+            outcomes += tap
+    assert min(outcomes.count("played"), outcomes.count("asked")) > 100
+
+
+def test_a_tap_on_a_hints_tag_means_its_move(page, url):
+    page.goto(url)
+    expect(page.get_by_role("button", name="Start")).to_be_visible()
+    position = Position.parse("red:3,20,30,54 yellow:-1,-1,-1,-1 to_move:red", {"players": 2})
+    hint = views.hint(position, 3)
+    taps = tap_everywhere(page, position, 3, [tag["at"] for tag in hint["tags"]], hint)
+    assert taps == [{"played": number} for number in range(3)]
 
 
 def roll(page, url, stage, text, die):
@@ -100,7 +117,7 @@ def test_a_tap_that_could_mean_two_moves_asks(page, url, stage):
     expect(page.locator("#choice button")).to_have_count(2)
     page.keyboard.press("Enter")
     page.locator("#choice").get_by_role("button", name="Piece 2 leaves").click()
-    expect(page.locator("#log li")).to_have_text(["Red rolls 6: piece 2 leaves the yard"])
+    expect(page.locator("#log li")).to_contain_text(["Red rolls 6: piece 2 leaves the yard"])
 
 
 def test_a_piece_that_cannot_move_says_why_and_enter_plays_nothing(page, url, stage):
@@ -114,25 +131,89 @@ def test_a_piece_that_cannot_move_says_why_and_enter_plays_nothing(page, url, st
     assert saved_game(page).turns == ()
 
 
-def test_a_double_tap_on_roll_plays_no_move(new_page, url, stage):
-    stage("red:4,9 yellow:-1,-1 to_move:red", 5)
-    page = new_page(390, 844, touch=True)
-    start(page, url, "Pass and play")
-    x, y = centre(page.get_by_role("button", name="Roll", exact=True))
-    page.evaluate(
-        """async ([x, y]) => {
-          const tap = new MouseEvent("click", { clientX: x, clientY: y, detail: 1, bubbles: true });
-          const late = performance.now() + 400;
-          document.elementFromPoint(x, y).dispatchEvent(tap);
-          for (let n = 0; n < 9999 && !document.querySelector(".move"); n++)
-            await new Promise((go) => setTimeout(go, 5));
-          window.wasHeld = performance.now() > late || document.querySelector(".move").disabled;
-        }""",
-        [x - 20, y],
+def pause_clock(page):
+    """So that however slow the machine, taps are close together until the test says otherwise."""
+    page.add_init_script(
+        "Object.defineProperty(Event.prototype, 'timeStamp', { get: () => performance.now() })"
     )
-    assert page.evaluate("wasHeld")
-    page.get_by_role("button", name="Piece 2 moves").tap()
-    expect(page.locator("#log li")).to_have_text(["Red rolls 5: piece 2 moves 5 squares"])
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+
+
+def tap_twice(page, target, in_between):
+    point = centre(target)
+    page.touchscreen.tap(*point)
+    for _ in range(45):
+        expect(page.locator("body.waiting")).to_have_count(0)
+        if in_between.count():
+            break
+        page.clock.run_for(10)
+    assert in_between.count()
+    page.touchscreen.tap(*point)
+
+
+def test_the_second_of_two_quick_taps_does_nothing(new_page, url, stage):
+    stage("red:4,9 yellow:4,9 to_move:red", 5)
+    page, sent = new_page(390, 844, touch=True), []
+    page.on("request", lambda request: "actions" in request.url and sent.append(request))
+    pause_clock(page)
+    start(page, url, "Pass and play")
+    roll_button = page.get_by_role("button", name="Roll", exact=True)
+    page.clock.run_for(1000)
+    expect(roll_button).to_be_visible()
+
+    tap_twice(page, roll_button, page.locator("#actions .move"))
+    page.clock.run_for(1000)
+    tap_twice(page, piece(page, "red", 1), page.locator("#choice button"))
+    page.clock.run_for(1000)
+    assert len(sent) == 1
+    tap_twice(page, page.locator("#actions .move").last, roll_button)
+    page.clock.run_for(1000)
+    expect(page.locator("#status-title")).to_have_text("Yellow's turn")
+    assert len(sent) == 2
+    roll_button.tap()
+    page.wait_for_timeout(50)
+    assert len(sent) == 3
+
+
+# Every control that Tab should reach. Of a group of radio buttons, that is the checked one.
+MARK_CONTROLS = """() => {
+  const scope = document.querySelector("dialog[open]") ?? document;
+  const controls = [...scope.querySelectorAll("button, select, input, summary, a, [tabindex='0']")]
+    .filter((each) => each.checkVisibility() && !each.disabled)
+    .filter((each) => each.type !== "radio" || each.checked);
+  window.unreached = new Set(controls);
+  document.addEventListener("focusin", ({ target }) => unreached.delete(target));
+  return controls.length;
+}"""
+
+
+def tab_through_everything(page):
+    for key in ("Tab", "Shift+Tab"):
+        count = page.evaluate(MARK_CONTROLS)
+        assert count >= 2
+        for _ in range(count + 3):
+            page.keyboard.press(key)
+        assert page.evaluate("[...unreached].map((each) => each.outerHTML)") == []
+
+
+def test_tab_reaches_every_control_and_leaves_it_again(page, url, stage, tmp_path):
+    page.goto(url)
+    page.get_by_text("House rules", exact=True).click()
+    tab_through_everything(page)
+    roll(page, url, stage, "red:4,9", 5)
+    tab_through_everything(page)
+    page.get_by_label("Speed").focus()
+    page.keyboard.press("ArrowUp")
+    expect(page.get_by_label("Speed")).to_have_value("4")
+    page.get_by_role("button", name="Help").click()
+    tab_through_everything(page)
+
+    game = ludo_agents.play(["random"] * 2, rules={"pieces": 2}, seed=1)
+    save_html(game, tmp_path / "game.html")
+    page.goto((tmp_path / "game.html").as_uri())
+    expect(page.get_by_label("Speed")).to_be_visible()
+    tab_through_everything(page)
 
 
 def test_controls_give_the_keys_back_to_the_game(page, url, stage):
