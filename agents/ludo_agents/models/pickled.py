@@ -1,35 +1,47 @@
 """Models that Stable-Baselines3 itself saved. Loading one runs whatever code the file holds."""
 
+import itertools
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete, Space
 
 from ludo_agents.models.policy import ObservingAgent
 from ludo_env.core.board import PIECES
 from ludo_env.errors import LudoError, brief, located, require
 from ludo_env.observations.encoder import OBSERVATIONS, Encoder
-from ludo_env.rules import Rules
+from ludo_env.position import Position
+from ludo_env.rules import Rules, checked_rules
+
+# A policy keeps its action distribution in one object, which every question overwrites.
+_one_question_at_a_time = threading.Lock()
 
 
 class PickledAgent(ObservingAgent):
     """Plays the policy's best legal piece, whether or not it was trained with masks."""
 
     def __init__(self, name: str, policy: Any, encoder: Encoder) -> None:
-        # The file tells only whether it saw two colours or more, and teams.
         super().__init__(name, encoder.name, encoder.rules)
         self._policy = policy
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        with require("torch", "train").no_grad():
+        with _one_question_at_a_time, require("torch", "train").no_grad():
             tensor, _ = self._policy.obs_to_tensor(observations)
             if hasattr(self._policy, "q_net"):
                 return self._policy.q_net(tensor).numpy()
             return self._policy.get_distribution(tensor).distribution.logits.numpy()
+
+    def move_chances(self, position: Position, die: int) -> dict[int, float]:
+        """The policy's probabilities over the legal pieces. DQN's is greedy, and so is certain."""
+        if not hasattr(self._policy, "q_net"):
+            return super().move_chances(position, die)
+        chosen = self.choose(position, die)
+        return {piece: float(piece == chosen) for piece in position.legal_moves(die)}
 
 
 def load_pickled(path: Path, name: str) -> PickledAgent:
@@ -61,28 +73,39 @@ def load_pickled(path: Path, name: str) -> PickledAgent:
             )
         policy.set_training_mode(False)
         encoder = encoder_for_space(policy.observation_space)
-        if _was_normalised(data, encoder):
+        if not _saw_raw_observations(data, encoder.space()):
             raise LudoError(
-                "it was trained on normalised observations, as VecNormalize makes them, and would "
-                "play badly on raw ones. Wrap it with its statistics: ludo_agents.from_policy("
+                "it was trained on observations that VecNormalize or another wrapper had changed, "
+                "and would play badly on raw ones. Change them for it: ludo_agents.from_policy("
                 "lambda seen: model.policy.get_distribution(model.policy.obs_to_tensor("
                 "normaliser.normalize_obs(seen))[0]).distribution.logits)"
             )
         return PickledAgent(name, policy, encoder)
 
 
-def _was_normalised(data: dict[str, Any], encoder: Encoder) -> bool:
-    """The file keeps the last observations that the model saw, and ours are never below zero."""
-    seen, space = data.get("_last_obs"), encoder.space()
-    return seen is not None and bool(((seen < space.low) | (seen > space.high)).any())
+def _saw_raw_observations(data: dict[str, Any], ours: Box) -> bool:
+    """VecNormalize leaves the space as it is, but the file keeps the last observations seen."""
+    space, seen = data["observation_space"], data.get("_last_obs")
+    if not (np.array_equal(space.low, ours.low) and np.array_equal(space.high, ours.high)):
+        return False
+    if seen is None:  # Loading drops them, and keeps the copy that only VecNormalize makes.
+        return data.get("_last_original_obs") is None
+    return bool(((seen >= ours.low) & (seen <= ours.high)).all())
 
 
-def encoder_for_space(space: Any) -> Encoder:
-    for rules in (Rules(players=4), Rules(players=2), Rules(teams=True)):
-        for observation in OBSERVATIONS:
-            encoder = Encoder(observation, rules)
-            if encoder.shape == space.shape:
-                return encoder
+def encoder_for_space(space: Space[Any]) -> Encoder:
+    """Our environments note the observation and the rules on their spaces.
+
+    A space without that note tells only whether there are two colours or more, and teams.
+    """
+    if note := getattr(space, "ludo", None):
+        candidates = [(note["observation"], checked_rules(note["rules"]))]
+    else:
+        sizes = Rules(players=4), Rules(players=2), Rules(teams=True)
+        candidates = [(name, rules) for rules in sizes for name in OBSERVATIONS]
+    for encoder in itertools.starmap(Encoder, candidates):
+        if isinstance(space, Box) and encoder.shape == space.shape:
+            return encoder
     raise LudoError(f"its observations have the shape {space.shape}, which is none of Ludo's")
 
 
