@@ -19,6 +19,7 @@ Lineup = tuple[int, ...]
 
 _ELO = 400 / math.log(10)
 _TOLERANCE = 1e-10
+_IMAGINARY_WINS = 0.5  # For each agent, so that one that never wins has a finite rating.
 _IMAGINARY_DEALS = 2  # For each agent, so that a few deals that agree cannot claim certainty.
 
 
@@ -89,16 +90,19 @@ def fit_mixed_ratings(matches: Mapping[Lineup, SharedWins], agents: int, referen
     wins = np.array([match.wins for match in matches.values()], dtype=np.float64)
     products = np.reshape([match.products for match in matches.values()], (count, seats, seats))
     deals = wins.sum(axis=1)[:, None, None] / seats
-    each_agents_share = agents / (count * seats)
+    share = agents / (count * seats)  # Of an agent's imaginary games, in each of its matches.
 
     def noise(chances: np.ndarray) -> np.ndarray:
         """Around the model's own means, since a match may have too few deals to have its own."""
         mean = seats * chances
         cross = wins[:, :, None] * mean[:, None]
         seen = products - cross - cross.swapaxes(1, 2) + deals * mean[:, :, None] * mean[:, None]
-        return seen + _IMAGINARY_DEALS * each_agents_share * seats * _spread_of_a_game(chances)
+        # Imaginary wins vary as real ones do. Otherwise an agent with no win would seem certain.
+        surprises = np.eye(seats) - chances[:, None]
+        of_wins = _IMAGINARY_WINS * surprises.swapaxes(1, 2) @ surprises
+        return seen + share * (of_wins + _IMAGINARY_DEALS * seats * _spread_of_a_game(chances))
 
-    return _fit(lineups, wins + each_agents_share / 2, np.ones(seats), noise, agents, reference)
+    return _fit(lineups, wins + share * _IMAGINARY_WINS, np.ones(seats), noise, agents, reference)
 
 
 def _spread_of_a_game(chances: np.ndarray) -> np.ndarray:
