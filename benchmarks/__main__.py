@@ -10,6 +10,7 @@ from ludo_env.compiled.threads import available_cores
 SECTIONS = (
     "stepping",
     "library",
+    "population",
     "on_ludopy",
     "against_release",
     "champion",

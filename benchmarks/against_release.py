@@ -18,11 +18,11 @@ POLICY = "tests/fixtures/policy-v1.safetensors"
 
 def games(bot: str) -> Work:
     import ludo_agents
-    from ludo_agents.arena.match import play_match
+    from ludo_agents import evaluate
     from ludo_env import Rules
 
     agent = ludo_agents.load(bot)
-    return lambda: play_match(agent, agent, Rules(), 3072, 0, workers=1).rolls
+    return lambda: evaluate(agent, agent, Rules(), 3072, 0, workers=1)._result.rolls
 
 
 def vector_steps(players: int, opponent: str, observation: str) -> Work:

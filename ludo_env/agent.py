@@ -18,12 +18,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
+from ludo_env.compiled.batch_kernels import find_legal
 from ludo_env.compiled.policies import Bot
 from ludo_env.core.board import PIECES
 from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described
 from ludo_env.files.validation import as_array, whole_number
 from ludo_env.position import Position, from_element, to_states
-from ludo_env.rules import Rules
+from ludo_env.rules import Rules, pack
 
 
 @runtime_checkable
@@ -177,7 +178,7 @@ class AdaptedAgent(BatchAgent):
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         with self._lock, self.surroundings():
             if self.answers_many and len(states):
-                return self._ask_together(from_states(rules, states.copy()), dice)
+                return self._ask_together(rules, states, dice)
             pieces: list[int] = []
             for state, die in zip(states, dice.tolist(), strict=True):
                 pieces.append(self._ask(from_element(rules, state), die, pieces))
@@ -196,12 +197,13 @@ class AdaptedAgent(BatchAgent):
         what = f"agent {self.name} chose piece {brief(choice)}"
         raise fault_error("illegal_move", what, position, die, answered)
 
-    def _ask_together(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
-        count = len(positions)
+    def _ask_together(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        agent, count, positions = self.agent, len(states), from_states(rules, states)
         try:
-            pieces = as_array(
-                "its answer", self.agent.choose_many(positions, dice.astype(np.int64))
-            )
+            if isinstance(agent, BatchAgent) and "choose_many" not in vars(agent):
+                return agent.choose_batch(rules, states, dice)  # Ours, round a user's network.
+            answer = agent.choose_many(from_states(rules, states.copy()), dice.astype(np.int64))
+            pieces = as_array("its answer", answer)
         except (Exception, SystemExit) as error:
             where = f" in choose_many for {count} rows, the first" * (count > 1)
             raise self._raised(error, where, positions[0], dice[0], None) from error
@@ -211,12 +213,14 @@ class AdaptedAgent(BatchAgent):
                 f"choose_many, not {pieces.dtype} in the shape {pieces.shape}, starting"
             )
             raise fault_error("illegal_move", what, positions[0], dice[0], None)
-        legal = positions.legal_mask(dice)[np.arange(count), pieces % PIECES]
-        for row in np.flatnonzero(~legal | (pieces < 0) | (pieces >= PIECES)):
+        chosen, legal = pieces.astype(np.int64), np.empty(count, np.int8)
+        find_legal(pack(rules), states_of(positions), dice.astype(np.int64), legal)
+        is_legal = legal >> chosen & 1  # A shift by what is no piece's number gives 0.
+        if not is_legal[row := is_legal.argmin()]:
             what = f"row {row}: " * (count > 1) + f"agent {self.name} chose piece {pieces[row]}"
-            answered = pieces[:row].tolist()
+            answered = chosen[:row].tolist()
             raise fault_error("illegal_move", what, positions[row], dice[row], answered)
-        return pieces.astype(np.int64)
+        return chosen
 
     def _raised(
         self,
@@ -296,22 +300,9 @@ def require_moves(
 # What follows goes once its callers use `adapt`.
 
 
-def illegal_choice(agent: object, position: Position, die: int, piece: object) -> AgentError:
-    what = f"agent {name_of(agent)} chose piece {brief(piece)}"
-    return fault_error("illegal_move", what, position, die, None)
-
-
-def answers_many(agent: object) -> bool:
-    return adapt(agent).answers_many
-
-
 def is_thread_safe(agent: object) -> bool:
     return adapt(agent).is_thread_safe
 
 
 def ask(agent: Agent, position: Position, die: int) -> int:
     return adapt(agent).choose(position, die)
-
-
-def ask_all(agent: Agent, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
-    return adapt(agent).choose_batch(rules, states, dice)

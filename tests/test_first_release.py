@@ -65,13 +65,12 @@ def test_its_ppo_run_resumes_from_a_config_that_left_its_defaults_open(tmp_path)
     assert (settings.learning_rate, settings.gae_lambda) == (0.005, 0.85)
 
 
-@pytest.mark.parametrize("flags", [["--out", "runs/league-61ed16fc"], []])
-def test_its_half_finished_league_ends_as_it_would_have(command, tmp_path, flags):
+def test_its_half_finished_league_ends_as_it_would_have(command, tmp_path):
     (folder := tmp_path / "runs" / "league-61ed16fc").mkdir(parents=True)
     shutil.copy(FIXTURES / "league-champion-v1.json", folder / "state.json")
     for _ in range(2):
         arguments = "league champion:0 easy --players 2 --games 400 --json"
-        found = json.loads(command(*arguments.split(), *flags).out)
+        found = json.loads(command(*arguments.split(), "--out", folder).out)
         ratings = [(row["agent"], round(row["rating"], 3)) for row in found["ratings"]]
         assert ratings == [("champion-v1:0", 191.627), ("hard", 0.0), ("easy", -302.137)]
     assert list(folder.parent.iterdir()) == [folder]

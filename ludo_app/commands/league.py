@@ -37,9 +37,9 @@ def league(
     """Rate agents in a round robin. Run again, it plays only the games that are new."""
     import ludo_agents
     from ludo_agents.loading.fingerprints import digest
-    from ludo_env.rules import stored_form
+    from ludo_env.rules import checked_rules, stored_form
 
-    chosen = options.chosen_rules(rules)
+    chosen = None if rules is None else checked_rules(rules)
     if out is None:  # Named for the command, so that the same command finds it again.
         settings = [sorted(agents), chosen and stored_form(chosen), players, games, seed, mixed]
         out = Path("runs", f"league-{digest(settings)[:8]}")

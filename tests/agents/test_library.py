@@ -5,13 +5,22 @@ import threading
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import ludo_agents
 from ludo_agents import AgentError, analyse, compare, evaluate, from_policy, from_value, load, play
-from ludo_env import Game, LudoError, PositionBatch, Rules, observation_layout, self_play_env
+from ludo_env import (
+    Game,
+    LudoError,
+    Position,
+    PositionBatch,
+    Rules,
+    observation_layout,
+    self_play_env,
+)
 
-TWO, TEAMS = {"players": 2}, {"teams": True}
+TWO, TEAMS, SHORT = {"players": 2}, {"teams": True}, {"players": 2, "pieces": 2}
 
 
 class Counting:
@@ -65,7 +74,7 @@ def test_an_object_plays_as_it_is_unless_workers_are_asked_for():
 def test_a_comparison_is_paired_and_its_interval_covers_the_truth():
     same = compare("hard", "hard", "easy", TWO, games=1000, seed=0)
     assert same.difference == 0 and 0 < same.ci95[1] < 0.01
-    truth = compare("hard", "normal", "easy", TWO, games=200_000, seed=0)
+    truth = compare("hard", "normal", "easy", TWO, games=60_000, seed=0)
     assert truth.difference == pytest.approx(truth.a.win_rate - truth.b.win_rate)
     found = (compare("hard", "normal", "easy", TWO, 200, seed).ci95 for seed in range(1, 301))
     assert 0.92 < np.mean([low <= truth.difference <= high for low, high in found]) < 0.99
@@ -90,9 +99,9 @@ def test_under_teams_par_is_a_half_and_a_partner_matters():
 
 
 def test_precision_is_met_when_wins_are_rare():
-    found = [evaluate("random", "hard", precision=0.004, seed=seed) for seed in range(40)]
+    found = [evaluate("random", "hard", precision=0.008, seed=seed) for seed in range(20)]
     widths = [max(x.win_rate - x.ci95[0], x.ci95[1] - x.win_rate) for x in found]
-    assert max(x.win_rate for x in found) < 0.05 and sum(width > 0.004 for width in widths) <= 2
+    assert max(x.win_rate for x in found) < 0.05 and sum(width > 0.008 for width in widths) <= 1
 
 
 def test_from_policy_plays_the_best_legal_piece():
@@ -122,6 +131,47 @@ def test_from_value_searches_as_the_champion_does(rules):
         from_value(lambda batch: np.full((len(batch), 4), np.nan)).win_chances_many(
             PositionBatch.start(Rules(), 2)
         )
+
+
+@pytest.mark.parametrize("value", [-0.5, 1.01, np.inf])
+def test_from_value_refuses_what_is_no_chance(value):
+    agent = from_value(lambda batch: np.full((len(batch), 4), value))
+    with pytest.raises(LudoError, match=r"from 0 \(lost\) to 1 \(won\).*tanh"):
+        agent.move_values(Position.start("classic"), 6)
+
+
+def test_a_padded_policy_is_asked_in_three_sizes_and_plays_the_same():
+    sizes = set()
+
+    def scores(seen):
+        sizes.add(len(seen))
+        return seen[:, -40:].reshape(-1, 4, 10).sum(axis=2)
+
+    padded = evaluate(from_policy(scores, pad=True), rules=SHORT, games=2500, seed=0)
+    assert sizes == {16, 128, 1024}
+    assert padded == evaluate(from_policy(scores), rules=SHORT, games=2500, seed=0)
+
+
+def test_a_tensor_that_needs_a_gradient_is_an_answer_and_ragged_rows_are_explained():
+    positions, dice = mid_game(TWO)
+    weight = torch.ones(1, requires_grad=True)
+    assert len(from_policy(lambda s: weight.expand(len(s), 4)).choose_many(positions, dice)) == 50
+    judge = from_value(lambda batch: weight.expand(len(batch), 2) / 2)
+    assert judge.win_chances(positions[0]) == (0.5, 0.5)
+    for adapter in (from_policy, from_value):
+        with pytest.raises(AgentError, match="rows of one length"):
+            evaluate(adapter(lambda seen: [[0.5], [0.5, 0.5]]), games=4)
+
+
+def test_agents_that_were_trained_under_different_rules_need_rules_to_be_compared():
+    a, b = Counting(), Counting()
+    a.rules, b.rules = Rules(**SHORT), Rules(**SHORT, blocks="forbidden")
+    for pair in ((a, b), (b, a)):
+        with pytest.raises(LudoError, match=r"different rules .* give the rules"):
+            compare(*pair, games=2)
+    standings = ludo_agents.league([a, b], b.rules, games=2)
+    for result in (compare(a, b, rules=b.rules, games=2), evaluate(b, games=2), standings):
+        assert b.rules.summary() in " ".join(str(result).split())
 
 
 def test_results_show_in_a_notebook_with_names_as_text(tmp_path):

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 import ludo_agents
-from ludo_agents.arena.match import play_match
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy import PolicyAgent
@@ -44,7 +43,7 @@ def same_tensors(a, b):
 
 
 def win_rate(agent, opponent, games=2000):
-    return play_match(agent, ludo_agents.load(opponent), TWO, games, seed=99).win_rate
+    return ludo_agents.evaluate(agent, opponent, TWO, games, seed=99).win_rate
 
 
 def test_a_short_run_clearly_beats_random(tmp_path):

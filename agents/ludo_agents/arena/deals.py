@@ -20,6 +20,7 @@ from ludo_env.compiled.dice import (
     key_from_seed,
 )
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.lanes import of_player
 from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal
 from ludo_env.compiled.records import load
 from ludo_env.core.arithmetic import below
@@ -118,13 +119,14 @@ def _read_outcomes(flags: int, games: np.ndarray, seats: np.ndarray, found: np.n
         outcome.won = has_won(flags, load(game.state), seat)
         outcome.place = place_of(flags, load(game.state), seat)
         outcome.captures_made, outcome.captures_suffered = captures_of(game, seat)
+        outcome.repelled = of_player(game.repelled, seat)
         outcome.rolls, outcome.winner = game.rolls, game.lineup[game.state.winner]
 
 
 OUTCOME = np.dtype(
     [
         *((name, np.int64) for name in ("seat", "won", "place", "rolls")),
-        *((name, np.int64) for name in ("captures_made", "captures_suffered")),
+        *((name, np.int64) for name in ("captures_made", "captures_suffered", "repelled")),
         ("winner", np.int64),  # The agent that won, by its index.
         ("luck", np.float64),
     ]

@@ -94,6 +94,8 @@ class Evaluation(Shown):
             ("Captures made a game", f"{summary['captures_made']:.2f}", ""),
             ("Captures suffered a game", f"{summary['captures_suffered']:.2f}", ""),
         ]
+        if summary["repelled"]:
+            rows.append(("Own moves repelled a game", f"{summary['repelled']:.2f}", ""))
         seats = [
             (
                 " and ".join(c for c in rules.colours if rules.player_of(c) == seat["seat"]),

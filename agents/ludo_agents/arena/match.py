@@ -59,8 +59,8 @@ class Match:
         return deals.deal_size(self.rules, self.orders)
 
     @property
-    def place(self) -> Place:
-        return "caller" if any(each.place == "caller" for each in self.entrants) else "threads"
+    def key(self) -> int:
+        return match_key(self.seed, self.purpose, self.number)
 
     def chunks(self, games: int, start: int = 0) -> Iterator[range]:
         """The agents alone decide a chunk's size, so that the workers never affect a result."""
@@ -79,7 +79,7 @@ class Match:
         return Played(outcomes, conduct)
 
     def _outcomes(self, numbers: range, conduct: list[Conduct], watch: Watch | None) -> np.ndarray:
-        rules, key = self.rules, match_key(self.seed, self.purpose, self.number)
+        rules, key = self.rules, self.key
         seeds = derive_key(derive_key(key, NOISE), numbers.start)
         games, seats = deals.deal_games(rules, key, numbers, self.orders)
         with ExitStack() as stack:
@@ -99,8 +99,7 @@ class Match:
         outcomes = deals.outcomes_of(rules, games, seats)
         if meter:
             outcomes["luck"] = meter.totals
-        referee.settle(outcomes)
-        return outcomes
+        return referee.settled(outcomes)
 
     def summary(self, outcomes: np.ndarray) -> MatchResult:
         return MatchResult.of(outcomes, self.rules.players, self.deal_size, bool(self.luck))
@@ -114,7 +113,8 @@ def playing(
     matches: Sequence[Match], jobs: Iterable[Job]
 ) -> AbstractContextManager[Iterator[tuple[Job, Played]]]:
     """Each job with its result, in order, and the same on any workers and on a Ray cluster."""
-    place: Place = "caller" if any(each.place == "caller" for each in matches) else "threads"
+    places = {entrant.place for match in matches for entrant in match.entrants}
+    place: Place = "caller" if "caller" in places else "threads"
     work = functools.partial(_play, matches)
     return running(work, jobs, matches[0].workers, matches[0].ray, place=place)
 
@@ -124,7 +124,7 @@ def _play(matches: Sequence[Match], job: Job) -> Played:
 
 
 def side_by_side(
-    matches: Sequence[Match], games: int, report: Report
+    matches: Sequence[Match], games: int, report: Report = lambda fraction: None
 ) -> Generator[list[Played], None, None]:
     """The same games of each match, a chunk at a time. Close it to stop those in progress."""
     slowest = min(matches, key=lambda match: len(next(match.chunks(games))))
@@ -139,10 +139,3 @@ def side_by_side(
             if index == len(matches) - 1:
                 yield parts
                 parts = []
-
-
-def play_match(agent, opponent, rules, games, seed, workers=1, **options):  # type: ignore[no-untyped-def]  # noqa
-    """Goes once its callers use `evaluate`."""
-    evaluate = __import__("ludo_agents").evaluate  # TEMPORARY
-    options.pop("report", None)
-    return evaluate(agent, opponent, rules, games, seed, workers=workers, **options)._result

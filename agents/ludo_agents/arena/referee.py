@@ -167,7 +167,7 @@ class Referee:
                 f"the match is given up: {fault.message}"
             )
 
-    def settle(self, outcomes: np.ndarray) -> None:
+    def settled(self, outcomes: np.ndarray) -> np.ndarray:
         """Place the offenders' sides last. The best placed of the rest has won."""
         teams = teams_of(self._rules)
         for row in np.flatnonzero(self._is_out.any(axis=1)):
@@ -178,3 +178,4 @@ class Referee:
             place = 1 + order.index(teams[seat])
             outcomes["winner"][row], outcomes["place"][row] = lineup[order[0]], place
             outcomes["won"][row] = place == 1
+        return outcomes

@@ -20,6 +20,9 @@ class LuckAdjusted:
     ci95: Interval
     variance_ratio: float | None  # How many times fewer games it needs than the raw win rate.
 
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"ci95": list(self.ci95)}
+
 
 @dataclass(frozen=True)
 class MatchResult:
@@ -31,19 +34,20 @@ class MatchResult:
     wins_by_seat: tuple[int, ...]
     places: int  # This and the rest are totals over the games.
     rolls: int
-    captures_made: int
+    captures_made: int  # In pieces, so a move that captures on both of its stars counts twice.
     captures_suffered: int
+    repelled: int  # Its own moves that ended in its yard, which are nobody's captures.
 
     @classmethod
     def empty(cls, seats: int) -> "MatchResult":
-        return cls(DealSums(), DealSums(), (0,) * seats, (0,) * seats, 0, 0, 0, 0)
+        return cls(DealSums(), DealSums(), (0,) * seats, (0,) * seats, 0, 0, 0, 0, 0)
 
     @classmethod
     def of(cls, outcomes: np.ndarray, seats: int, deal_size: int, with_luck: bool) -> "MatchResult":
         """From the OUTCOME of consecutive games, the first of which begins a deal."""
         won, seat = outcomes["won"], outcomes["seat"]
         adjusted = DealSums.of(scores_of(outcomes), deal_size) if with_luck else DealSums()
-        totals = ("place", "rolls", "captures_made", "captures_suffered")
+        totals = ("place", "rolls", "captures_made", "captures_suffered", "repelled")
         return cls(
             DealSums.of(won, deal_size),
             adjusted,
@@ -101,13 +105,14 @@ class MatchResult:
             "mean_rolls": self.rolls / self.games,
             "captures_made": self.captures_made / self.games,
             "captures_suffered": self.captures_suffered / self.games,
+            "repelled": self.repelled / self.games,
             "by_seat": [
                 {"seat": seat, "games": games, "wins": wins, "win_rate": _share(wins, games)}
                 for seat, (games, wins) in by_seat
             ],
         }
         if adjusted := self.luck_adjusted:
-            summary["luck_adjusted"] = dataclasses.asdict(adjusted) | {"ci95": list(adjusted.ci95)}
+            summary["luck_adjusted"] = adjusted.to_dict()
         return summary
 
 

@@ -9,6 +9,7 @@ from ludo_agents.arena.deals import Orders, Purpose, fresh_seed, head_to_head
 from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
 from ludo_agents.arena.match import Match
 from ludo_agents.arena.referee import Limits
+from ludo_agents.display.showing import rules_text
 from ludo_agents.search.evaluator import Evaluator
 from ludo_env.agent import is_agent, name_of
 from ludo_env.compiled.dice import key_from_seed
@@ -89,7 +90,7 @@ def rules_for(rules: RulesLike, players: Any, agents: Iterable[object] = ()) -> 
     own = [(getattr(agent, "rules", None), agent) for agent in agents]
     names = {sized(found): name_of(agent) for found, agent in own if isinstance(found, Rules)}
     if len(names) > 1:
-        listing = "; ".join(f"{name}: {found!r}" for found, name in names.items())
+        listing = "; ".join(f"{name}: {rules_text(found)}" for found, name in names.items())
         raise LudoError(
             f"the agents were trained under different rules ({listing}): give the rules to play"
         )

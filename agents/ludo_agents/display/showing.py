@@ -84,10 +84,13 @@ def shortened(name: str, length: int) -> str:
     return name if len(name) <= length else f"…{name[1 - length :]}"
 
 
+def rules_text(rules: Rules) -> str:
+    return f"{rules.players} players · {rules.summary()}"
+
+
 def rules_line(rules: Rules) -> str:
     """For a result's title, so that no number is read without its rules."""
-    line = f"{rules.players} players · {rules.summary()}"
-    return textwrap.fill(line, 80, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(rules_text(rules), 80, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def percent_range(interval: tuple[float, float] | None) -> str:

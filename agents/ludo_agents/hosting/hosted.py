@@ -40,7 +40,7 @@ from ludo_env.position import Position, from_element
 from ludo_env.rules import Rules
 
 SILENT_SECONDS = 30
-MOST_IDLE_HOSTS = max(8, available_cores())
+MOST_IDLE_HOSTS = 8  # Or one for each core, if that is more.
 
 _GRACE_SECONDS = 0.1  # A move that is only a little late is cheaper to wait for than to kill.
 _PAUSE_SECONDS = 0.1  # If we did not run for this long, the agent is taken not to have run either.
@@ -148,15 +148,8 @@ class HostedAgent(BatchAgent):
             raise AgentError(f"cannot load the agent {self.name}: {error}") from None
         weakref.finalize(self, _close_idle, self._owner, self._host)
         self._recipe = self._recipe._replace(copies=copies or loaded.copies)
-        self.rules, self.answers_many, self.sources = (
-            loaded.rules,
-            loaded.answers_many,
-            loaded.sources,
-        )
-        self._together, self._has_move_chances = (
-            self.answers_many and not move_time,
-            loaded.has_move_chances,
-        )
+        self.rules, self.answers_many, self.loaded = loaded.rules, loaded.answers_many, loaded
+        self._together = self.answers_many and not move_time
 
     def _start(self) -> guest.Loaded:
         self._host = _Host()
@@ -196,7 +189,7 @@ class HostedAgent(BatchAgent):
         host, self._host = self._host, None
         if host and host.is_open:
             _idle[host] = self._owner
-        for oldest in list(_idle)[:-MOST_IDLE_HOSTS]:
+        for oldest in list(_idle)[: -max(MOST_IDLE_HOSTS, available_cores())]:
             if _idle.pop(oldest, ""):
                 oldest.close()
 
@@ -214,7 +207,7 @@ class HostedAgent(BatchAgent):
 
     @property
     def move_chances(self) -> Callable[[Position, int], dict[int, float]]:
-        if not self._has_move_chances:
+        if not self.loaded.has_move_chances:
             raise AttributeError("move_chances")
         return functools.partial(self._ready().timed, self.name, self._patience, guest.move_chances)
 
@@ -229,10 +222,8 @@ class HostedAgent(BatchAgent):
                 raise
             except LudoError as error:
                 row, kind = len(pieces), _KINDS.get(type(error), "exception")
-                what, position = (
-                    f"agent {self.name} failed: {error},",
-                    from_element(rules, states[row]),
-                )
+                what = f"agent {self.name} failed: {str(error).removeprefix(f'{self.name}: ')},"
+                position = from_element(rules, states[row])
                 raise fault_error(kind, what, position, dice[row], pieces) from None
         return np.array(pieces, np.int64)
 

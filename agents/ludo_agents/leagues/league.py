@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
@@ -19,7 +20,7 @@ from ludo_agents.loading.fingerprints import fingerprint
 from ludo_agents.loading.names import parse_name, versioned_name
 from ludo_agents.parallel.jobs import running
 from ludo_env.agent import encodable, name_of
-from ludo_env.errors import AgentError, LudoError
+from ludo_env.errors import LudoError
 from ludo_env.files.storage import PathLike, as_path, only_writer
 from ludo_env.files.validation import true_or_false, whole_number
 from ludo_env.rules import RulesLike, stored_form
@@ -75,17 +76,24 @@ def league(
     options = {"allow_pickle": allow_pickle, "trust_code": trust_code}
     unloadable: dict[str, str] = {}
 
-    def enter(name: str) -> tuple[Entrant, str] | None:
-        given, apart = named[name], plays_apart(workers, ray)
+    @contextmanager
+    def disqualifying(name: str) -> Iterator[None]:
+        """Under forfeit, a file that cannot play is left out, and the others play on."""
         try:
-            entrant = entrant_of(given, apart=apart, limits=limits, name=name, **options)
-        except AgentError as error:
-            if not (limits.forfeits and isinstance(given, str) and parse_name(given).is_code):
+            yield
+        except LudoError as error:
+            kind = isinstance(given := named[name], str) and parse_name(given).kind
+            if not (limits.forfeits and kind in ("file", "module", "model")):
                 raise
             unloadable[name] = encodable(str(error))
             _log.warning("%s is disqualified: %s", name, unloadable[name])
-            return None
-        return entrant, _fingerprint_of(given, entrant) if folder else ""
+
+    def enter(name: str) -> tuple[Entrant, str] | None:
+        given, apart = named[name], plays_apart(workers, ray)
+        with disqualifying(name):
+            entrant = entrant_of(given, apart=apart, limits=limits, name=name, **options)
+            return entrant, _fingerprint_of(given, entrant) if folder else ""
+        return None
 
     with only_writer(folder), progress_bar("League", progress) as report:
         state = None
@@ -93,11 +101,14 @@ def league(
             state = LeagueState.load(folder / STATE_FILE)
             named = _named(agents, state.champion)
         with running(enter, named, workers) as results:
-            entered = [found for _, found in results if found]
-        entrants = {entrant.name: entrant for entrant, _ in entered}
-        # Under forfeit, one file's `rules` must not decide or stop everyone's league.
-        trusted = [each for each in entrants.values() if not (limits.forfeits and each.is_hosted)]
-        rules = rules_for(rules, players, trusted)
+            entered = {name: found for name, found in results if found}
+        # Under forfeit, one student's `rules` attribute must not decide or stop everyone's league.
+        trusted = [each for each, _ in entered.values() if not (limits.forfeits and each.is_hosted)]
+        rules, entrants = rules_for(rules, players, trusted), {}
+        for name, (entrant, _) in entered.items():
+            with disqualifying(name):
+                entrant.agent.check_rules(rules)
+                entrants[name] = entrant
         if len(entrants) < (needed := round(1 / rules.par) if mixed else 2):
             causes = "".join(f". {cause}" for cause in unloadable.values())
             raise LudoError(
@@ -109,9 +120,8 @@ def league(
             raise LudoError(f"{out} holds a league {difference}: pick another folder")
         else:
             _log.info("Carrying on from %s", out)
-        for entrant, known_as in entered:
-            entrant.agent.check_rules(rules)
-            state.enter(entrant, known_as, limits)
+        for name in entrants:
+            state.enter(*entered[name], limits)
         state.make_room(entrants)
         template = Match([], (), rules, state.seed, "league", 0, None, limits, workers, ray)
         schedule = Schedule(state, entrants, template, folder and folder / STATE_FILE)

@@ -67,7 +67,9 @@ def _from_version_2(data: dict[str, Any]) -> dict[str, Any]:
         for name, fingerprint in latest.items()
     }
     matches = [
-        match | {"agents": [name for name, _ in match["agents"]]}
+        match
+        | {"agents": [name for name, _ in match["agents"]]}
+        | {"result": match["result"] | {"repelled": 0}}
         for match in data["matches"]
         if all(latest[name] == fingerprint for name, fingerprint in match["agents"])
     ]
@@ -83,7 +85,7 @@ def played_alike(stored_fingerprint: str, entrant: Entrant, rules: Rules) -> boo
         if isinstance(agent, SearchAgent):
             agent, depth = agent.with_depth(0), agent.depth
         sample = evaluate(agent, "hard", rules, _SAMPLE_GAMES, 0, purpose="pilot", workers=1)
-        found: list[Any] = [depth, dataclasses.astuple(sample._result)]
+        found: list[Any] = [depth, dataclasses.astuple(sample._result)[:-1]]  # Less `repelled`.
     else:
         sources = {Path(file) for file in _sources_of(entrant)}
         code = sorted(file.read_bytes().hex() for file in sources if file.is_file())
@@ -93,7 +95,7 @@ def played_alike(stored_fingerprint: str, entrant: Entrant, rules: Rules) -> boo
 
 def _sources_of(entrant: Entrant) -> list[str]:
     if isinstance(entrant.agent, HostedAgent):
-        return entrant.agent.sources
+        return entrant.agent.loaded.sources
     assert isinstance(entrant.agent, AdaptedAgent)
     return [getattr(sys.modules.get(type(entrant.agent.agent).__module__), "__file__", None) or ""]
 

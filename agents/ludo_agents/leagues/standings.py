@@ -45,6 +45,9 @@ class HeadToHead(NamedTuple):
     win_rate: float
     ci95: Interval
 
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"ci95": list(self.ci95)}
+
 
 class Standings(Shown):
     """The result of `league`. Each dict is by the agents' names, with the strongest first."""
@@ -121,9 +124,8 @@ class Standings(Shown):
             "cannot_tell_apart": self._too_close,
             "groups": self.groups,
             "matches": [
-                {"agent": a, "opponent": b, **found._asdict(), "ci95": list(found.ci95)}
+                {"agent": a, "opponent": b, **self.head_to_head(a, b).to_dict()}
                 for a, b in self._pairs()
-                for found in [self.head_to_head(a, b)]
             ],
             "faults": self.faults,
             "disqualified": self.disqualified,

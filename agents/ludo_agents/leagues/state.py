@@ -113,6 +113,8 @@ class LeagueState:
                 state: LeagueState = _adapter().validate_python(migrated(data, version))
                 seats = checked_rules(state.rules).players
                 if all(state._is_sound(match, seats) for match in state.matches):
+                    if version < FORMAT_VERSION:  # It may hold games that can no longer count.
+                        write_atomically(path.with_stem(f"state-v{version}"), text)
                     return state
             except (ValueError, LookupError, TypeError):
                 pass

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ludo_agents.models.policy import ScoringAgent, checked_answer
 from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.batch import PositionBatch, from_states
+from ludo_env.core.board import PIECES
 from ludo_env.core.state import NOBODY
 from ludo_env.envs.own_observation import ObservationFunction
 from ludo_env.errors import LudoError, brief
@@ -17,12 +20,16 @@ from ludo_env.files.validation import choose_name
 from ludo_env.observations.encoder import OBSERVATIONS
 from ludo_env.rules import Rules, teams_of
 
+_PADDED_SIZES = (16, 128, 1024)
+_ROUNDING = 1e-5  # How far a chance may lie outside 0 to 1.
+
 
 def from_policy(
-    scores: Callable[[np.ndarray], Any],
+    scores: Callable[[np.ndarray], ArrayLike],
     observation: str | ObservationFunction = "tactical",
     *,
     name: str = "policy",
+    pad: bool = False,
 ) -> ScoringAgent:
     """An agent that plays the legal piece with the highest score, the lowest of any that tie.
 
@@ -30,6 +37,8 @@ def from_policy(
         scores: From an array of N observations to (N, 4), as an array or a torch tensor.
         observation: What the environments take as `observation`.
         name: For results and records.
+        pad: Ask only about 16, 128 or 1,024 observations at a time, filling up with repeats. A
+            jitted function, which compiles anew for each size, then compiles three times at most.
 
     Example:
         >>> from ludo_env import Position
@@ -39,17 +48,28 @@ def from_policy(
     """
     if not (callable(observation) or is_import_path(observation)):
         observation = choose_name("observation", observation, OBSERVATIONS)
-    return ScoringAgent(name, _callable("scores", scores), observation)
+    scores = _callable("scores", scores)
+    return ScoringAgent(name, partial(_padded, scores) if pad else scores, observation)
+
+
+def _padded(scores: Callable[[np.ndarray], ArrayLike], observations: np.ndarray) -> np.ndarray:
+    answers = []
+    for first in range(0, len(observations), _PADDED_SIZES[-1]):
+        seen = observations[first : first + _PADDED_SIZES[-1]]
+        size = next(size for size in _PADDED_SIZES if size >= len(seen))
+        answer = scores(seen.take(np.arange(size), axis=0, mode="clip"))
+        answers.append(checked_answer("scores", answer, (size, PIECES))[: len(seen)])
+    return np.concatenate(answers)
 
 
 def from_value(
-    chances: Callable[[PositionBatch], Any], depth: int = 1, *, name: str = "value"
+    chances: Callable[[PositionBatch], ArrayLike], depth: int = 1, *, name: str = "value"
 ) -> SearchAgent:
     """An agent that searches as the champion does, and judges positions by `chances`.
 
     Args:
         chances: From N positions before a roll to each player's chance to win, (N, players).
-            It is never asked about a finished game.
+            Each is from 0 to 1. It is never asked about a finished game.
         depth: The rolls to look ahead after the move itself, from 0 to 6.
         name: For results and records.
 
@@ -73,13 +93,16 @@ def _callable(what: str, function: Any) -> Any:
 
 @dataclass(frozen=True)
 class _OwnEvaluator:
-    function: Callable[[PositionBatch], Any]
+    function: Callable[[PositionBatch], ArrayLike]
 
     def chances(self, rules: Rules, states: np.ndarray) -> np.ndarray:
         chances = (states["winner"][:, None] == np.array(teams_of(rules))).astype(np.float32)
         if len(rows := np.flatnonzero(states["winner"] == NOBODY)):
             answer = self.function(from_states(rules, states.take(rows)))
             chances[rows] = checked_answer("chances", answer, (len(rows), rules.players))
-        for row in np.flatnonzero(~np.isfinite(chances).all(axis=1)):
-            raise LudoError(f"row {row}: chances must be finite, not {chances[row].tolist()}")
+        for row in np.flatnonzero((np.abs(chances - 0.5) > 0.5 + _ROUNDING).any(axis=1)):
+            raise LudoError(
+                f"chances must be from 0 (lost) to 1 (won), not {chances[row].tolist()} in "
+                f"'{from_states(rules, states)[row]}'. For a tanh head, give (value + 1) / 2"
+            )
         return chances

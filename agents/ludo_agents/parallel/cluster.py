@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 
 import ludo_env
 from ludo_agents.parallel.own_code import pickled_with_code
-from ludo_agents.parallel.pool import JOBS_PER_WORKER
-from ludo_agents.parallel.worker import worker_environment
+from ludo_agents.parallel.worker import JOBS_PER_WORKER, worker_environment
 from ludo_env.errors import LudoError, brief, require
 
 MAX_RETRIES = 10  # Of a job whose worker dies, so that one that always crashes is reported.
@@ -23,7 +22,7 @@ _CONNECT_SECONDS = 5
 
 
 class Cluster:
-    """A pool. Ray runs a lost task again, and resolves its future only once."""
+    """Runs `work` on each job. Ray runs a lost task again, and resolves its future only once."""
 
     def __init__(self, work: Callable[[Any], Any], address: str, workers: int | None) -> None:
         self._ray = ray = require("ray", "ray")

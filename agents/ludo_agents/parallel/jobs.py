@@ -16,8 +16,7 @@ from typing import Any, Literal, TypeVar
 
 from ludo_agents.parallel.cluster import Cluster
 from ludo_agents.parallel.own_code import pickled_with_code
-from ludo_agents.parallel.pool import JOBS_PER_WORKER, Pool
-from ludo_agents.parallel.worker import Worker
+from ludo_agents.parallel.worker import JOBS_PER_WORKER, Worker
 from ludo_env.compiled.threads import MAX_WORKERS, available_cores
 from ludo_env.files.validation import whole_number
 
@@ -39,7 +38,7 @@ def check_stop() -> None:
 
 class _Threads:
     def __init__(self, work: Callable[[Any], Any], size: int) -> None:
-        self.backlog = JOBS_PER_WORKER * size
+        self.backlog = JOBS_PER_WORKER * size  # How many jobs it holds at a time.
         self._work = work
         self._stop = threading.Event()
         self._executor = ThreadPoolExecutor(
@@ -97,7 +96,7 @@ def running(
     """
     if workers is not None:
         whole_number("workers", workers, 1, MAX_WORKERS)
-    pool: Pool
+    pool: _Threads | Cluster
     if ray is not None:
         pool = Cluster(work, ray, workers)
     elif place == "caller":
@@ -111,7 +110,9 @@ def running(
         yield _results(pool, iter(jobs), in_order)
 
 
-def _results(pool: Pool, jobs: Iterator[Any], in_order: bool) -> Iterator[tuple[Any, Any]]:
+def _results(
+    pool: _Threads | Cluster, jobs: Iterator[Any], in_order: bool
+) -> Iterator[tuple[Any, Any]]:
     """Only a few jobs for each worker exist at a time, so memory is flat in their number."""
     started: deque[tuple[Any, Future[Any]]] = deque()
     while True:

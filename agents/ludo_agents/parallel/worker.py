@@ -21,6 +21,8 @@ from typing import IO, Any
 
 from ludo_env.errors import LudoError
 
+JOBS_PER_WORKER = 4  # Handed out ahead, so that one slow job leaves no worker idle.
+
 _PROCESS = os.getpid()
 _WATCH_SECONDS = 0.02
 _APART: dict[str, Any] = {  # From the terminal's Ctrl-C. Each platform ignores the other's option.

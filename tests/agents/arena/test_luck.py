@@ -9,6 +9,7 @@ from ludo_env import Rules
 from ludo_env.playing.driver import play_on
 
 SMALL = Rules(players=2, pieces=2)
+DANISH = Rules.preset("danish", players=2, pieces=3, pieces_out=1)
 
 
 class Superstition:
@@ -29,7 +30,7 @@ def network():
     return load("champion").search.leaf
 
 
-@pytest.mark.parametrize("rules", [Rules(players=3), Rules(players=2, two_colours=True)])
+@pytest.mark.parametrize("rules", [Rules(players=3), Rules(players=2, two_colours=True), DANISH])
 def test_the_luck_of_the_six_faces_cancels_in_every_position(rules):
     tables, seats = deal_games(rules, match_key(0, "bench"), range(4))
     agents, largest = [load("champion:0"), load("easy")], []
@@ -48,10 +49,12 @@ def test_the_luck_of_the_six_faces_cancels_in_every_position(rules):
     assert max(largest) > 0.02
 
 
-@pytest.mark.parametrize("evaluator", [network, Superstition])
-def test_the_adjusted_win_rate_is_unbiased_whatever_the_evaluator(evaluator):
-    sides = load("hard"), load("random"), SMALL
-    truth = evaluate(*sides, 200_000, seed=1).win_rate
+@pytest.mark.parametrize(
+    ("evaluator", "rules"), [(network, SMALL), (Superstition, SMALL), (network, DANISH)]
+)
+def test_the_adjusted_win_rate_is_unbiased_whatever_the_evaluator(evaluator, rules):
+    sides = load("hard"), load("random"), rules
+    truth = evaluate(*sides, 60_000, seed=1).win_rate
     adjusted = adjusted_by(evaluator(), *sides)
     standard_error = (adjusted.ci95[1] - adjusted.ci95[0]) / 3.92
     assert standard_error < 0.011

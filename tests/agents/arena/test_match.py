@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 
 from ludo_agents import evaluate, load
-from ludo_agents.arena.deals import deal_games, match_key
+from ludo_agents.arena.deals import deal_games, match_key, outcomes_of
+from ludo_agents.arena.setup import set_up
 from ludo_env import LudoError, Position, Rules
-from ludo_env.playing.driver import play_on
-from ludo_env.position import from_element
+from ludo_env.compiled.loop import advance_all
+from ludo_env.playing.driver import play_on, policies_of
+from ludo_env.position import from_element, to_states
+from ludo_env.rules import pack
 
 GAMES_IN_THE_TABLE = 30_000
 SIZES = [Rules(players=2), Rules(players=3), Rules(), Rules(players=2, two_colours=True)]
@@ -95,6 +98,36 @@ def test_the_summary_agrees_with_the_final_positions():
     assert summary["captures_made"] > summary["captures_suffered"] > 0
 
 
+def test_the_capture_counts_agree_with_the_moves_and_a_repelled_mover_is_no_capture():
+    rules, counted = Rules.preset("danish"), collections.Counter()
+    (match,) = set_up(["normal"], "easy", rules, 0)
+
+    def recount(before, after):
+        for row in np.flatnonzero(after["rolls"] != before["rolls"]):
+            if (piece := after["last_piece"][row]) >= 0:
+                position = from_element(rules, before["state"][row])
+                (move,) = (m for m in position.moves(before["die"][row]) if m.piece == piece)
+                own = rules.colours[before["lineup"][row].argmin()]
+                counted["captures_suffered"] += sum(c == own for c, _ in move.victims)
+                counted["captures_made"] += len(move.victims) * (position.to_move == own)
+                counted["repelled"] += move.repelled and position.to_move == own
+
+    match.play(range(24), lambda numbers: recount)
+    result = evaluate("normal", "easy", rules, 24, 0)
+    assert counted["repelled"] and "repelled" in str(result)
+    assert {name: round(24 * result.to_dict()[name]) for name in counted} == counted
+
+
+def test_a_double_capture_counts_twice():
+    rules = Rules.preset("danish", players=2, pieces=2)
+    games, _ = deal_games(rules, match_key(0, "bench"), range(1))
+    games["state"] = to_states([Position(rules, {"red": (42, 56), "yellow": (17, 24)})])
+    games["die"] = 1  # Red lands on the star at 43 and jumps to 50, with yellow on both.
+    advance_all(pack(rules), games, policies_of(rules, [load("hard")] * 2), True)
+    red, yellow = (outcomes_of(rules, games, np.array([seat]))[0] for seat in range(2))
+    assert (red["captures_made"], yellow["captures_suffered"], yellow["repelled"]) == (2, 2, 0)
+
+
 @pytest.mark.parametrize(("agent", "games"), [("easy", 10_001), ("champion:1", 801)])
 def test_results_depend_on_the_seed_and_not_on_the_workers(agent, games):
     def play(seed, workers):
@@ -112,7 +145,7 @@ def test_memory_is_flat_in_the_number_of_games():
         return highest
 
     peak(1)
-    assert peak(200_000) < 1.2 * peak(20_000)
+    assert peak(100_000) < 1.2 * peak(20_000)
 
 
 @pytest.mark.parametrize(

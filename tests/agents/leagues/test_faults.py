@@ -151,10 +151,11 @@ def test_no_mistake_in_a_file_stops_the_league_or_leaves_anything_behind(monkeyp
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setattr(hosted, "MOST_IDLE_HOSTS", 1)
+    monkeypatch.setattr(hosted, "available_cores", lambda: 1)
     careless = submit(os.fsdecode(b"class/zo\xe9.py"), "os.fork() and os.wait()", "die == 3")
     with Path(careless).open("a") as file:
         file.write("os.mkdir('logs'); os.chdir('logs'); os.fork()\n")
-    odd = submit("class/odd.py", "raise Odd", "die == 5")
+    odd = submit("class/odd.py", "raise Odd")
     with Path(odd).open("a") as file:
         file.write("class Odd(Exception):\n  __str__ = None\n")
         file.write("import ludo_env\nAgent.rules = ludo_env.Rules(players=3)\n")

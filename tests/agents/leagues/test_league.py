@@ -1,13 +1,14 @@
 import csv
 import itertools
 import json
+import random
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from ludo_agents import league
+from ludo_agents import league, load
 from ludo_agents.arena.intervals import DealSums
 from ludo_agents.arena.match import Match
 from ludo_agents.leagues.ratings import SharedWins, fit_mixed_ratings, fit_ratings
@@ -56,6 +57,15 @@ def test_mixed_rating_intervals_cover_the_true_ratings(seats, deals):
         ratings = fit_mixed_ratings(matches, len(truth), reference=0)
         covered += [ratings.ci95(a)[0] <= truth[a] <= ratings.ci95(a)[1] for a in range(1, 8)]
     assert 0.925 < np.mean(covered) < 0.985
+
+
+@pytest.mark.parametrize("deals", [6, 15, 25])
+def test_the_interval_of_an_agent_that_seldom_wins_covers_its_rating(deals):
+    truth, generator = np.array([0, -60, -350, -510]), np.random.default_rng(0)
+    chances = 10 ** (truth / 400) / (10 ** (truth / 400)).sum()
+    samples = (SharedWins.of(generator.choice(4, 4 * deals, p=chances), 4) for _ in range(400))
+    found = (fit_mixed_ratings({(0, 1, 2, 3): wins}, 4, reference=0).ci95(3) for wins in samples)
+    assert 0.93 < np.mean([low <= truth[3] <= high for low, high in found]) < 0.99
 
 
 def test_a_mixed_league_seats_every_company_alike_and_ranks_the_bots(played):
@@ -181,6 +191,35 @@ class Agent:
     assert counts == [1, 1, 2, 3]
 
 
+class Sampling:
+    skill, hard = 0.0, load("hard")
+
+    def choose(self, position, die):
+        if random.random() < self.skill:
+            return self.hard.choose(position, die)
+        return random.choice(position.legal_moves(die))
+
+
+def test_games_are_reused_only_for_the_same_agent_under_the_same_limits(tmp_path, played):
+    mine, counts = Sampling(), []
+    for skill, on_fault in ((0, "stop"), (0, "stop"), (0.9, "stop"), (0.9, "forfeit")):
+        mine.skill = skill
+        league_of({"mine": mine, "easy": "easy"}, games=12, out=tmp_path, on_fault=on_fault)
+        counts.append(len(played))
+    assert counts == [3, 3, 5, 7]
+    assert len(json.loads((tmp_path / "state.json").read_text())["matches"]) == 3
+
+
+def test_under_forfeit_a_model_that_cannot_play_is_left_out(tmp_path):
+    (damaged := tmp_path / "damaged.safetensors").write_text("not a model")
+    agents = {"damaged": damaged, "for two": FIXTURES / "run-td-v1", "easy": "easy"}
+    standings = league_of(agents, players=3, games=12, on_fault="forfeit")
+    assert list(standings.disqualified) == ["damaged", "for two"] and len(standings.ratings) == 2
+    assert "trained for 2 players" in standings.disqualified["for two"]
+    with pytest.raises(LudoError, match="unknown agent"):
+        league_of(["esay", "normal"], on_fault="forfeit")
+
+
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names = ["=1+1", "+2", "-3", "@SUM(A1)", "\t=4", "1e5", "TRUE", 'Zoë, "a";=5']
     league_of(dict.fromkeys(names, "random"), games=12, out=tmp_path)
@@ -231,3 +270,16 @@ def test_a_state_of_version_2_keeps_its_games_and_faults(tmp_path, monkeypatch, 
         2,
         -238.74,
     )
+
+
+def test_version_2_keeps_the_games_of_all_but_an_agent_that_it_could_not_know(
+    tmp_path, monkeypatch, played
+):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "league-v2-class", tmp_path / "league"))
+    agents = ["ada.py", "sampling.py", "raises.py", "champion:0"]
+    standings = league(agents, {"players": 2}, 48, on_fault="forfeit", out=".")
+    assert len(played) == 3 and all("sampling.py" in names for names in played)
+    assert standings.head_to_head("ada.py", "champion-v2:0")[:2] == (48, 2)
+    assert standings.disqualified == {"raises.py": "it faulted in 48 of 48 games"}
+    original = (FIXTURES / "league-v2-class/state.json").read_text()
+    assert (tmp_path / "league/state-v2.json").read_text() == original
