@@ -54,6 +54,6 @@ def main(rules: str, steps: int, games: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rules", default="danish")
-    parser.add_argument("--steps", type=int, default=2_000_000)
+    parser.add_argument("--steps", type=int, default=1_000_000)
     parser.add_argument("--games", type=int, default=4000, help="for each test")
     main(**vars(parser.parse_args()))

@@ -8,22 +8,8 @@ from ludo_env import LudoError, Position
 POSITION = Position.parse("red:3,14,30,-1 yellow:-1,45,-1,-1 to_move:red", {"players": 2})
 
 MEANS_PIECE_2 = [
-    *(
-        "2",
-        " 2\n",
-        "2.",
-        "**2**",
-        "`2`",
-        '"2"',
-        "[2]",
-        "(2)",
-        "#2",
-        "\uff12",
-        "Two",
-        "P2",
-        "red 2",
-        2,
-    ),
+    *("2", " 2\n", "2.", "**2**", "`2`", '"2"', "[2]", "(2)", "#2", "\uff12", "Two", "P2"),
+    *("red 2", 2),
     *("Piece 2", "PIECE #2!", "piece two", "Token no. 2", "pawn_2", "Piece: 2", "piece number 2"),
     *("Answer: piece 2", "**Answer:** 2", "answer = 2", "Answer:\n\n2", "The answer is 2."),
     *('{"piece": 2}', "{'move': 2}", '```json\n{"why": "piece 1 is safe", "piece": "2"}\n```'),
@@ -62,6 +48,10 @@ MEANS_PIECE_2 = [
     "Between piece 0 and piece 1 and piece 2, I choose piece 2.",
     "I'd move piece 1, but piece 2 is better.",
     "Move piece 2 now, then move piece 1 next turn.",
+    *("I prefer piece 2 over piece 1.", "move my 2", "Answer: piece 2 - why not?"),
+    *("Answer: piece 2 to avoid capture next turn.", "If safety matters most, then Answer: 2"),
+    "I'll move piece 2 so that it is safe next turn.",
+    "Candidate move: piece 1\nCandidate move: piece 2\nAnswer: piece 2",
     "Piece 0 merely advances. Therefore, piece 2.",
 ]
 
@@ -84,6 +74,7 @@ SETTLES_NOTHING = [
     "Piece 1 is safe, so I move the other one.",
     "Let's analyse the moves. Piece 0 goes from 3 to 8, which",
     "1. Look at the board.\n2. Think",
+    *("Piece 1 is 42 steps from home.", "Which piece do you move: piece 0 or piece 1 or piece 2?"),
     "<think>I choose piece 2",
     "piece 1 " * 5000 + "or piece 2",
 ]

@@ -27,9 +27,10 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 # The ways of giving a choice. In each pattern, the one group is the piece's number.
-_LABELLED = _any_of(  # "Answer: piece 2"
-    r"\b(?:answer|choice|decision|action|(?<!possible )(?<!legal )move|chosen|selected)"
-    rf"(?: is)?\s*(?:[:=]|- )\s*\(? ?(?:i(?:'ll| will)? )?{_ACTION}{_PIECE}",
+_AFTER_LABEL = rf"(?: is)?\s*(?:[:=]|- )\s*\(? ?(?:i(?:'ll| will)? )?{_ACTION}{_PIECE}"
+_ANSWERED = _any_of(rf"\banswer{_AFTER_LABEL}")  # "Answer: piece 2", as the prompt asks
+_LABELLED = _any_of(  # "Move: piece 2"
+    rf"\b(?:choice|decision|action|(?<!possible )(?<!legal )move|chosen|selected){_AFTER_LABEL}",
     rf"\b(?:answer|piece to move) is {_ACTION}{_PIECE}",
 )
 _ALONE = _any_of(  # "2", on a line of its own
@@ -38,7 +39,7 @@ _ALONE = _any_of(  # "2", on a line of its own
 _DECIDED = _any_of(  # "I'll move piece 2"
     r"\b(?:i|we|let's|you)(?:'ll|'d|'m|'ve| will| would| should| shall| must| am| have| just| now)*"
     r"(?: (?:going|like|want|choose|decided?) to| recommend| suggest)?"
-    rf" (?:{_VERB}|{_VERB_ING}|recommend|suggest) {_PIECE}",
+    rf" (?:{_VERB}|{_VERB_ING}|recommend|suggest|prefer) {_PIECE}",
     r"\b(?:best|better|safest|strongest|optimal|my)(?: move| choice| option| play| pick| piece)?"
     rf"(?: is| would be|:) {_ACTION}{_PIECE}",
     r"(?:@|^)(\d+) (?:is|seems|looks|would be)(?: clearly)?(?: the| my)?"
@@ -68,7 +69,7 @@ _DENIED_BEFORE = _any_of(
 _DENIED_AFTER = _any_of(
     r"[,.]?\s?(?:or|/|&) ?(?:maybe |perhaps )?@?\d",
     r"(?:,| and) @?\d(?: ?[,.!]| or| and|$)",
-    r"[^.!,;\n]*(?:\?|next turn|later)",
+    r"(?:(?! (?:because|since|so|to [a-z]+|-) )[^.!,;\n])*(?:\?|next turn|later)",
     r" (?:is|would be|seems|looks) (?:a |the |too )?(?:bad|wors[et]|risky|mistake)",
     r" (?:cannot|\w+n't|\w+ not)\b",
 )
@@ -77,6 +78,7 @@ _CONTRAST_AFTER = _any_of(r"[^.!\n]*(?:[.!]\s)?\b(?:but|however|though|yet)\b")
 _DOUBTING = _any_of(
     r"\b(?:analy[sz]|consider|look at|think about|example|option|bad|wors[et]|risky|mistake)",
     r"\b(?:blunder|stay|keep|wait|leave @|illegal|blocked|stuck|in danger|at risk)",
+    r"@\d is (?:in|on|home|\d+)\b",  # It only repeats the board.
 )
 _MOVES_ANOTHER = _any_of(rf"\b{_VERB} (?:the|my|an?|another)\b")
 _CONTEXT = 300  # How many characters around a mention can qualify it.
@@ -103,7 +105,7 @@ def _chosen(text: str) -> int | None:
 def _stated(text: str) -> int | None:
     # A number on a line of its own may be a heading, unless it ends the reply.
     alone = [_ALONE] if _ALONE.match(text.rpartition("\n")[2]) else []
-    for pattern in (_LABELLED, *alone, _DECIDED, _ORDERED):
+    for pattern in (_ANSWERED, _LABELLED, *alone, _DECIDED, _ORDERED):
         if pieces := {_number(found) for found in pattern.finditer(text) if _is_meant(found)}:
             return pieces.pop() if len(pieces) == 1 else None
     return None
@@ -138,6 +140,8 @@ def _is_meant(found: re.Match[str]) -> bool:
     sentence, end = _sentence_before(found), found.end(found.lastindex or 0)
     clause = re.split(r"[,;]|(?<!anything) (?:but|so) ", sentence)[-1]
     after = found.string[end : end + _CONTEXT]
+    if found.re is _ANSWERED:  # What led up to it was only reasoning.
+        return not _DENIED_AFTER.match(after)
     return not (
         _SUPPOSED_BEFORE.search(sentence)
         or _DENIED_BEFORE.search(clause)
@@ -170,7 +174,7 @@ def _plain(reply: str, colour: str) -> str:
         (rf"{_NOUN}{_BEFORE_NUMBER}\d+ (?:of|belonging to) (?:the |my )?{rival}", "a rival"),
         (rf"\b(captur\w+ ){_NOUN}{_BEFORE_NUMBER}\d+", r"\1a rival"),
         (rf"\b{colour}( will| should)? moves?\b", r"i\1 move"),
-        (rf"(?:\b{_NOUN}s?{_BEFORE_NUMBER}|#|\bnumber |\b{colour} )(?=\d)", "@"),
+        (rf"(?:\b{_NOUN}s?{_BEFORE_NUMBER}|#|\b(?:number|my|{colour}) )(?=\d)", "@"),
         (rf"\b(?:(?:my|our|your|the|own|{colour}(?:'s)?) ){{1,3}}@", "@"),
     ]
     for pattern, replacement in steps:
