@@ -149,7 +149,20 @@ def test_a_padded_policy_is_asked_in_three_sizes_and_plays_the_same():
 
     padded = evaluate(from_policy(scores, pad=True), rules=SHORT, games=2500, seed=0)
     assert sizes == {16, 128, 1024}
-    assert padded == evaluate(from_policy(scores), rules=SHORT, games=2500, seed=0)
+    assert padded == evaluate(from_policy(scores, pad=False), rules=SHORT, games=2500, seed=0)
+    assert len(sizes) > 20
+
+
+def test_a_jitted_policy_compiles_three_times_at_most():
+    jax, compiled_for = pytest.importorskip("jax"), []
+
+    @jax.jit
+    def scores(seen):
+        compiled_for.append(len(seen))
+        return seen[:, -4:]
+
+    assert evaluate(from_policy(scores), rules=SHORT, games=300, seed=0).games == 300
+    assert sorted(compiled_for) == [16, 128, 1024]
 
 
 def test_a_tensor_that_needs_a_gradient_is_an_answer_and_ragged_rows_are_explained():

@@ -1,5 +1,6 @@
 """A user's network as an agent that answers for many games in one call."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -29,16 +30,17 @@ def from_policy(
     observation: str | ObservationFunction = "tactical",
     *,
     name: str = "policy",
-    pad: bool = False,
+    pad: bool | None = None,
 ) -> ScoringAgent:
     """An agent that plays the legal piece with the highest score, the lowest of any that tie.
 
     Args:
-        scores: From an array of N observations to (N, 4), as an array or a torch tensor.
+        scores: From an array of N observations to (N, 4), as a numpy, torch or JAX array.
         observation: What the environments take as `observation`.
         name: For results and records.
         pad: Ask only about 16, 128 or 1,024 observations at a time, filling up with repeats. A
             jitted function, which compiles anew for each size, then compiles three times at most.
+            By default this is done in a program that has imported JAX.
 
     Example:
         >>> from ludo_env import Position
@@ -49,6 +51,7 @@ def from_policy(
     if not (callable(observation) or is_import_path(observation)):
         observation = choose_name("observation", observation, OBSERVATIONS)
     scores = _callable("scores", scores)
+    pad = "jax" in sys.modules if pad is None else pad
     return ScoringAgent(name, partial(_padded, scores) if pad else scores, observation)
 
 
