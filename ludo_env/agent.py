@@ -295,14 +295,3 @@ def require_moves(
             f"row {row}: there is no legal move with a {dice[row]} in '{positions[row]}'"
         )
     return positions.rules, states_of(positions), dice.astype(np.int8)
-
-
-# What follows goes once its callers use `adapt`.
-
-
-def is_thread_safe(agent: object) -> bool:
-    return adapt(agent).is_thread_safe
-
-
-def ask(agent: Agent, position: Position, die: int) -> int:
-    return adapt(agent).choose(position, die)

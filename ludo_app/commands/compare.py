@@ -30,12 +30,14 @@ def compare(
     """Measure by how much A's win rate is above B's, over the same dice."""
     import ludo_agents
 
-    setup = opponents or "hard", options.chosen_rules(rules), games, seed
     with results_only():
         result = ludo_agents.compare(
             a,
             b,
-            *setup,
+            opponents or "hard",
+            rules,
+            games,
+            seed,
             partner=partner,
             players=players,
             luck_adjusted=luck_adjusted,

@@ -2,13 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from ludo_env import Rules
 
 
 def count(text: str | int) -> int:
@@ -89,19 +85,3 @@ TrustCode = Annotated[
         help="Let a model import the observation or network that it was trained with.",
     ),
 ]
-
-
-def chosen_rules(choice: str | None) -> "Rules | None":
-    """The preset or the file that `--rules` names."""
-    from ludo_env.rules import checked_rules
-
-    return None if choice is None else checked_rules(choice)
-
-
-def resolve_rules(
-    choice: str | None, players: int | None, agents: Iterable[object] = ()
-) -> "Rules":
-    """The rules that `--rules` and `--players` ask for, or else the first agent's own."""
-    from ludo_agents.arena.setup import rules_for
-
-    return rules_for(choice, players, agents)
