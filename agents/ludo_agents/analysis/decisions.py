@@ -92,11 +92,18 @@ class Verdicts:
         each, dice, played = np.arange(len(rolls)), rolls["die"], rolls["piece"]
         chances = move_chances(judge.search, judge.rules, rolls["state"], dice)
         self._values = chances[each, :, positions.player].astype(np.float64)
-        loss = np.fmax.reduce(self._values, axis=1) - self._values[each, played]
-        self.is_mistake = loss >= SMALLEST_LOSS
-        self.loss = loss * self.is_mistake
+        losses = np.fmax.reduce(self._values, axis=1, keepdims=True) - self._values
+        would_err = losses >= SMALLEST_LOSS
+        self.is_mistake = would_err[each, played]
+        self.loss = losses[each, played] * self.is_mistake
         self._best = np.where(self.is_mistake, np.nanargmax(self._values, axis=1), played)
-        self.kind = classify(positions, dice, played, self._best)
+        kinds = classify(positions, dice, self._best)
+        self.kind = kinds[each, played]
+        self._possible = np.bitwise_or.reduce(would_err << kinds, axis=1)  # A bit for each kind.
+
+    def opportunities(self, kind: int) -> int:
+        """In how many of the decisions some legal move would have been this kind of mistake."""
+        return int((self._possible >> kind & 1).sum())
 
     def __len__(self) -> int:
         return len(self.rolls)

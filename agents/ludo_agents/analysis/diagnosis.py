@@ -1,6 +1,6 @@
 """`diagnose`: the win chance that an agent gives away, by kind of mistake."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +33,9 @@ class MistakeKind:
     Attributes:
         loss: The win chance that it gives away in a game.
         decisions: How many decisions, in all the games, were this mistake.
-        example: The dearest of them.
+        opportunities: In how many some legal move would have been. If it takes nearly all of
+            them, the mistake is a habit.
+        example: The dearest of its mistakes of this kind.
     """
 
     name: str
@@ -41,6 +43,7 @@ class MistakeKind:
     loss: float
     ci95: Interval
     decisions: int
+    opportunities: int
     example: Decision
 
     def to_dict(self) -> dict[str, Any]:
@@ -93,17 +96,17 @@ class Diagnosis(Shown):
     def save_html(self, path: PathLike) -> None:
         """Write one page that needs no network: the split as a chart, and the worst positions."""
         check_writable(path, suffixes=_PAGE_SUFFIXES)
-        write_atomically(path, report_page(self, self._trust()))
+        write_atomically(path, report_page(self, " ".join(self._trust())))
 
-    def _trust(self) -> str:
+    def _trust(self) -> list[str]:
         if self.exact_decisions == self.decisions > 0:
-            return "Judged by the exact table, so the only uncertainty is that of the intervals."
+            return ["Judged by the exact table, so the only uncertainty is that of the intervals."]
         share = self.exact_decisions / max(self.decisions, 1)
         exact = f", with {share:.0%} of the decisions exact" if self.exact_decisions else ""
-        return (
-            f"Judged by {self.judge}{exact}. The intervals leave out the judge's own errors, "
-            "so check a single move with rollouts."
-        )
+        return [
+            f"Judged by {self.judge}{exact}.",
+            "The intervals leave out the judge's own errors: check a single move with rollouts.",
+        ]
 
     def _title(self) -> str:
         played = self.evaluation
@@ -114,30 +117,27 @@ class Diagnosis(Shown):
         )
 
     def _tables(self) -> list[TextTable]:
-        rows = [(kind.name, kind.loss, kind.ci95, kind.decisions) for kind in self.kinds]
-        kinds = [
-            (name, f"{loss:.2%}", percent_range(ci95), f"{count / self.games:.2f}")
-            for name, loss, ci95, count in (*rows, ("all", self.loss, self.ci95, self.mistakes))
-        ]
-        worst = [row for each in self.worst[:_WORST_PRINTED] for row in _rows(each)]
+        def row(name: str, part: "MistakeKind | Diagnosis", made: int, of: int) -> tuple[str, ...]:
+            counts = f"{made / self.games:.2f}", f"{made / max(of, 1):.0%}"
+            return name, f"{part.loss:.2%}", percent_range(part.ci95), *counts
+
+        kinds = [row(kind.name, kind, kind.decisions, kind.opportunities) for kind in self.kinds]
+        kinds.append(row("all", self, self.mistakes, self.decisions))
+        worst = [line for each in self.worst[:_WORST_PRINTED] for line in _rows(each)]
         return [
-            TextTable(("Mistake", "Lost a game", "95% interval", "Times a game"), kinds),
-            *([TextTable(("Worst", "", "Chance"), worst, 2)] if worst else []),
+            TextTable(("Mistake", "Lost a game", "95% interval", "Times a game", "Rate"), kinds),
+            *([TextTable(("The worst decisions", "Chance"), worst)] if worst else []),
         ]
 
     def _notes(self) -> list[str]:
-        return [self._trust()]
+        return ["Rate is how often it made a mistake when it could have.", *self._trust()]
 
 
-def _rows(decision: Decision) -> list[tuple[str, str, str]]:
-    moves, pieces = decision.moves, {"played": decision.played, "best": decision.best}
-    return [
-        (f"a {decision.die} in", str(decision.position), ""),
-        *(
-            (f"  {label}", in_words(moves[n]), f"{decision.values[n]:.1%}")
-            for label, n in pieces.items()
-        ),
-    ]
+def _rows(decision: Decision) -> Iterator[tuple[str, str]]:
+    yield f"{str(decision.kind).capitalize()}, with a {decision.die} in", ""
+    yield f"  {decision.position}", ""
+    for label, piece in (("played:", decision.played), ("best:", decision.best)):
+        yield f"  {label:7} {in_words(decision.moves[piece])}", f"{decision.values[piece]:.1%}"
 
 
 def diagnose(
@@ -188,7 +188,13 @@ def diagnose(
         dearest = [with_policy(decision, player) for decision in found.total.worst]
         kinds = [
             MistakeKind(
-                name, meaning, lost.mean, lost.ci95, lost.mistakes, with_policy(example, player)
+                name=name,
+                meaning=meaning,
+                loss=lost.mean,
+                ci95=lost.ci95,
+                decisions=lost.mistakes,
+                opportunities=lost.opportunities,
+                example=with_policy(example, player),
             )
             for (name, meaning, _), lost in zip(KINDS, found.kinds, strict=True)
             for example in lost.worst

@@ -30,6 +30,7 @@ class Losses:
 
     sums: DealSums  # In units of SMALLEST_LOSS, since whole numbers add up the same in any order.
     mistakes: int
+    opportunities: int  # Decisions in which it could have made one.
     worst: tuple[Decision, ...]
 
     @property
@@ -47,7 +48,8 @@ class Losses:
 
     def joined(self, later: "Losses", keep: int) -> "Losses":
         both = sorted(self.worst + later.worst, key=lambda decision: -decision.loss)
-        return Losses(self.sums + later.sums, self.mistakes + later.mistakes, _distinct(both, keep))
+        counts = self.mistakes + later.mistakes, self.opportunities + later.opportunities
+        return Losses(self.sums + later.sums, *counts, _distinct(both, keep))
 
 
 class Findings(NamedTuple):
@@ -58,7 +60,7 @@ class Findings(NamedTuple):
 
     @property
     def decisions(self) -> int:
-        return self.optimal.games
+        return self.total.opportunities
 
 
 class _Recorded(NamedTuple):
@@ -78,9 +80,9 @@ def judge_games(
     size = min(size, *(entrant.chunk for entrant in match.entrants))
     chunks = (numbers[first : first + size] for first in range(0, len(numbers), size))
     # An agent that is tied to this thread plays here, while other threads judge its games.
-    jobs: Iterable[range | _Recorded] = (
-        map(functools.partial(_play, match), chunks) if match.place == "caller" else chunks
-    )
+    jobs: Iterable[range | _Recorded] = chunks
+    if any(entrant.place == "caller" for entrant in match.entrants):
+        jobs = map(functools.partial(_play, match), chunks)
 
     def work(job: range | _Recorded) -> tuple[Played, Findings]:
         played, rolls = _play(match, job) if isinstance(job, range) else job
@@ -127,16 +129,19 @@ def _judge(judge: Judge, rolls: np.ndarray, games: int, deal_size: int, keep: in
     game, units = verdicts.rolls["game"], np.rint(verdicts.loss / SMALLEST_LOSS)
     mistakes = np.argsort(-verdicts.loss, kind="stable")[: verdicts.is_mistake.sum()]
 
-    def losses(rows: np.ndarray, keep: int) -> Losses:
+    def losses(rows: np.ndarray, opportunities: int, keep: int) -> Losses:
         by_game = np.bincount(game[rows], units[rows], games).astype(np.int64)
         worst = _distinct(map(verdicts.decision, rows), keep)
-        return Losses(DealSums.of(by_game, deal_size), len(rows), worst)
+        return Losses(DealSums.of(by_game, deal_size), len(rows), opportunities, worst)
 
     deal, deals = game // deal_size, -(-games // deal_size)
     decisions = np.bincount(deal, minlength=deals)
     return Findings(
-        losses(mistakes, keep),
-        tuple(losses(mistakes[verdicts.kind[mistakes] == kind], 1) for kind in range(len(KINDS))),
+        losses(mistakes, len(verdicts), keep),
+        tuple(
+            losses(mistakes[verdicts.kind[mistakes] == kind], verdicts.opportunities(kind), 1)
+            for kind in range(len(KINDS))
+        ),
         with_games(DealSums(), decisions - np.bincount(deal[mistakes], minlength=deals), decisions),
         int(judge.is_exact(verdicts.rolls["state"]).sum()),
     )

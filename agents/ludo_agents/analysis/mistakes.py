@@ -1,34 +1,22 @@
 """The kinds of mistake, told by how the move that was played differs from the best one."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from ludo_env.batch import PositionBatch
-from ludo_env.core.board import TRACK_END
-from ludo_env.move import Moves
-
-
-class _Chosen:
-    """One piece's move in each row: the fields of `Moves`, as columns of numbers."""
-
-    def __init__(self, moves: Moves, pieces: np.ndarray) -> None:
-        self._moves, self._at = moves, (np.arange(len(pieces)), pieces)
-
-    def __getattr__(self, name: str) -> np.ndarray:
-        return np.asarray(getattr(self._moves, name)[self._at], dtype=np.float64)
-
-    @property
-    def added_danger(self) -> np.ndarray:
-        """Below zero for an escape. It is rounded so that equal changes compare as equal."""
-        return np.round(self.danger_after - self.danger_before, 5)
+from ludo_env.core.board import HOME, TRACK_END, holds
+from ludo_env.core.view import protected_squares
+from ludo_env.move import Move
+from ludo_env.rules import pack
 
 
 class Kind(NamedTuple):
     name: str
     meaning: str
-    fits: Callable[[_Chosen, _Chosen], np.ndarray]  # Takes the played moves and the best ones.
+    fits: Callable[[SimpleNamespace, SimpleNamespace], np.ndarray]  # Of the played and best moves.
 
 
 KINDS = (
@@ -46,6 +34,11 @@ KINDS = (
         "needless capture",
         "The move captured, and a better one does not.",
         lambda played, best: played.captures > best.captures,
+    ),
+    Kind(
+        "missed block on entering",
+        "The best move enters a piece, and so forms a block on the start square.",
+        lambda played, best: (played.enters < best.enters) & best.forms_block,
     ),
     Kind(
         "staying in the yard",
@@ -89,8 +82,13 @@ KINDS = (
     ),
     Kind(
         "endgame",
-        "One of the two moves ends in the home column or at home.",
-        lambda played, best: np.maximum(played.end, best.end) > TRACK_END,
+        "A roll was wasted in the home column, or the best move ends there or at home.",
+        lambda played, best: (played.start > TRACK_END) | (best.end > TRACK_END),
+    ),
+    Kind(
+        "leaving the track too soon",
+        "The move took a piece off the track that was more use on it.",
+        lambda played, best: played.reaches_column,
     ),
     Kind(
         "missed safety",
@@ -98,18 +96,31 @@ KINDS = (
         lambda played, best: played.reaches_safety < best.reaches_safety,
     ),
     Kind(
-        "other",
-        "The wrong piece moved, with nothing at stake at once.",
-        lambda played, best: np.ones_like(played.end, dtype=bool),
+        "leaving safety",
+        "The move gave up a square that protected the piece.",
+        lambda played, best: played.starts_safe > best.starts_safe,
+    ),
+    Kind(
+        "racing ahead",
+        "The best move brings on a piece that is further behind.",
+        lambda played, best: played.start > best.start,
+    ),
+    Kind(
+        "hanging back",
+        "The best move advances a piece that is further ahead.",
+        lambda played, best: played.start <= best.start,
     ),
 )
 """A mistake is of the first kind that fits it, so the kinds' losses add up to the whole."""
 
 
-def classify(
-    positions: PositionBatch, dice: np.ndarray, played: np.ndarray, best: np.ndarray
-) -> np.ndarray:
-    """For each row, the kind of mistake that it is to move `played`, as an index into KINDS."""
-    moves = positions.moves(dice)
-    chosen = _Chosen(moves, played), _Chosen(moves, best)
-    return np.array([kind.fits(*chosen) for kind in KINDS]).argmax(axis=0)
+def classify(positions: PositionBatch, dice: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """(N, 4) indices into KINDS: the mistake that it is to move each piece in place of `best`."""
+    moves, protected = positions.moves(dice), protected_squares(pack(positions.rules))
+    facts = {name: getattr(moves, name) for name in ("start", "end", *Move.FEATURES)}
+    facts["starts_safe"] = np.isin(moves.start, [n for n in range(HOME) if holds(protected, n)])
+    # Below zero for an escape, and rounded so that equal changes compare as equal.
+    facts["added_danger"] = np.round(moves.danger_after - moves.danger_before, 5)
+    of_best = {name: np.take_along_axis(each, best[:, None], 1) for name, each in facts.items()}
+    compared = SimpleNamespace(**facts), SimpleNamespace(**of_best)
+    return np.array([kind.fits(*compared) for kind in KINDS]).argmax(axis=0)

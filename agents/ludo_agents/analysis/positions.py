@@ -235,16 +235,15 @@ def _judged(judge: Judge, position: Position, die: int) -> list[MoveAnalysis]:
     moves = sorted(position.moves(die), key=lambda move: -values[move.piece])
     if not moves:
         return []
-    pieces, best = np.array([move.piece for move in moves]), moves[0].piece
-    rolls = PositionBatch.of([position] * len(moves)), np.full_like(pieces, die)
-    kinds = classify(*rolls, pieces, np.full_like(pieces, best))
-    losses = [values[best] - values[move.piece] for move in moves]
-    return [
-        MoveAnalysis(
-            move, values[move.piece], loss, KINDS[kind].name if loss >= SMALLEST_LOSS else None
-        )
-        for move, loss, kind in zip(moves, losses, kinds, strict=True)
-    ]
+    best = moves[0].piece
+    (kinds,) = classify(PositionBatch.of([position]), np.array([die]), np.array([best]))
+
+    def judged(move: Move) -> MoveAnalysis:
+        loss = values[best] - values[move.piece]
+        kind = KINDS[kinds[move.piece]].name if loss >= SMALLEST_LOSS else None
+        return MoveAnalysis(move, values[move.piece], loss, kind)
+
+    return list(map(judged, moves))
 
 
 def _checked_position(given: object, rules: RulesLike, players: int | None) -> Position:

@@ -1,7 +1,8 @@
 """A diagnosis as one HTML page, with no script and nothing to fetch."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -10,18 +11,20 @@ from ludo_agents.analysis.decisions import Decision, in_words
 from ludo_env.render.commentary import headline
 from ludo_env.render.marks import BEST, PLAYED
 from ludo_env.render.svg import decision_svg
+from ludo_env.rules import PRESETS, Rules
 
 if TYPE_CHECKING:
     from ludo_agents.analysis.diagnosis import Diagnosis, MistakeKind
 
 _DEAREST_KINDS = 6  # Those that get a board of their own.
+_SMALLEST_BAR = 0.01  # Of the whole loss. Cheaper kinds are only listed.
 _MOST_TICKS = 6
 
 
 def report_page(report: "Diagnosis", trust: str) -> str:
     """`trust` says who judged the agent."""
     style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
-    agent, examples = escape(report.agent), report.kinds[:_DEAREST_KINDS]
+    agent, examples = escape(report.agent), _charted(report)[:_DEAREST_KINDS]
     setting = escape(report.evaluation._setting()).replace("\n", "<br>", 1)
     worst = (_card(each, f"{rank}. ") for rank, each in enumerate(report.worst, start=1))
     cards = (_card(kind.example, anchor=f"kind-{rank}") for rank, kind in enumerate(examples))
@@ -39,10 +42,11 @@ def report_page(report: "Diagnosis", trust: str) -> str:
 <h1>Where {agent} loses its games</h1>
 <p class="quiet">Played {setting}</p>
 {_figures(report)}
-{_section("Points of win chance lost in a game", [_chart(report)] if report.kinds else [])}
-<p class="quiet">Lines are 95% intervals. {escape(trust)}</p>
+{_section("What each kind of mistake costs", _costs(report) if report.kinds else [])}
+<p class="quiet">A point is 1% of win chance. Losses add up over a game, and the rivals'
+mistakes give some of them back. Ranges and lines are 95% intervals. {escape(trust)}</p>
 {_section("The worst positions", worst, "cards")}
-{_section("The worst of each dear kind", cards, "cards")}
+{_section("An example of each costly kind", cards, "cards")}
 </body>
 </html>
 """
@@ -82,9 +86,20 @@ def _span(interval: tuple[float, float]) -> str:
     return " to ".join(map(_points, interval))
 
 
-def _chart(report: "Diagnosis") -> str:
+def _charted(report: "Diagnosis") -> list["MistakeKind"]:
+    return [kind for kind in report.kinds if kind.loss >= _SMALLEST_BAR * report.loss]
+
+
+def _costs(report: "Diagnosis") -> Iterator[str]:
+    dear = _charted(report)
+    yield _chart(dear, report.games)
+    if rest := [f"{kind.name} {_points(kind.loss)}" for kind in report.kinds[len(dear) :]]:
+        yield f"<p>And smaller: {', '.join(rest)}.</p>"
+
+
+def _chart(kinds: Sequence["MistakeKind"], games: int) -> str:
     """A table with a bar in each row, so that it reads as well aloud as it does at a glance."""
-    highest = max(kind.ci95[1] for kind in report.kinds)
+    highest = max(kind.ci95[1] for kind in kinds)
     unit = 10.0 ** math.floor(math.log10(highest / _MOST_TICKS))
     step = next(unit * n for n in (1, 2, 5, 10) if unit * n * _MOST_TICKS >= highest)
     ticks = [step * n for n in range(math.ceil(highest / step) + 1)]
@@ -105,14 +120,15 @@ def _chart(report: "Diagnosis") -> str:
             f'<rect y="25%" height="50%" width="{x(kind.loss)}"/>'
             f'<line class="interval" x1="{low}" x2="{high}" y1="50%" y2="50%"/></svg></td>'
             f"<td>{_points(kind.loss)}<small>{_span(kind.ci95)}</small></td>"
-            f"<td>{kind.decisions / report.games:.2f}</td></tr>"
+            f"<td>{kind.decisions / games:.2f}"
+            f"<small>{kind.decisions / kind.opportunities:.0%} of the time</small></td></tr>"
         )
 
     return (
         '<table class="chart"><thead><tr><th>Mistake</th>'
         f'<th class="bar"><svg aria-hidden="true">{axis}</svg></th>'
-        "<th>Points</th><th>Times a game</th></tr></thead>\n<tbody>"
-        + "\n".join(row(rank, kind) for rank, kind in enumerate(report.kinds))
+        "<th>Points a game</th><th>Times a game</th></tr></thead>\n<tbody>"
+        + "\n".join(row(rank, kind) for rank, kind in enumerate(kinds))
         + "</tbody></table>"
     )
 
@@ -136,5 +152,17 @@ def _card(decision: Decision, number: str = "", anchor: str = "") -> str:
         f"{decision_svg(position, die, decision.played, decision.best)}"
         f"<table><thead><tr><th>{headline(position, die)}</th><th>Wins</th>"
         f"{'<th>Policy</th>' if policy else ''}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
-        f"<code>{position}</code></article>"
+        "<details><summary>Check it with rollouts</summary>"
+        f'<code>ludo analyse --position "{position}" --die {die} '
+        f"--rules {_as_typed(position.rules)} --rollouts 10000</code></details></article>"
     )
+
+
+def _as_typed(rules: Rules) -> str:
+    """For `--rules`: the nearest preset, and the changes to it."""
+
+    def from_preset(name: str) -> list[str]:
+        changes = sorted(vars(rules).items() - vars(Rules.preset(name)).items())
+        return [name, *(f"{key}={re.sub('[( )]', '', str(to))}".lower() for key, to in changes)]
+
+    return ",".join(min(map(from_preset, PRESETS), key=len))

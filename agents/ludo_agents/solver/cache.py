@@ -11,6 +11,7 @@ import json
 import logging
 import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from ludo_agents.parallel.jobs import check_stop
@@ -18,7 +19,7 @@ from ludo_agents.solver.iteration import TOLERANCE, iterate, residual_of, solver
 from ludo_agents.solver.numbering import VERSION, sides_of
 from ludo_agents.solver.solution import Solution, endgame_of
 from ludo_env.errors import LudoError
-from ludo_env.files.storage import cache_folder
+from ludo_env.files.storage import cache_folder, check_writable
 from ludo_env.rules import Rules, stored_form
 
 _log = logging.getLogger(__name__)
@@ -46,6 +47,8 @@ def cached_solution(rules: Rules) -> Solution | None:
     if not is_cached(rules):
         return None
     path, rules = table_path(rules), endgame_of(rules)
+    with suppress(LudoError):
+        check_writable(path)  # This also removes the partial file of a writer that was killed.
     try:
         solution = Solution.load(path)
         if solution.rules != rules or solution.values.shape[1] != len(sides_of(rules).stage):

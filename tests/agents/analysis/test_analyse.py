@@ -164,6 +164,9 @@ def test_a_policys_chances_are_shown_for_a_position_and_for_a_game(run):
     arguments = ("analyse", "game.json", "--roll", decision.turn + 1, "--agent", path)
     assert {m["piece"]: m["move_chance"] for m in run(*arguments, "--json")["moves"]} == chances
     assert all(f"{chance:.2%}" in run(*arguments) for chance in chances.values())
+    found = ludo_agents.analyse_position(decision.position, decision.die, path)
+    assert found.best == policy.choose(decision.position, decision.die)
+    assert {each.move.piece: each.chance for each in found.moves} == pytest.approx(decision.values)
 
 
 def test_a_forfeit_is_shown_with_the_chance_that_it_threw_away(run):
@@ -174,7 +177,9 @@ def test_a_forfeit_is_shown_with_the_chance_that_it_threw_away(run):
     printed = run("analyse", "game.json", "--plot", "chances.svg")
     assert f"red forfeits a {chance:.1%} chance: piece 3 cannot move" in printed
     assert TWO_PIECES.summary() in printed
-    assert run("analyse", "game.json", "--json")["forfeit"]["colour"] == "red"
+    result = run("analyse", "game.json", "--json")
+    assert result["forfeit"]["colour"] == "red"
+    assert [player["error"] for player in result["players"]] == [chance, 0]
     assert run("analyse", "game.json", "--roll", 1, "--json")["best"] == 0
 
 

@@ -1,5 +1,7 @@
 import json
+import random
 import re
+import shlex
 from html.parser import HTMLParser
 
 import numpy as np
@@ -9,10 +11,16 @@ import ludo_agents
 from benchmarks.judge import Shunning
 from ludo_agents import diagnose
 from ludo_env import LudoError, Position, Rules
+from ludo_env.rules import draw_rules
 from support import FIXTURES
 
 DUEL, TWO_PIECES = Rules(players=2), Rules(players=2, pieces=2)
 QUICK = "champion:0"
+
+
+@pytest.fixture(autouse=True)
+def _no_table_unless_asked_for(use_empty_cache):
+    use_empty_cache()
 
 
 class Lowest:
@@ -39,14 +47,18 @@ class Lowest:
         ("captures", DUEL, "missed capture"),
         ("entering", DUEL, "staying in the yard"),
         ("blocks", DUEL, "missed block"),
-        ("captures", Rules.preset("standard"), "missed capture"),
-        ("entering", Rules.preset("danish", players=3), "staying in the yard"),
+        ("breaking blocks", DUEL, "holding a block"),
+        ("escapes", DUEL, "leaving a piece in danger"),
+        ("captures", Rules(teams=True), "missed capture"),
+        ("entering", Rules.preset("danish"), "staying in the yard"),
+        ("blocks", Rules.preset("danish"), "missed block on entering"),
     ],
 )
 def test_a_planted_flaw_comes_first(habit, rules, kind):
-    first, *others = diagnose(Shunning(habit), "hard", rules, 36, 0, judge="champion:1").kinds
+    first, second, *_ = diagnose(Shunning(habit), "hard", rules, 48, 0, judge="champion:1").kinds
     assert first.name == kind
-    assert first.ci95[0] > max(other.ci95[1] for other in others)
+    assert first.decisions > 0.9 * first.opportunities
+    assert first.loss > 2 * second.loss
 
 
 @pytest.mark.parametrize(
@@ -57,6 +69,7 @@ def test_every_decision_of_the_agent_is_counted_once(rules):
     report = diagnose(agent, "easy", rules, 6, 0, judge=QUICK, worst=5)
     losses = sorted(agent.losses, reverse=True)
     assert report.decisions == len(losses)
+    assert all(kind.decisions <= kind.opportunities <= len(losses) for kind in report.kinds)
     assert report.mistakes == sum(loss >= 1e-6 for loss in losses)
     assert report.loss == pytest.approx(sum(losses) / 6, abs=1e-5)
     assert sum(kind.loss for kind in report.kinds) == pytest.approx(report.loss, abs=1e-12)
@@ -116,13 +129,16 @@ def test_the_intervals_cover_the_truth_about_95_percent_of_the_time(solved):
         ("classic", (30, 2), (7, 56), 3, ("needless capture", "missed capture")),
         ("classic", (-1, 14), (-1, 56), 6, ("needless entry", "staying in the yard")),
         ("classic", (10, 10, 41), (-1, -1, 56), 2, ("breaking a block", "holding a block")),
-        ("classic", (10, 12), (-1, 56), 2, ("other", "missed block")),
-        ("classic", (30, 2), (2, 56), 5, ("other", "leaving a piece in danger")),
-        ("classic", (27, 2), (3, 56), 4, ("moving into danger", "other")),
+        ("classic", (10, 12), (-1, 56), 2, ("hanging back", "missed block")),
+        ("classic", (0, -1), (-1, 56), 6, ("missed block on entering", "needless entry")),
+        ("classic", (30, 2), (2, 56), 5, ("racing ahead", "leaving a piece in danger")),
+        ("classic", (27, 2), (3, 56), 4, ("moving into danger", "hanging back")),
         ("classic", (52, 2), (-1, 56), 2, ("endgame", "endgame")),
-        ("classic", (6, 14), (-1, 56), 2, ("other", "missed safety")),
-        ("danish", (32, 14), (8, 56), 2, ("being repelled", "other")),
-        ("danish", (2, 14), (-1, 56), 2, ("other", "missed jump")),
+        ("classic", (49, 2), (-1, 56), 2, ("leaving the track too soon", "endgame")),
+        ("classic", (6, 14), (-1, 56), 2, ("hanging back", "missed safety")),
+        ("classic", (8, 14), (-1, 56), 2, ("leaving safety", "racing ahead")),
+        ("danish", (32, 14), (8, 56), 2, ("being repelled", "hanging back")),
+        ("danish", (2, 14), (-1, 56), 2, ("hanging back", "missed jump")),
     ],
 )
 def test_a_mistake_is_named_by_how_the_two_moves_differ(preset, red, yellow, die, kinds):
@@ -163,12 +179,43 @@ def test_the_report_is_one_page_with_the_chart_the_boards_and_the_policy(tmp_pat
     assert not {"img", "script", "link"} & set(page.tags)
     assert page.links == page.ids
     assert not re.search(r"url\(|@import", page.text)
-    assert all(kind.name.capitalize() in page.text for kind in report.kinds)
+    assert all(kind.name in page.text.lower() for kind in report.kinds)
     assert page.tags.count("article") == page.text.count("was played") == 3 + len(page.links)
     for each in report.worst:
         played, best = (each.moves[piece].words(1) for piece in (each.played, each.best))
         assert f"played {played}{each.values[each.played]:.1%}87.7%" in page.text
         assert f"best {best}" in page.text
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules.preset("danish", players=3, entry_rolls=(1, 6), pieces_out=2),
+        Rules(players=2, pieces=2, two_colours=True, three_sixes="send_back"),
+        Rules.preset("standard", teams=True, pieces=3, six_bonus=False),
+    ],
+)
+def test_the_report_gives_a_command_that_looks_at_the_same_decision(rules, run, tmp_path):
+    report = diagnose("random", rules=rules, games=8, seed=0, judge=QUICK, out="report.html")
+    command = re.search(r"ludo (analyse .*?) --rollouts", Page(tmp_path / "report.html").text)[1]
+    found, worst = run(*shlex.split(command), "--agent", QUICK, "--json"), report.worst[0]
+    assert (found["rules"], found["best"]) == (rules.to_dict(), worst.best)
+    assert [move["kind"] for move in found["moves"] if move["piece"] == worst.played] == [
+        worst.kind
+    ]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_rules_can_be_diagnosed_drawn_analysed_and_rolled_out(seed, tmp_path):
+    rules = draw_rules(random.Random(seed))
+    report = diagnose("random", "normal", rules, 8, 0, judge=QUICK, out=tmp_path / "report.html")
+    worst = report.worst[0]
+    found = ludo_agents.analyse_position(worst.position, worst.die, QUICK, rollouts=12, seed=0)
+    assert {each.move.piece: each.chance for each in found.moves} == pytest.approx(worst.values)
+    assert found.rollouts.moves.keys() == worst.values.keys()
+    game = ludo_agents.play(["easy"] * rules.players, rules=rules, seed=0)
+    totals = ludo_agents.analyse(game, QUICK).players
+    assert sum(player.luck for player in totals) == pytest.approx(0, abs=1e-3)
 
 
 def test_the_command_explains_a_trained_policy(run, tmp_path):

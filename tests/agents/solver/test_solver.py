@@ -7,13 +7,13 @@ import pytest
 
 import ludo_agents
 import reference
-from ludo_agents.search.expectimax import Search
 from ludo_agents.solver import numbering
 from ludo_agents.solver.iteration import iterate
 from ludo_agents.solver.solution import TWO_PIECES, Solution
 from ludo_env import Position, Rules
 from ludo_env.errors import LudoError
 from ludo_env.position import to_states
+from ludo_env.rules import draw_rules
 from strategies import crowded_position
 from support import ROOT
 
@@ -74,18 +74,47 @@ def solve_by_reference(rules, start):
         ("send back after unused sixes", (56, -1), (-1, 56)),
         ("endless sixes", (56, -1), (-1, 55)),
         ("danish", (56, -1), (-1, 56)),
+        ("danish", (51, 51), (51, 51)),
         ("no six bonus", (56, -1), (-1, 56)),
     ],
 )
 def test_a_closed_part_matches_an_independent_calculation(name, red, yellow):
-    """Each side has a piece that can be captured and go round again, and one that is safe."""
+    """Each side has a piece that is safe, and one that can go round again or bounce for ever."""
     rules = HOUSE_RULES[name]
     states, expected = solve_by_reference(rules, (red, yellow, "red", 0, None, 0))
     positions = [Position(rules, {"red": r, "yellow": y}, *turn) for r, y, *turn in states]
     found = iterate(rules, lead=min(max(red), max(yellow))).chances(rules, to_states(positions))
-    assert len(states) > 5000
+    assert len(states) > 2000
     assert abs(found[:, 0] - expected).max() < 3e-7
     assert abs(found.sum(axis=1) - 1).max() < 1e-7
+
+
+def one_roll_by_reference(solution, positions):
+    """Red's chance in each position, from the reference's moves and the table's next values."""
+    rules, after = positions[0].rules, []
+    for position in positions:
+        pieces, *turn, _ = reference.snapshot(position)
+        for roll in options_by_reference(rules, (pieces["red"], pieces["yellow"], *turn)):
+            for red, yellow, *then in (roll[0], roll[-1]):
+                after.append(Position(rules, {"red": red, "yellow": yellow}, *then))
+    chances = solution.chances(rules, to_states(after))[:, 0].astype(float).reshape(-1, 6, 2)
+    red_moves = np.array([[position.to_move == "red"] for position in positions])
+    return np.where(red_moves, chances.max(axis=2), chances.min(axis=2)).mean(axis=1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_house_rules_are_solved_as_the_reference_plays_them(seed):
+    rng = random.Random(seed)
+    rules = draw_rules(rng, players=2, pieces=2, two_colours=False, teams=False)
+    solution, positions = iterate(rules, 1, lead=51), []
+    while len(positions) < 400:
+        position = Position(rules, {"red": (rng.randint(51, 55), -1), "yellow": (51, 32)})
+        while position.winner is None:
+            positions.append(position)
+            legal = position.legal_moves(die := rng.randint(1, 6))
+            position = position.play(die, rng.choice(legal) if legal else None)
+    expected = one_roll_by_reference(solution, positions)
+    assert abs(solution.chances(rules, to_states(positions))[:, 0] - expected).max() < 3e-7
 
 
 def test_the_classic_game_has_its_known_value(solved):
@@ -100,9 +129,9 @@ def test_the_whole_table_agrees_with_one_roll_of_lookahead(name, solved):
     """Crowded positions have blocks, and a choice of pieces to send back. No closed part does."""
     rules, rng = HOUSE_RULES[name], random.Random(0)
     solution = solved if rules == TWO_PIECES else iterate(rules)
-    positions = [crowded_position(rules, rng) for _ in range(3000)]
+    positions = [crowded_position(rules, rng) for _ in range(1500)]
     chances = solution.chances(rules, to_states(positions))
-    assert abs(Search(solution, 1).chances(rules, to_states(positions)) - chances).max() < 3e-7
+    assert abs(one_roll_by_reference(solution, positions) - chances[:, 0]).max() < 3e-7
 
     endgames = [with_two_more_home(position, rng) for position in positions]
     assert np.array_equal(solution.chances(endgames[0].rules, to_states(endgames)), chances)

@@ -1,5 +1,7 @@
 import dataclasses
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -95,6 +97,20 @@ def test_writers_that_race_leave_one_sound_table(solved, solves):
         list(pool.map(solved.save, [path] * 3))
     assert list(path.parent.iterdir()) == [path]
     assert cache.cached_solution(TWO_PIECES) is not None
+
+
+def test_the_partial_file_of_a_killed_solver_is_removed(solved, solves, tmp_path):
+    path = cache.table_path(TWO_PIECES)
+    solved.save(tmp_path / "table")
+    dies_writing = (
+        "import os, sys; from ludo_env.files.storage import replacing\n"
+        "with replacing(sys.argv[1]) as partial: partial.write_text('half'); os._exit(9)"
+    )
+    subprocess.run([sys.executable, "-c", dies_writing, path], check=False)
+    assert len(list(path.parent.iterdir())) == 1
+    (tmp_path / "table").rename(path)  # Another solver finished.
+    assert ludo_agents.solve().cached
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_with_nowhere_to_write_solve_refuses_and_the_agent_still_plays(run, solves):
