@@ -5,13 +5,15 @@ each batch of games, or else as it is, in the caller's thread.
 """
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from ludo_agents.arena.referee import Limits
 from ludo_agents.hosting.hosted import HostedAgent
+from ludo_agents.hosting.opened_files import noting_files
 from ludo_agents.loading.names import parse_name, versioned_name
 from ludo_agents.loading.registry import load
 from ludo_agents.parallel.jobs import Place, check_stop
@@ -41,6 +43,13 @@ class Entrant:
         self.rules, self.is_ours = self.agent.rules, self.agent.is_thread_safe
         self.is_hosted = isinstance(self.agent, HostedAgent)
         self.place: Place = "threads" if self.is_ours or self.is_hosted else "caller"
+        self.files_read: set[str] | None = None
+
+    def note_files(self) -> None:
+        """From now on, keep in `files_read` what a user's agent tries to read as it plays."""
+        if not self.is_ours:
+            agent = self.agent
+            self.files_read = agent.files_read if isinstance(agent, HostedAgent) else set()
 
     @property
     def chunk(self) -> int:
@@ -49,14 +58,18 @@ class Entrant:
             return max(_FAST_CHUNK // 4**searcher.depth, _SMALLEST_CHUNK)
         return _FAST_CHUNK if self.agent.answers_many else _PYTHON_CHUNK
 
-    def playing(self, seed: int) -> AbstractContextManager[BatchAgent]:
+    @contextmanager
+    def playing(self, seed: int) -> Iterator[BatchAgent]:
         """The agent for one batch of games."""
         agent = self.agent
         if isinstance(agent, HostedAgent):
-            return agent.fresh_copy(seed)
-        if isinstance(agent, LookaheadAgent) and agent.depth:
-            agent = agent.with_leaf(StoppableEvaluator)
-        return nullcontext(agent)
+            with agent.fresh_copy(seed) as fresh:
+                yield fresh
+        elif isinstance(agent, LookaheadAgent) and agent.depth:
+            yield agent.with_leaf(StoppableEvaluator)
+        else:
+            with nullcontext() if self.files_read is None else noting_files(self.files_read):
+                yield agent
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,12 +23,13 @@ import numpy as np
 from numba.core import event
 
 from ludo_agents.hosting.copies import Copies, seed_globals
+from ludo_agents.hosting.opened_files import noting_files
 from ludo_agents.loading.fingerprints import fingerprint
 from ludo_agents.loading.names import parse_name
 from ludo_agents.loading.registry import load
 from ludo_agents.parallel.own_code import own_modules
 from ludo_agents.parallel.worker import exit_if_forked
-from ludo_env.agent import AdaptedAgent
+from ludo_env.agent import AdaptedAgent, FaultError
 from ludo_env.errors import AgentError, LudoError, described
 from ludo_env.position import Position
 from ludo_env.rules import Rules
@@ -62,10 +64,18 @@ class Loaded(NamedTuple):
     copies: bytes  # For every later process, which so plays this very agent.
 
 
+class Answered(NamedTuple):
+    """How a question went. The pieces are in the notes."""
+
+    seconds: float
+    files: set[str]  # What the agent tried to read.
+    late: float | None  # When an answer came, if that was after the limit.
+    fault: FaultError | None
+
+
 _notes: Any
 _copies: Copies
 _agent: AdaptedAgent
-_files_read: set[str] = set()
 
 
 class _ClockStopper(event.Listener):
@@ -110,7 +120,6 @@ def start(recipe: Recipe) -> Loaded:
         _agent = _built(remake, recipe.seed)
         exit_if_forked()
         _copies = Copies(_agent, remake)
-    sys.addaudithook(_note_file_read)
     sources = sorted({str(module.__file__) for module in own_modules()})
     pickled = b"" if recipe.copies else pickle.dumps(_copies)
     return Loaded(
@@ -122,11 +131,11 @@ def _load(recipe: Recipe, seed: int | None) -> AdaptedAgent:
     return AdaptedAgent(load(str(recipe.spec), seed, **recipe.options), recipe.name)
 
 
-def _built(remake: Any, seed: int | None) -> AdaptedAgent:
+def _built(remake: Callable[[int | None], AdaptedAgent], seed: int | None) -> AdaptedAgent:
     """What an agent draws as it is built must be the same in every run."""
     before, seeds = set(sys.modules), (secrets.randbits(32) if seed is None else seed % 2**32)
     seed_globals(seeds)
-    agent: AdaptedAgent = remake(seed)
+    agent = remake(seed)
     if "torch" in sys.modules and "torch" not in before:  # It could not be seeded until now.
         for module in own_modules():
             if module.__name__ not in before:
@@ -135,11 +144,6 @@ def _built(remake: Any, seed: int | None) -> AdaptedAgent:
         with suppress(AgentError):
             agent = remake(seed)
     return agent
-
-
-def _note_file_read(name: str, arguments: tuple[Any, ...]) -> None:
-    if name == "open" and isinstance(arguments[0], str) and not arguments[2] & os.O_WRONLY:
-        _files_read.add(os.path.abspath(arguments[0]))  # noqa: PTH100
 
 
 def renew(seed: int) -> None:
@@ -163,24 +167,21 @@ def move_chances(position: Position, die: int) -> dict[int, float]:
 
 def answer(
     rules: Rules, states: np.ndarray, dice: np.ndarray, step: int, limit: float | None
-) -> tuple[float, float | None, set[str]]:
-    """Answer `step` rows at a time, up to the first answer that took over `limit` seconds.
-
-    Returns the seconds spent, the time of such a late answer, and the files newly read.
-    """
-    seconds, late = 0.0, None
-    with _agent.surroundings():
+) -> Answered:
+    """Answer `step` rows at a time, up to a fault or an answer that took over `limit` seconds."""
+    seconds, files = 0.0, set[str]()
+    with _agent.surroundings(), noting_files(files):
         agent = AdaptedAgent(_agent.agent, _agent.name)  # It is at home already.
         for first in range(0, len(states), step):
             rows = slice(first, min(first + step, len(states)))
             _notes["since"], _notes["done"] = time.monotonic(), first
-            pieces = agent.choose_batch(rules, states[rows], dice[rows])
+            try:
+                pieces = agent.choose_batch(rules, states[rows], dice[rows])
+            except FaultError as fault:
+                return Answered(seconds, files, None, fault)
             exit_if_forked()
             _notes["pieces"][rows], now = pieces, time.monotonic()
             seconds += (spent := now - _notes["since"])
             if limit and spent > limit:
-                late = now
-                break
-    files = _files_read.copy()
-    _files_read.clear()
-    return seconds, late, files
+                return Answered(seconds, files, now, None)
+    return Answered(seconds, files, None, None)

@@ -236,7 +236,7 @@ class HostedAgent(BatchAgent):
         host.notes["done"], started = 0, len(pieces)
         try:
             call = guest.answer, rules, states, dice, step, limit
-            seconds, late, files = host.timed(self.name, limit, *call)
+            seconds, files, late, fault = host.timed(self.name, limit, *call)
         except WorkerDiedError:
             if step == 1:
                 raise
@@ -246,6 +246,8 @@ class HostedAgent(BatchAgent):
             pieces += host.notes["pieces"][: host.notes["done"]].tolist()
         self.seconds += seconds
         self.files_read |= files
+        if fault:
+            raise fault
         if late and limit and step == 1 and host.seconds_until(late) > limit:
             raise _OverdueError(f"it took more than {limit:g} seconds")
         pieces += host.notes["pieces"][len(pieces) - started :][:step].tolist()

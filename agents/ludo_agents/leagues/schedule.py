@@ -15,7 +15,6 @@ from ludo_agents.arena.entrants import Entrant
 from ludo_agents.arena.match import Match, Played, Report, playing
 from ludo_agents.arena.referee import MOST_FAULTS, Conduct
 from ludo_agents.arena.results import MatchResult, added
-from ludo_agents.hosting.hosted import HostedAgent
 from ludo_agents.leagues.ratings import SharedWins
 from ludo_agents.leagues.state import Disqualification, LeagueState, MatchState
 from ludo_env.rules import teams_of
@@ -46,6 +45,8 @@ class Schedule:
         self.is_mixed = state.mixed and self._sides > 2
         self._conduct = {name: Conduct() for name in entrants}
         self._games_played = dict.fromkeys(entrants, 0)
+        for entrant in entrants.values() if file else ():
+            entrant.note_files()
 
     @property
     def disqualified(self) -> dict[str, Disqualification]:
@@ -95,8 +96,8 @@ class Schedule:
     def _save(self) -> None:
         if self._file:
             for name, entrant in self._entrants.items():
-                if isinstance(entrant.agent, HostedAgent):
-                    self._state.entrants[name].note_files(entrant.agent.files_read.copy())
+                if entrant.files_read:
+                    self._state.entrants[name].note_files(entrant.files_read.copy())
             self._state.save(self._file)
 
     def _in_blocks(self, states: list[MatchState]) -> list[MatchState]:

@@ -25,6 +25,7 @@ FORMAT_VERSION = 3
 STATE_FILE = "state.json"
 
 _MOST_MATCHES = 50_000  # Above this, those of agents that have left are dropped.
+_MOST_FILES = 1000  # For one agent.
 _MAX_BYTES = 2**30  # Room for twice that many, with faults in each.
 
 
@@ -45,9 +46,11 @@ class EntrantState:
 
     def note_files(self, paths: Iterable[str]) -> None:
         installed = _installed()
-        for path in paths:
-            if path not in self.files and not path.startswith(installed):
-                self.files[path] = file_digest(path)
+        new = {path for path in paths if path not in self.files and not path.startswith(installed)}
+        if len(self.files) + len(new) > _MOST_FILES:
+            self.fingerprint = ""  # No agent has this one, so its games are played again.
+        else:
+            self.files |= {path: file_digest(path) for path in sorted(new)}
 
 
 @dataclass

@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import inspect
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from ludo_env.agent import AdaptedAgent, Agent, BatchAgent, adapt, is_agent
 from ludo_env.errors import OUR_PACKAGES, AgentError, LudoError, described
 from ludo_env.files.imports import import_module
 from ludo_env.files.reading import read_bytes
+from ludo_env.files.validation import canonical
 
 # The working directory and the table of modules belong to the whole process.
 _one_file_at_a_time = threading.RLock()
@@ -69,14 +71,21 @@ def _attribute_of(name: AgentName, module: ModuleType) -> str:
 
 def helpers_in(folder: Path) -> set[str]:
     """What an agent's file in this folder imports from there, whatever else is on `sys.path`."""
-    names = {
-        path.name.partition(".")[0]
-        for path in folder.iterdir()
-        if path.suffix in (".py", ".so", ".pyd") or path.is_dir()
-    }
-    # A classmate's `queue.py` or `numpy.py` must not replace the real one.
-    names -= {*sys.stdlib_module_names, *OUR_PACKAGES, "__main__"}
-    return {n for n in names if n.isidentifier() and not any(metadata.distributions(name=n))}
+    names = set()
+    for path in folder.iterdir():
+        is_code = path.suffix in (".py", ".so", ".pyd") or os.path.isfile(path / "__init__.py")  # noqa: PTH113 - it never raises.
+        # As in Python, a plain folder such as `wandb/` gives way to a library of its name.
+        if is_code or (os.path.isdir(path) and not any(metadata.distributions(name=path.name))):  # noqa: PTH112
+            names.add(path.name.partition(".")[0])
+    return set(filter(str.isidentifier, names)) - _libraries()
+
+
+@functools.cache
+def _libraries() -> set[str]:
+    """A classmate's `queue.py` or `ray.py` must not replace what we run on ourselves."""
+    ours = metadata.distributions(name="ludo-env")
+    needed = (re.split(r"[^\w-]", line)[0] for each in ours for line in each.requires or ())
+    return {*map(canonical, needed), *sys.stdlib_module_names, *OUR_PACKAGES, "__main__"}
 
 
 class _AgentFile:
@@ -110,7 +119,8 @@ class _AgentFile:
         try:
             yield
         finally:
-            self._working_directory = os.getcwd()  # noqa: PTH109 - the agent may have moved.
+            with suppress(OSError):  # The agent may have moved, even to a folder that is gone.
+                self._working_directory = os.getcwd()  # noqa: PTH109
             os.chdir(outside)
 
     @contextmanager

@@ -166,9 +166,21 @@ def test_no_mistake_in_a_file_stops_the_league_or_leaves_anything_behind(monkeyp
     assert Path("class/logs").is_dir() and not list(scratch.iterdir())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="deletes the working directory")
+def test_a_file_may_delete_the_folder_that_it_moved_to():
+    agent = load(submit("tidy.py", "os.mkdir('work'); os.chdir('work'); os.rmdir('../work')"))
+    assert [agent.choose(Position.start("classic"), 6) for _ in range(2)] == [0, 0]
+
+
 def test_a_file_uses_its_own_helpers_and_weights_whatever_the_caller_has(monkeypatch):
     Path("ada/kit").mkdir(parents=True)
-    files = {"utils.py": "import kit.piece", "kit/piece.py": "FILE = 'w.txt'", "w.txt": "2"}
+    Path("ada/library").mkdir()  # Its logs.
+    for name in ("utils", "library"):  # Installed, under the names of what lies beside the agent.
+        Path(f"{name}-1.dist-info").mkdir()
+        Path(f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}")
+    Path("library.py").write_text("INSTALLED = True")
+    files = {"utils.py": "import kit.piece; from library import INSTALLED"}
+    files |= {"kit/piece.py": "FILE = 'w.txt'", "w.txt": "2"}
     files |= {"numpy.py": "1 / 0", "queue.py": "1 / 0"}  # A classmate's.
     for name, text in files.items():
         Path("ada", name).write_text(text)
@@ -178,11 +190,12 @@ def test_a_file_uses_its_own_helpers_and_weights_whatever_the_caller_has(monkeyp
     )
     Path("utils.py").write_text("THEIRS = True")
     Path("w.txt").write_text("1")
-    monkeypatch.syspath_prepend(".")
+    monkeypatch.syspath_prepend(Path.cwd())
     callers, folder = importlib.import_module("utils"), Path.cwd()
     try:
         with warnings.catch_warnings(action="ignore", category=ResourceWarning):
             assert load("ada/agent.py").choose(Position.start("classic"), 6) == 2
     finally:
         assert sys.modules.pop("utils") is callers and "kit" not in sys.modules
+        del sys.modules["library"]
     assert Path.cwd() == folder

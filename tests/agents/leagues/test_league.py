@@ -11,6 +11,7 @@ from PIL import Image
 from ludo_agents import league, load
 from ludo_agents.arena.intervals import DealSums
 from ludo_agents.arena.match import Match
+from ludo_agents.leagues import state
 from ludo_agents.leagues.ratings import SharedWins, fit_mixed_ratings, fit_ratings
 from ludo_env import LudoError
 from support import FIXTURES
@@ -189,6 +190,36 @@ class Agent:
         league_of(["mine.py"], games=2, out="here")
         counts.append(len(played))
     assert counts == [1, 1, 2, 3]
+
+
+LAZY = """
+from pathlib import Path
+class Agent:
+    def choose(self, position, die):
+        return position.legal_moves(die)[int(Path(f"for-{position.rules.players}").read_text())]
+"""
+
+
+@pytest.mark.parametrize("as_object", [False, True])
+def test_weights_that_are_read_in_play_count_whatever_their_name(
+    tmp_path, monkeypatch, played, as_object
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lazy.py").write_text(LAZY)
+
+    def plays():
+        played.clear()
+        agents = {"lazy": load("lazy.py") if as_object else "lazy.py"}
+        standings = league_of(agents, games=24, out="here", on_fault="forfeit", workers=1)
+        return bool(played), "lazy" in standings.ratings
+
+    assert plays() == (True, False)  # The file was not handed in.
+    for weights, again in (("0", True), ("0", False), ("-1", True)):
+        (tmp_path / "for-2").write_text(weights)
+        assert plays() == (again, True)
+    monkeypatch.setattr(state, "_MOST_FILES", 0)
+    (tmp_path / "for-2").write_text("0")
+    assert plays() == plays() == (True, True)
 
 
 class Sampling:
