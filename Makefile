@@ -27,7 +27,7 @@ test: lint
 docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict
 
-bench: .venv/installed-bench benchmarks/.venvs/pgx/installed
+bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks
 
 soak: .venv/installed-demo
@@ -67,9 +67,4 @@ $(LIBRARIES): %: examples/.venvs/%/installed
 examples/.venvs/%/installed: examples/.venvs/%/pyvenv.cfg examples/requirements/%.txt pyproject.toml
 	$(@D)/bin/python -m pip install --quiet torch==2.13.0
 	$(@D)/bin/python -m pip install --quiet --requirement examples/requirements/$*.txt --editable . pytest
-	touch $@
-
-# Pgx brings JAX, whose pins would meet ours too.
-benchmarks/.venvs/pgx/installed: benchmarks/.venvs/pgx/pyvenv.cfg
-	$(@D)/bin/python -m pip install --quiet pgx==2.6.0 jax==0.10.2
 	touch $@

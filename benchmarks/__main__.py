@@ -12,12 +12,12 @@ SECTIONS = (
     "library",
     "population",
     "on_ludopy",
-    "against_release",
+    "in_jax",
     "champion",
     "diagnosing",
     "processes",
 )
-PACKAGES = ("numba", "numpy", "pettingzoo", "open_spiel", "ludopy", "torch")
+PACKAGES = ("numba", "numpy", "pettingzoo", "open_spiel", "ludopy", "pgx", "jax", "torch")
 
 
 def main() -> None:

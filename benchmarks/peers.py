@@ -1,9 +1,14 @@
 """The other libraries, each driven the quickest plain way that we know."""
 
 import random
+from collections.abc import Callable
+from typing import Any
 
+import jax
 import ludopy
+import pgx
 import pyspiel
+from pgx.experimental import act_randomly, auto_reset
 
 from benchmarks.timing import Work
 
@@ -50,25 +55,26 @@ def ludopy_games() -> Work:
     return work
 
 
-def pgx_steps(game: str) -> Work:
-    """A step is one action in one of 4,096 games, compiled, with its observation and mask."""
-    import jax
-    import pgx
-    from pgx.experimental import act_randomly, auto_reset
-
-    env, keys = pgx.make(game), jax.random.split(jax.random.PRNGKey(0), 4096)
-    step = jax.vmap(auto_reset(env.step, env.init))
+def compiled_steps(init: Callable[..., Any], step: Callable[..., Any]) -> Work:
+    """Random legal actions in 4,096 games of an environment with Pgx's interface."""
+    keys = jax.random.split(jax.random.PRNGKey(0), 4096)
 
     @jax.jit
-    def advance(state: object, key: object) -> tuple[object, object]:
+    def advance(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
         key, acting, chance = jax.random.split(key, 3)
         actions = act_randomly(acting, state.legal_action_mask)
-        return step(state, actions, jax.random.split(chance, len(keys))), key
+        return jax.vmap(step)(state, actions, jax.random.split(chance, len(keys))), key
 
-    carried = [jax.jit(jax.vmap(env.init))(keys), keys[0]]
+    carried = [jax.jit(jax.vmap(init))(keys), keys[0]]
 
     def work() -> int:
         carried[:] = jax.block_until_ready(advance(*carried))
         return len(keys)
 
     return work
+
+
+def pgx_steps(game: str) -> Work:
+    """A step is one action in one of 4,096 games, compiled, with its observation and mask."""
+    env = pgx.make(game)
+    return compiled_steps(env.init, auto_reset(env.step, env.init))

@@ -39,6 +39,12 @@ def test_an_example_learns(script, arguments, least):
     assert after > max(before + 5, least)
 
 
+def test_ppo_in_jax_learns_under_each_seed():
+    printed = run_example("jax_ppo.py", "--steps", 150_000, "--seeds", 2)
+    first, second = map(float, re.findall(r"^Seed \d wins ([\d.]+)%", printed, re.MULTILINE))
+    assert min(first, second) > 30  # Random moves win 8%.
+
+
 def test_cloning_learns_from_a_data_set_that_holds_masks_and_its_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     before, after = win_rates(

@@ -17,6 +17,7 @@ from ludo_env.observations.sight import (
     clear,
     own_moves,
     read,
+    slot_count,
     turn_size,
     turns_per_slot,
     write_turn,
@@ -70,7 +71,11 @@ def write_tactical(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
             _put_games(flags, rows, lanes, count)
         else:
             _put_games(flags & ~COSTLY, rows, lanes, count)
-        tactical.write_columns(flags, rows, columns)
+        outlook.look_around(flags, rows)
+        for slot in range(slot_count(flags)):
+            tactical.write_colour(flags, rows, columns, slot)
+        for piece in range(PIECES):
+            tactical.write_move(flags, rows, columns, piece)
         for column in range(turn, size, WIDTH):
             source = min(column, size - WIDTH)
             if count > 1:

@@ -182,9 +182,9 @@ def _best_prey(outlook: Outlook, field: int, turns: int, first: Small) -> Small:
 
 
 @subroutine
-def write_spot(flags: int, outlook: Outlook, out: Any, at: int, spot: int) -> None:
-    """Describe where the observer's piece stands, or for the later spots where its move ends."""
-    arrives, piece = spot >= PIECES, spot & 3
+def write_spot(flags: int, outlook: Outlook, out: Any, at: int, piece: int, arrives: int) -> None:
+    """Describe where the observer's piece stands, or if it `arrives`, where its move ends."""
+    spot = piece + PIECES * arrives
     progress = outlook[(END if arrives else PROGRESS) + piece]
     is_on_track, clears = on_track(progress), outlook[CLEARS_END + piece] * arrives
     cleared_star = where(arrives, outlook[CLEARED_STAR + piece], NOWHERE)

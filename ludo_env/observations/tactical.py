@@ -1,4 +1,7 @@
-"""The turn, every piece's progress, a summary of each colour, and what each move would do."""
+"""The turn, every piece's progress, a summary of each colour, and what each move would do.
+
+Each column after the turn's is written in parts of ONE, from an `Outlook`.
+"""
 
 from typing import Any
 
@@ -29,7 +32,6 @@ from ludo_env.observations.outlook import (
     VICTIMS_COLOURS,
     Outlook,
     four_at,
-    look_around,
 )
 from ludo_env.observations.sight import (
     LONGEST_TURN,
@@ -70,8 +72,7 @@ SUMMARY_SIZE = _IN_ORDER + PIECES
 
 # A piece's move.
 _LEGAL, _RANK, _CAPTURES, _VICTIM, _VICTIMS_COLOUR, _ROLLS_AGAIN, _BEFORE = range(7)
-_AFTER = _BEFORE + SPOT_SIZE
-MOVE_SIZE = _AFTER + SPOT_SIZE
+MOVE_SIZE = _BEFORE + 2 * SPOT_SIZE
 
 SUMMARY_FIELDS = consecutive(
     **dict.fromkeys(("in_play", "in_yard", "in_column", "home", "sheltered", "worth"), 1),
@@ -122,8 +123,14 @@ def _mean_worth(pieces: Four) -> Small:
 
 
 @subroutine
-def _write_summary(flags: int, outlook: Outlook, out: Any, at: int, colour: int) -> None:
+def write_colour(flags: int, outlook: Outlook, out: Any, slot: int) -> None:
+    """Its pieces' progress, its summary, and whether it is the partner."""
+    colour, at = slot * turns_per_slot(flags), summaries_start(flags) + slot * SUMMARY_SIZE
     pieces, shown = four_at(outlook, PROGRESS, colour), outlook[SHOWN + colour]
+    for piece in range(PIECES):
+        out[turn_size(flags) + slot * PIECES + piece] = worth(pieces[piece])
+    if partner_size(flags):
+        out[moves_start(flags) - partner_size(flags) + slot] = ONE * (slot == OPPOSITE)
     sheltered = near = far = pursued = nothing = shown * 0
     for progress in pieces:
         is_sheltered = holds(protected_squares(flags), progress)
@@ -146,7 +153,8 @@ def _write_summary(flags: int, outlook: Outlook, out: Any, at: int, colour: int)
 
 
 @subroutine
-def _write_move(flags: int, outlook: Outlook, out: Any, at: int, piece: int) -> None:
+def write_move(flags: int, outlook: Outlook, out: Any, piece: int) -> None:
+    at = moves_start(flags) + piece * MOVE_SIZE
     pieces, legal = four_at(outlook, PROGRESS, 0), outlook[LEGAL] >> piece & 1
     victims, victims_colour = legal * outlook[VICTIMS + piece], legal * 0
     for turns in range(LEFT, RIGHT + 1):
@@ -155,25 +163,8 @@ def _write_move(flags: int, outlook: Outlook, out: Any, at: int, piece: int) -> 
             theirs = _mean_worth(four_at(outlook, PROGRESS, turns))
             victims_colour = maximum(victims_colour, where(is_hit, theirs, 0))
     out[at + _LEGAL], out[at + _CAPTURES] = ONE * legal, ONE * (victims > 0)
-    out[at + _RANK] = ONE // (PIECES - 1) * count_under(pieces, pieces[piece])
+    out[at + _RANK] = ONE // (PIECES - 1) * count_under(pieces, outlook[PROGRESS + piece])
     out[at + _VICTIM], out[at + _VICTIMS_COLOUR] = worth(minimum(victims - 1, HOME)), victims_colour
     out[at + _ROLLS_AGAIN] = ONE * (legal & outlook[BONUS + piece])
-    write_spot(flags, outlook, out, at + _BEFORE, piece)
-    write_spot(flags, outlook, out, at + _AFTER, PIECES + piece)
-
-
-@inline
-def write_columns(flags: int, outlook: Outlook, out: Any) -> None:
-    """Every column after the turn's, in parts of ONE, from an outlook that has been put."""
-    look_around(flags, outlook)
-    for slot in range(slot_count(flags)):
-        colour = slot * turns_per_slot(flags)
-        for piece in range(PIECES):
-            out[turn_size(flags) + slot * PIECES + piece] = worth(
-                four_at(outlook, PROGRESS, colour)[piece]
-            )
-        _write_summary(flags, outlook, out, summaries_start(flags) + slot * SUMMARY_SIZE, colour)
-    for slot in range(partner_size(flags)):
-        out[moves_start(flags) - partner_size(flags) + slot] = ONE * (slot == OPPOSITE)
-    for piece in range(PIECES):
-        _write_move(flags, outlook, out, moves_start(flags) + piece * MOVE_SIZE, piece)
+    for arrives in range(2):
+        write_spot(flags, outlook, out, at + _BEFORE + arrives * SPOT_SIZE, piece, arrives)

@@ -3,14 +3,13 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ludo_env
 import reference
 from ludo_env import Position, Rules, observation_layout, observe
 from ludo_env.core.grid import TRACK
-from ludo_env.render.commentary import allies_of
 from strategies import any_rules, crowded_position
 from support import FIXTURES
 
@@ -93,47 +92,58 @@ def test_tactical_says_what_each_move_really_does(position, die):
             was + 1
             for other, own in position.pieces.items()
             for was, now in zip(own, after.pieces[other], strict=True)
-            if now < was
+            if now < was and other != colour
         ]
-        mates = sum(
-            0 <= progress <= 50
-            and reference.square(other, progress) == reference.square(colour, end)
-            for other, own in position.pieces.items()
-            for progress in own
-            if end <= 50 and other in allies_of(rules, colour)
-        )
+        mates = [
+            other
+            for other, _ in reference.standing_on(position.pieces, reference.square(colour, end))
+            if reference.owner(rules, other) == reference.owner(rules, colour)
+        ]
         assert move["after.progress"] == pytest.approx((end + 1) / 57)
-        assert (move["captures"], move["victim"]) == pytest.approx(
-            (len(victims), sum(victims) / 57)
+        assert move["captures"] == bool(victims)
+        assert move["victim"] == pytest.approx(min(sum(victims) / 57, 1))
+        assert (move["after.one_mate"], move["after.more_mates"]) == (
+            len(mates) == 1,
+            len(mates) > 1,
         )
-        assert (move["after.one_mate"], move["after.more_mates"]) == (mates == 1, mates > 1)
-        risk = reference.risk(rules, after.pieces, colour, end)
-        if rules.blocks == "shelter":  # A third colour on the square may keep a rival off.
-            assert bool(move["after.threat"]) <= bool(risk)
-        else:
-            assert bool(move["after.threat"]) == bool(risk)
-        if min(after.pieces[colour]) < 56:
+        if after.winner is None:
             assert move["rolls_again"] == (after.to_move == colour)
+
+
+@settings(max_examples=400)
+@given(positions, dice)
+def test_a_threat_counts_the_faces_that_would_capture_a_lone_piece(position, die):
+    """Where no block can be in the way, and nothing forces another move."""
+    rules, colour = position.rules, position.to_move
+    assume(rules.blocks in ("repel", "shelter"))
+    for piece, move in enumerate(moves_of(position, die)):
+        spots = {"before": position}
+        spots |= {"after": position.play(die, piece)} if move["legal"] else {}
+        for when, there in spots.items():
+            if not move[f"{when}.one_mate"] and not move[f"{when}.more_mates"]:
+                shots = sum(reference.shots(rules, dict(there.pieces), colour, piece))
+                assert move[f"{when}.threat"] == min(shots, 4) / 4, (when, piece)
 
 
 @settings(max_examples=200)
 @given(positions, dice)
 def test_onehot_and_tactical_hold_the_whole_state(position, die):
     rules, onehot = position.rules, observe(position, die, "onehot")
+    size, tried = (20, [17 + position.tried]) if rules.tries == 3 else (17, [])
     turn, progress = (
-        onehot[:17],
+        onehot[:size],
         onehot[observation_layout("onehot", rules).fields["progress"]].reshape(-1, 4, 58),
     )
     remembered = [] if position.last_moved is None else [9 + position.last_moved]
-    assert np.flatnonzero(turn).tolist() == [die - 1, 6 + position.sixes, *remembered, 13]
+    assert np.flatnonzero(turn).tolist() == [die - 1, 6 + position.sixes, *remembered, 13, *tried]
     for slot, seen in enumerate(progress):
         turns = reference.ORDER.index(position.to_move) + slot * 4 // len(progress)
         own = position.pieces.get(reference.ORDER[turns % 4])
         expected = [*own, *[56] * (4 - rules.pieces)] if own else []
         assert (np.nonzero(seen)[1] - 1).tolist() == expected
     tactical = observe(position, die)
-    assert np.array_equal(tactical[:17], turn)
-    assert np.allclose(tactical[17:][: progress.size // 58] * 57, progress.argmax(axis=2).ravel())
+    assert np.array_equal(tactical[:size], turn)
+    assert np.allclose(tactical[size:][: progress.size // 58] * 57, progress.argmax(axis=2).ravel())
 
 
 @settings(max_examples=200)
@@ -144,9 +154,8 @@ def test_rotating_the_seats_changes_nothing_and_the_space_holds_it(position, die
     if rules.players != 3:
         following = dict(zip(rules.colours, rules.colours[1:] + rules.colours[:1], strict=True))
         pieces = {following[colour]: own for colour, own in position.pieces.items()}
-        turned = Position(
-            rules, pieces, following[position.to_move], position.sixes, position.last_moved
-        )
+        memory = position.sixes, position.last_moved, position.tried
+        turned = Position(rules, pieces, following[position.to_move], *memory)
         assert np.array_equal(observe(turned, die, name), seen)
 
 
@@ -171,6 +180,22 @@ def test_board_planes_put_pieces_where_they_are_drawn():
     assert set(cells[11]) == {(int(TRACK[n][1]), int(TRACK[n][0])) for n in reference.SAFE}
     assert cells[12] == {(5, 6): 1}
     assert [np.unique(plane).tolist() for plane in planes[13:]] == [[3], [1], [0]]
+
+
+def test_board_planes_show_stars_tries_and_the_end_of_a_jump():
+    rules, yard = Rules.preset("danish", players=2), (-1,) * 4
+    fields = observation_layout("board", rules).fields
+    waiting = observe(Position(rules, {"red": yard, "yellow": yard}, tried=2), 3, "board")
+    assert (waiting[fields["tried"]] == 2).all()
+    assert (waiting[fields["stars"]].sum(), waiting[fields["safe"]].sum()) == (8, 5)
+    jumping = Position(rules, {"red": (1, 11, -1, -1), "yellow": yard})
+    planes = observe(jumping, 3, "board")
+    assert np.array_equal(planes[fields["destinations"]][0], planes[fields["own_pieces"]][1])
+
+
+def test_a_colour_that_finishes_before_its_partner_is_not_told_that_it_rolls_again():
+    pieces = dict.fromkeys(reference.ORDER, (-1,) * 4) | {"red": (50, 56, 56, 56)}
+    assert moves_of(Position({"teams": True}, pieces), 6)[0]["rolls_again"] == 0
 
 
 @pytest.mark.parametrize("name", NAMES)
