@@ -38,12 +38,26 @@ def vector_steps(opponent: ludo_agents.Agent | str) -> Work:
     return lambda: len(envs.step(envs.action_masks().argmax(axis=1))[1])
 
 
+def decisions(rules: ludo_env.Rules) -> tuple[ludo_env.PositionBatch, np.ndarray]:
+    envs, rng = ludo_env.self_play_env(GAMES, rules, illegal="random"), np.random.default_rng(0)
+    envs.reset(seed=0)
+    for actions in rng.integers(4, size=(200, GAMES)):
+        envs.step(actions)
+    return envs.positions, envs.dice
+
+
+def moves(rules: ludo_env.Rules) -> tuple[Work, Work]:
+    batch, dice = decisions(rules)
+    singly = list(zip(batch, dice.tolist(), strict=True))[:256]
+    return (
+        lambda: len(batch.moves(dice).features),
+        lambda: len([position.moves(die) for position, die in singly]),
+    )
+
+
 def plays() -> tuple[Work, Work]:
-    envs = ludo_env.self_play_env(GAMES, RULES)
-    step = envs.reset(seed=0)
-    for _ in range(40):
-        step = envs.step(step.action_mask.argmax(axis=1))
-    batch, dice, pieces = envs.positions, envs.dice, step.action_mask.argmax(axis=1)
+    batch, dice = decisions(RULES)
+    pieces = batch.legal_mask(dice).argmax(axis=1)
     singly = list(zip(batch, dice.tolist(), pieces.tolist(), strict=True))
     return (
         lambda: len(batch.play(dice, pieces)),
@@ -56,6 +70,10 @@ def rows() -> Iterator[Row]:
     yield comparison("`self_play_env` steps", ours, "Vector steps against Hard", theirs)
     ours, theirs = median_rates(*plays())
     yield comparison("`PositionBatch.play`", ours, "A loop over `Position.play`", theirs)
+    for name, rules in {"two players": RULES, "`danish`": ludo_env.Rules.preset("danish")}.items():
+        ours, theirs = median_rates(*moves(rules))
+        work = f"`PositionBatch.moves` with `features`, {name}"
+        yield comparison(work, ours, "A loop over `Position.moves`", theirs)
 
     torch.manual_seed(0)
     torch.set_num_threads(1)

@@ -7,8 +7,9 @@ import re
 
 import llvmlite.binding as llvm
 
-from ludo_agents.builtin.scripted import BOTS
 from ludo_env.compiled import lanes
+from ludo_env.compiled.bots import BOTS
+from ludo_env.compiled.policies import ROLLS
 
 TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
     "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%[yz]mm\d"),
@@ -45,7 +46,7 @@ def main() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     print("| Work | Target | Vectorised loops | Vector instructions |\n|---|---|---|---|")
-    work = {"A roll": lanes.roll, "A classic roll": lanes.roll_classic}
+    work = {f"A roll, {name} rules": lanes.specialised(*ROLLS[name])[0] for name in ROLLS}
     work |= {"Random": BOTS["random"], "Hard": BOTS["hard"]}
     for name, function in work.items():
         module = unvectorised_module(function)

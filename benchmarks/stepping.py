@@ -5,7 +5,6 @@ a minute. It needs two idle cores.
 """
 
 import itertools
-import os
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,6 @@ import pettingzoo
 
 import ludo_agents
 import ludo_env
-from benchmarks.release import in_process
 from benchmarks.timing import Row, Work, comparison, median_rates
 from ludo_env import Position, Rules
 from ludo_env.compiled.dice import KEY_LIMIT
@@ -26,14 +24,13 @@ from ludo_env.playing.driver import play_on
 from ludo_env.position import to_states
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
-PGX_PYTHON = os.environ.get("PGX_PYTHON", "benchmarks/.venvs/pgx/bin/python")
 NETWORKS = {"`champion:0`": "champion:0", "a PPO model": "tests/fixtures/policy-v1.safetensors"}
 TWO_PLAYERS = Rules(players=2)
 
 
-def whole_games(bot: str) -> Work:
+def whole_games(bot: str, preset: str = "classic") -> Work:
     """A step is one roll with its move or pass."""
-    rules, agents, rng = Rules(), [ludo_agents.load(bot)], np.random.default_rng(0)
+    rules, agents, rng = Rules.preset(preset), [ludo_agents.load(bot)], np.random.default_rng(0)
     starts = to_states(Position.start(rules, first) for first in rules.colours).repeat(750)
     games = np.zeros(len(starts), dtype=LIVE_GAME)
 
@@ -140,12 +137,14 @@ def rows() -> Iterator[Row]:
     yield comparison("Random games, rolls", ours, "`ludopy`", ludopy)
     yield comparison("Four Hard bots, rolls", hard, "Our random games", ours)
 
+    danish, classic = median_rates(whole_games("random", "danish"), whole_games("random"))
+    yield comparison("Random games under `danish`, rolls", danish, "Under `classic`", classic)
+
     ours, maedn = median_rates(vector_steps(), peers.maedn_from_python())
     yield comparison("Vector steps", ours, "`maedn` from Python", maedn)
 
     for game in ("backgammon", "connect_four"):
-        with in_process(os.environ | {"BENCH_PYTHON": PGX_PYTHON}, peers.pgx_steps, game) as pgx:
-            ours, theirs = median_rates(vector_steps(), pgx)
+        ours, theirs = median_rates(vector_steps(), peers.pgx_steps(game))
         yield comparison("Vector steps", ours, f"Pgx `{game}`", theirs)
 
     yield from (row for row, _ in rows_and_targets())

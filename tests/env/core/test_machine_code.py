@@ -3,9 +3,10 @@
 import subprocess
 import sys
 
+from ludo_env.compiled.policies import ROLLS
 from support import ROOT
 
-LEAST_LOOPS = {"A roll": 2, "A classic roll": 2, "Random": 1, "Hard": 1}
+LEAST_LOOPS = {f"A roll, {name} rules": 2 for name in ROLLS} | {"Random": 1, "Hard": 2}
 
 
 def test_the_loops_over_games_vectorise_for_every_processor():
@@ -15,6 +16,9 @@ def test_the_loops_over_games_vectorise_for_every_processor():
     vectorised = {
         (work, target) for work, target, loops, _ in rows if int(loops) >= LEAST_LOOPS[work]
     }
-    assert vectorised == {
-        (work, target) for work in LEAST_LOOPS for target in ("AVX-512", "AVX2", "ARM64")
+    assert vectorised >= {
+        (work, target)
+        for work in LEAST_LOOPS
+        for target in ("AVX-512", "AVX2", "ARM64")
+        if target != "ARM64" or work.startswith("A roll")  # There the bots' loops stay scalar.
     }

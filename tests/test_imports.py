@@ -1,0 +1,30 @@
+import importlib
+import subprocess
+import sys
+
+import pytest
+
+PUBLIC = ["ludo_env", "ludo_env.jax", "ludo_agents", "ludo_agents.benchmark", "ludo_training"]
+
+
+@pytest.mark.parametrize("package", PUBLIC)
+def test_every_public_name_is_there_and_explained(package):
+    module = importlib.import_module(package)
+    named = {name: getattr(module, name) for name in module.__all__}
+    assert [name for name, each in named.items() if callable(each) and not each.__doc__] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import ludo_app.cli", {"numpy"}),
+        (
+            "from ludo_agents import load; from ludo_env import Position, Rules; "
+            "load('champion:0').choose(Position.start(Rules()), 6)",
+            {"torch", "jax"},
+        ),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(code, unwanted):
+    check = f"import sys; {code}; sys.exit(bool({unwanted!r} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
