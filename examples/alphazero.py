@@ -11,7 +11,7 @@ from move_scorer import MoveScorer
 from torch import Tensor, nn
 
 import ludo_agents
-from ludo_env import Position, PositionBatch, Rules
+from ludo_env import PositionBatch, Rules
 
 RULES = Rules(players=2)
 ENVS, ROLLOUT_STEPS, BATCH_SIZE = 512, 8, 256
@@ -89,9 +89,6 @@ class Search:
 
     def choose_many(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
         return self.run(positions, dice)[0].argmax(1)
-
-    def choose(self, position: Position, die: int) -> int:
-        return int(self.choose_many(PositionBatch.of([position]), np.array([die]))[0])
 
 
 def staggered(positions: PositionBatch, random: np.random.Generator) -> PositionBatch:

@@ -19,7 +19,8 @@ def observe(positions: ludo_env.PositionBatch, dice: np.ndarray, player: np.ndar
     """(N, 4, features): where each piece stands and would land, and the rival's means."""
     rows = np.arange(len(positions))
     own, rivals = positions.pieces[rows, player], positions.pieces[rows, 1 - player]
-    landing = np.where(own < 0, 0, np.minimum(own + dice[:, None], HOME))
+    moves = positions.moves(dice.clip(1))  # The die is 0 once a game is over.
+    landing = np.where(moves.legal, moves.end, own)
     others = np.where(np.eye(4, dtype=bool), -2, own[:, None, :])  # Each piece's three mates.
     now, then = describe(own, others, rivals), describe(landing, others, rivals)
     theirs = describe(rivals, np.where(np.eye(4, dtype=bool), -2, rivals[:, None, :]), own)

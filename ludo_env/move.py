@@ -168,12 +168,8 @@ class Moves:
     def features(self) -> np.ndarray:
         """(N, 4, F) float32, with the columns named in `Move.FEATURES`."""
         features = np.empty((len(self), PIECES, len(Move.FEATURES)), np.float32)
-        for first in range(0, len(self), _ROWS_IN_CACHE):
-            rows = slice(first, first + _ROWS_IN_CACHE)
-            for column, name in enumerate(Move.FEATURES[:-1]):
-                features[rows, :, column] = self._tactics[name][rows]
+        *stored, _ = Move.FEATURES
+        columns = [(name, np.float32) for name in Move.FEATURES]
+        features.view(columns)[:, :, 0][stored] = self._tactics[stored]
         features[:, :, -1] = self.progress
         return features
-
-
-_ROWS_IN_CACHE = 1024

@@ -1,6 +1,9 @@
-"""Many games under every house rule, with what must always hold checked after each roll."""
+"""Many games under every house rule, with what must always hold checked after each roll.
 
-import itertools
+The checks count squares for themselves, since they could not catch the engine by asking it.
+"""
+
+import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,36 +19,39 @@ from ludo_env.compiled.records import state_in, write
 from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import (
     HOME,
+    JUMP_SQUARES,
     LEFT,
     PIECES,
     RIGHT,
-    SAFE,
     START,
     TRACK_END,
     YARD,
     holds,
     square_of,
 )
-from ludo_env.core.flags import NO_STACKING, SEND_BACK, SHELTER, team_of_colour
+from ludo_env.core.flags import BOUNCE, GLOBES, REPEL, SEND_BACK, STAR_JUMPS, team_of_colour
 from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, State, count_at, pieces_of, progress_of
-from ludo_env.errors import LudoError
+from ludo_env.core.validity import SOUND, flaw_of
+from ludo_env.core.view import protected_squares
 from ludo_env.playing.driver import policies_of
 from ludo_env.position import Position, from_element, to_states
-from ludo_env.rules import CHOICES, Rules, pack
+from ludo_env.rules import Rules, draw_rules, pack
 
 FAULTS = (
     "none",
     "a piece is off the board",
     "a piece moved by something other than its roll",
     "a piece went back to its yard without cause",
-    "two pieces share a square that they may not",
-    "the turn, the run of sixes or the winner is wrong",
+    "the position is impossible",
+    "the turn, the run of sixes, the tries or the winner is wrong",
     "the game does not end",
 )
-_FINE, _OFF_BOARD, _WRONG_STEP, _WRONG_RETURN, _WRONG_SHARING, _WRONG_TURN, _ENDLESS = range(7)
+_FINE, _OFF_BOARD, _WRONG_STEP, _WRONG_RETURN, _IMPOSSIBLE, _WRONG_TURN, _ENDLESS = range(7)
 
 _MAX_ROLLS = 100_000
-_GAMES_PER_CALL = 1024
+_GAMES_PER_RULE_SET = 256
+_LEAST_RULE_SETS = 1000
+_AFTER_STAR = (*JUMP_SQUARES[1:], HOME)
 
 
 @dataclass(frozen=True)
@@ -58,63 +64,85 @@ class SoakResult:
 
 
 @inline
+def _landings(flags: int, start: int, die: int) -> tuple[int, int]:
+    first = START if start == YARD else start + die
+    if first > HOME:
+        first = HOME - (first - HOME) if flags & BOUNCE else HOME
+    for star in range(len(JUMP_SQUARES) if flags & STAR_JUMPS else 0):
+        if first == JUMP_SQUARES[star]:
+            return first, _AFTER_STAR[star]
+    return first, first
+
+
+@inline
+def _are_rivals(flags: int, colour: int, other: int) -> bool:
+    return team_of_colour(flags, colour) != team_of_colour(flags, other)
+
+
+@inline
+def _may_repel(flags: int, state: State, progress: int) -> bool:
+    """Whether rivals stand there together, or one stands there protected."""
+    rivals = guards = 0
+    for turns in range(LEFT, RIGHT + 1):
+        other, theirs = (state.colour + turns) % 4, square_of(-turns, progress)
+        if max(progress, theirs) <= TRACK_END and _are_rivals(flags, state.colour, other):
+            count = count_at(pieces_of(state, other), theirs)
+            rivals, guards = (
+                rivals + count,
+                guards + count * holds(protected_squares(flags), theirs),
+            )
+    return (flags & REPEL != 0 and rivals > 1) or (flags & GLOBES != 0 and guards > 0)
+
+
+@inline
 def _check_piece(
     flags: int, before: State, after: State, die: int, moved: int, colour: int, piece: int
 ) -> int:
+    mover = before.colour
     was = progress_of(pieces_of(before, colour), piece)
     now = progress_of(pieces_of(after, colour), piece)
     if not YARD <= now <= HOME:
         return _OFF_BOARD
-    if colour == before.colour and piece == moved:
-        expected = START if was == YARD else min(was + die, HOME)
-        return _FINE if now == expected and now != was else _WRONG_STEP
-    if now == was:
+    is_moved = colour == mover and piece == moved
+    if now == was and not is_moved:
         return _FINE
+    first, last = _landings(flags, progress_of(pieces_of(before, mover), moved & 3), die)
+    if is_moved and now == YARD:
+        is_repelled = _may_repel(flags, before, first) or _may_repel(flags, before, last)
+        return _FINE if is_repelled else _WRONG_RETURN
+    if is_moved:
+        return _FINE if now == last and was != HOME else _WRONG_STEP
     if now != YARD or was > TRACK_END:
         return _WRONG_STEP
-    if colour == before.colour:
+    if colour == mover:
         third_six = die == 6 and before.sixes == 2 and flags & SEND_BACK != 0
         return _FINE if third_six and piece == before.last_moved else _WRONG_RETURN
-    if moved == NO_PIECE or team_of_colour(flags, colour) == team_of_colour(flags, before.colour):
-        return _WRONG_RETURN
-    landed = progress_of(pieces_of(after, before.colour), moved)
-    hit = landed <= TRACK_END and square_of(before.colour, landed) == square_of(colour, was)
-    return _FINE if hit and not holds(SAFE, was) else _WRONG_RETURN
-
-
-@inline
-def _shares_wrongly(flags: int, state: State, colour: int, progress: int) -> bool:
-    if flags & NO_STACKING and progress < HOME and count_at(pieces_of(state, colour), progress) > 1:
-        return True
-    for turns in range(LEFT, RIGHT + 1):
-        other, theirs = (colour + turns) % 4, square_of(-turns, progress)
-        if max(progress, theirs) <= TRACK_END and count_at(pieces_of(state, other), theirs):
-            friends = team_of_colour(flags, other) == team_of_colour(flags, colour)
-            if flags & NO_STACKING if friends else not (holds(SAFE, progress) or flags & SHELTER):
-                return True
-    return False
+    is_prey = _are_rivals(flags, mover, colour) and not holds(protected_squares(flags), was)
+    there = square_of(colour - mover, was)  # As the mover counts it.
+    is_hit = moved != NO_PIECE and there <= TRACK_END and (there == first or there == last)  # noqa: SIM109
+    return _FINE if is_prey and is_hit else _WRONG_RETURN
 
 
 @inline
 def _check_roll(flags: int, before: State, after: State, die: int, moved: int) -> int:
     unfinished = False
     for colour in range(4):
-        if pieces_of(before, colour) != pieces_of(after, colour):
+        if colour == before.colour or pieces_of(before, colour) != pieces_of(after, colour):
             for piece in range(PIECES):
                 fault = _check_piece(flags, before, after, die, moved, colour, piece)
                 if fault:
                     return fault
-        if team_of_colour(flags, colour) == team_of_colour(flags, before.colour):
+        if not _are_rivals(flags, colour, before.colour):
             unfinished |= pieces_of(after, colour) != ALL_HOME
-    if moved != NO_PIECE:
-        landed = progress_of(pieces_of(after, before.colour), moved)
-        if _shares_wrongly(flags, after, before.colour, landed):
-            return _WRONG_SHARING
+    if flaw_of(flags, after).kind != SOUND:
+        return _IMPOSSIBLE
     if after.winner != (NOBODY if unfinished else team_of_colour(flags, before.colour)):
         return _WRONG_TURN
-    if unfinished and pieces_of(after, after.colour) == ALL_HOME:
+    stays = after.colour == before.colour
+    tries_go_on = stays and moved == NO_PIECE and 0 <= after.tried - before.tried <= 1
+    if after.tried and not (tries_go_on and after.tried <= 2):
         return _WRONG_TURN
-    run_goes_on = die == 6 and after.colour == before.colour and after.sixes == before.sixes + 1
+    run_goes_on = die == 6 and stays and after.sixes == before.sixes + 1
     return _FINE if after.sixes == 0 or (run_goes_on and after.sixes <= 2) else _WRONG_TURN
 
 
@@ -149,17 +177,6 @@ def _play_checked(flags: int, games: np.ndarray, policies: np.ndarray) -> tuple[
     return _FINE, 0
 
 
-def every_rule_set() -> list[Rules]:
-    combinations = (
-        dict(zip(CHOICES, v, strict=True)) for v in itertools.product(*CHOICES.values())
-    )
-    return [
-        Rules(**f)
-        for f in combinations
-        if (f["players"] == 2 or not f["two_colours"]) and (f["players"] == 4 or not f["teams"])
-    ]
-
-
 def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:
     live = np.zeros(games, dtype=LIVE_GAME)
     starts = to_states(Position.start(rules, first) for first in rules.colours)
@@ -170,22 +187,16 @@ def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.
     policies = policies_of(rules, [ScriptedBot(name) for name in BOTS])
     fault, index = _play_checked(pack(rules), live, policies)
     position = from_element(rules, live["state"][index])
-    try:
-        Position.parse(str(position), rules)  # The Python checks must accept what play reaches.
-    except LudoError as error:
-        return live["rolls"], f"{error}, at '{position}' under {rules}"
     return live["rolls"], f"{FAULTS[fault]}, at '{position}' under {rules}" if fault else ""
 
 
 def soak(games: int, seed: int, workers: int, report: Callable[[float], None]) -> SoakResult:
-    """Spread `games` between random line-ups of the bots evenly over the rule sets."""
-    rule_sets = every_rule_set()
-    order = np.random.default_rng(seed).permutation(len(rule_sets))
-    size = min(_GAMES_PER_CALL, -(-games // len(rule_sets)))
-    batches = range(-(-games // size))
+    """Spread `games` between random line-ups of the bots over rules that are drawn at random."""
+    size = min(_GAMES_PER_RULE_SET, -(-games // _LEAST_RULE_SETS))
+    batches, rule_sets = range(-(-games // size)), set()
 
     def play(batch: int) -> tuple[np.ndarray, str]:
-        rules = rule_sets[order[batch % len(rule_sets)]]
+        rule_sets.add(rules := draw_rules(random.Random(f"{seed} {batch}")))
         rng = np.random.default_rng([seed, batch])
         return _soak_batch(rules, min(size, games - batch * size), rng)
 
@@ -200,4 +211,4 @@ def soak(games: int, seed: int, workers: int, report: Callable[[float], None]) -
             report(played / games)
             if faults:
                 break
-    return SoakResult(min(len(batches), len(rule_sets)), played, rolls, longest, faults)
+    return SoakResult(len(rule_sets), played, rolls, longest, faults)

@@ -1,14 +1,20 @@
+import itertools
 import os
 import random
 import subprocess
 import sys
+from collections import Counter
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ludo_agents
 import reference
 from ludo_env import Game, Position
+from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal_all
+from ludo_env.playing.driver import play_on
+from ludo_env.position import from_element, to_states
 from strategies import any_rules, crowded_position
 
 seeds = st.integers(0, 2**32)
@@ -49,12 +55,45 @@ def test_whole_games(rules, seed):
         assert Position.parse(str(game.position), rules) == game.position
 
 
+@settings(max_examples=25)
+@given(any_rules, seeds)
+def test_whole_games_side_by_side_in_the_lanes(rules, seed):
+    """Environments and matches play through these, with a roll that is compiled apart."""
+    names, rng = ["hard", "normal", "random", "easy"], np.random.default_rng(seed)
+    games = np.zeros(19, LIVE_GAME)
+    deal_all(games, to_states([Position.start(rules)] * 19), rng.integers(2**62, size=19))
+    games["lineup"] = rng.integers(len(names), size=games["lineup"].shape)
+    unwatched, bots, captures = games.copy(), list(map(ludo_agents.load, names)), Counter()
+
+    def check(before, after):
+        for row in (row for row in (0, 18) if after["rolls"][row] > before["rolls"][row]):
+            was, now = (from_element(rules, each["state"][row]) for each in (before, after))
+            die, piece = int(before["die"][row]), int(after["last_piece"][row])
+            pieces, name = dict(was.pieces), names[before["lineup"][row, was.player]]
+            moves = reference.moves(rules, pieces, was.to_move, was.sixes, die)
+            assert piece in (moves or [-1])
+            played = piece if moves else None
+            expected = reference.play(rules, *reference.snapshot(was)[:-1], die, played)
+            assert reference.snapshot(now) == expected
+            if moves and name in ("hard", "normal"):
+                assert piece == getattr(reference, name)(rules, pieces, was.to_move, moves)
+            for colour, _ in moves[piece].victims if moves else []:
+                captures.update([(row, was.player, "made"), (row, rules.player_of(colour), "lost")])
+
+    play_on(rules, games, bots, observer=check)
+    play_on(rules, unwatched, bots)
+    assert np.array_equal(games["state"], unwatched["state"])
+    for row, player in itertools.product((0, 18), range(rules.players)):
+        counted = captures[row, player, "made"], captures[row, player, "lost"]
+        assert captures_of(unwatched.view(np.recarray)[row], player) == counted
+
+
 def test_no_kernel_reads_out_of_bounds():
     tests = [
         f"{__file__}::test_crowded_positions_with_every_roll",
         "tests/agents/test_soak.py::test_a_short_soak_finds_nothing",
         "tests/agents/test_search.py::test_chances_are_probabilities_under_any_rules",
-        "tests/env/envs/test_own_parts.py::test_threads_change_nothing_against_a_network",
+        "tests/env/envs/test_vector.py::test_more_than_four_agents_play_inside_the_loop_as_they_do_from_python",
         "tests/env/envs/test_own_parts.py::test_a_transition_counts_the_captures_that_the_record_holds",
         "tests/env/observations/test_observations.py::test_the_layout_covers_the_observation_and_shows_the_partner",
         "tests/training/test_ppo.py::test_the_track_network_reads_the_same_from_either_raw_observation",
