@@ -56,6 +56,7 @@ nav:
       - Tune PPO: ppo.md
       - Compare settings: sweeps.md
       - Use other libraries: examples.md
+      - Train inside JAX: jax.md
       - Come from LUDOpy: ludopy.md
       - Let a language model play: language-models.md
       - Run a class tournament: tournament.md
@@ -75,6 +76,7 @@ nav:
       - Performance: performance.md
       - Files and limits: files.md
       - Glossary: glossary.md
+      - Changelog: CHANGELOG.md
   - Contributing:
       - Checks and promises: CONTRIBUTING.md
       - Architecture: architecture.md

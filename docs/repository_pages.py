@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 MOVED = {
     "README.md": "index.md",
     "CONTRIBUTING.md": "CONTRIBUTING.md",
+    "CHANGELOG.md": "CHANGELOG.md",
     "docs/tutorial.ipynb": "tutorial.md",
 }
 LISTINGS = ("examples/*.py", "configs/*.toml", "benchmarks/*.py")
