@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
@@ -28,13 +27,18 @@ def win_rates(
     games: int = 1000,
     seed: int | None = None,
     *,
+    partner: AgentLike | None = None,
+    players: int | None = None,
+    on_fault: str = "stop",
+    move_time: float | None = None,
     workers: int | None = None,
-    **options: Any,
+    ray: str | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
 ) -> np.ndarray:
     """The win rate that `evaluate` gives each agent, over the same games.
 
-    It takes `evaluate`'s `partner`, `players`, `on_fault`, `move_time`, `ray`, `allow_pickle` and
-    `trust_code` too. Objects play as they are, in this thread, whatever `workers` is.
+    The options are `evaluate`'s, but `workers` never makes copies of objects.
 
     The best of many rates is too high, as part of it is luck. Measure the winner on a new seed.
 
@@ -45,7 +49,19 @@ def win_rates(
     """
     games = whole_number("games", games, 1, MAX_GAMES)
     workers = None if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
-    matches = set_up(listed("agents", agents), opponent, rules, seed, **options)
+    matches = set_up(
+        listed("agents", agents),
+        opponent,
+        rules,
+        seed,
+        partner=partner,
+        players=players,
+        on_fault=on_fault,
+        move_time=move_time,
+        ray=ray,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+    )
     wins = np.zeros(len(matches))
     if workers != 1 and all(map(_is_asked_here, matches)):
         for first in range(0, len(matches), _AT_ONCE):

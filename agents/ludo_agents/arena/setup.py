@@ -3,7 +3,6 @@
 import dataclasses
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from ludo_agents.arena.deals import Orders, Purpose, fresh_seed, head_to_head
 from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
@@ -43,7 +42,7 @@ def set_up(
     """
     limits, seed = Limits(on_fault, move_time), seed_or_fresh(seed)
 
-    def enter(given: Any) -> Entrant:
+    def enter(given: AgentLike | Entrant) -> Entrant:
         return entrant_of(given, apart=plays_apart(workers, ray), limits=limits, name=None, **trust)
 
     measured = [enter(agent) for agent in agents]
@@ -72,14 +71,14 @@ def _seatings(rules: Rules, rivals: int, has_partner: bool) -> Orders:
     return tuple((0, *others) for others in turned)
 
 
-def listed(what: str, agents: Any) -> list[Any]:
+def listed(what: str, agents: object) -> list[AgentLike]:
     """Several agents, from any kind of list."""
     if isinstance(agents, str | Mapping | set) or not isinstance(agents, Iterable):
         raise LudoError(f"{what} must be a list of agents, not {brief(agents)}")
     return list(agents)
 
 
-def rules_for(rules: RulesLike, players: Any, agents: Iterable[object] = ()) -> Rules:
+def rules_for(rules: RulesLike, players: int | None, agents: Iterable[object] = ()) -> Rules:
     """Those given, or else those that the agents were trained under, with these players if any."""
 
     def sized(found: Rules) -> Rules:

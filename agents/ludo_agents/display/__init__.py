@@ -1,1 +1,1 @@
-"""Results and progress, as people see them."""
+"""Tables, plots and progress bars."""

@@ -9,11 +9,15 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ludo_env.errors import require
 from ludo_env.files.storage import PathLike, check_writable, replacing
 from ludo_env.rules import Rules
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -97,19 +101,19 @@ def percent_range(interval: tuple[float, float] | None) -> str:
     return "n/a" if interval is None else f"{interval[0]:.2%} to {interval[1]:.2%}"
 
 
-def new_figure(**options: Any) -> Any:
+def new_figure(**options: Any) -> "Figure":
     """A matplotlib figure that a notebook shows, whether or not pyplot has been imported."""
     figure = require("matplotlib.figure", "plot").Figure(**options)
     figure._repr_png_ = functools.partial(_png, figure)
     return figure
 
 
-def _png(figure: Any) -> bytes:
+def _png(figure: "Figure") -> bytes:
     _draw(figure, data := io.BytesIO(), "png")
     return data.getvalue()
 
 
-def _draw(figure: Any, file: Any, kind: str) -> None:
+def _draw(figure: "Figure", file: io.BytesIO | Path, kind: str) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
         figure.savefig(file, format=kind, dpi=130, bbox_inches="tight")
@@ -121,7 +125,7 @@ def check_plot(path: PathLike) -> None:
     require("matplotlib", "plot")
 
 
-def save_figure(figure: Any, path: PathLike | None) -> Any:
+def save_figure(figure: "Figure", path: PathLike | None) -> "Figure":
     if path is not None:
         check_plot(path)
         with replacing(path) as scratch:

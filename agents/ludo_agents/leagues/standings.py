@@ -6,7 +6,7 @@ import logging
 import string
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from ludo_env.errors import LudoError, MissingExtraError, brief
 from ludo_env.files.spreadsheet import write_csv
 from ludo_env.files.storage import PathLike, as_path, derived_file, write_atomically
 from ludo_env.rules import Rules
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 
@@ -134,9 +137,10 @@ class Standings(Shown):
     def _pairs(self) -> list[tuple[str, str]]:
         return list(itertools.permutations(self.ratings, 2)) if self._wins else []
 
-    def plot(self, path: PathLike | None = None) -> Any:
+    def plot(self, path: PathLike | None = None) -> "Figure":
         """The head-to-head win rates as a matplotlib figure, saved too if a path is given."""
-        results = {pair: self.head_to_head(*pair) for pair in self._pairs()}
+        found = {pair: self.head_to_head(*pair) for pair in self._pairs()}
+        results = {pair: (each.win_rate, each.ci95) for pair, each in found.items()}
         par = 0.5 if self._is_mixed else self.rules.par
         return save_figure(
             heat_map(list(self.ratings), results, par, self._is_mixed, self._title()), path

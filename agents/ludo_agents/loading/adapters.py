@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ from ludo_env.files.imports import is_import_path
 from ludo_env.files.validation import choose_name
 from ludo_env.observations.encoder import OBSERVATIONS
 from ludo_env.rules import Rules, teams_of
+
+_Function = TypeVar("_Function")
 
 _PADDED_SIZES = (16, 128, 1024)
 _ROUNDING = 1e-5  # How far a chance may lie outside 0 to 1.
@@ -88,7 +90,7 @@ def from_value(
     return agent
 
 
-def _callable(what: str, function: Any) -> Any:
+def _callable(what: str, function: _Function) -> _Function:
     if not callable(function):
         raise LudoError(f"{what} must be a function, not {brief(function)}")
     return function

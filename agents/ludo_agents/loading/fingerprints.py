@@ -53,7 +53,7 @@ def fingerprint(thing: object) -> str:
         return secrets.token_hex(8)
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
@@ -65,7 +65,7 @@ def file_digest(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _contents_of_name(text: str) -> list[Any]:
+def _contents_of_name(text: str) -> list[object]:
     name = parse_name(text)
     if name.kind == "model":
         file = name.path / BEST_MODEL if name.path.is_dir() else name.path
@@ -150,7 +150,7 @@ class _ContentsPickler(cloudpickle.Pickler):
         # As an object's state, which unlike its arguments may refer back to it.
         return super().reducer_override(obj) if contents is None else (list, (), [contents])
 
-    def _contents(self, obj: Any) -> Any:
+    def _contents(self, obj: Any) -> object:
         if isinstance(obj, CodeType):
             return obj.co_code, obj.co_consts, obj.co_names
         if isinstance(obj, FunctionType) and obj.__module__ in self._own:

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -140,7 +140,9 @@ class _AgentFile:
                 _rename(modules.pop(name), f"{self._module}_{name}")
             modules.update(callers)
 
-    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
         """Python asks this first for each module that it imports."""
         if _top(name) not in self._helpers:
             return None
