@@ -34,7 +34,9 @@ def _sequel(turn: Turn) -> list[str]:
     circle = 2 * turn.after.rules.colours
     following = circle[circle.index(turn.colour) + 1 :]
     skipped = following[: following.index(turn.after.to_move)]
-    return [f"{colour.capitalize()} is all home, and is skipped" for colour in skipped]
+    verb = "are" if len(skipped) > 1 else "is"
+    who = " and ".join(skipped).capitalize()
+    return [f"{who} {verb} all home, and {verb} skipped"] if skipped else []
 
 
 def occasion(last: Turn | None) -> str:

@@ -139,7 +139,10 @@ def _dice_or_places(moment: Moment) -> Iterator[Stamp]:
 
 
 def _caption(moment: Moment) -> Iterator[Stamp]:
-    story = textwrap.wrap("".join(moment.stories[-1:]), _LONGEST_LINE, max_lines=2)
+    # No line may start with a piece's number. The font has no no-break space, so it goes again.
+    joined = "".join(moment.stories[-1:]).replace("piece ", "piece\xa0")
+    wrapped = textwrap.wrap(joined, _LONGEST_LINE, max_lines=2)
+    story = [text.replace("\xa0", " ") for text in wrapped]
     size, paint = 0.46 if len(story) == 1 else 0.41, WHITE if moment.in_motion else MIST
     lines = [Label(text, (0, 0), size, paint, "start", bold=False, room=13.3) for text in story]
     if not moment.in_motion:

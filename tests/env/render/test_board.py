@@ -194,6 +194,12 @@ def danish(red, green=()):
         (position(red=(5, 5, -1, -1)), 1, 0, "moves one square and breaks a block"),
         (position(red=(49, -1, -1, -1)), 3, 0, "moves 3 squares and reaches its column"),
         (position("green", TEAMS, yellow=(56,) * 4), 3, None, "Yellow is all home, and is skipped"),
+        (
+            position("red", TEAMS, green=(56,) * 4, yellow=(56,) * 4),
+            3,
+            None,
+            "to start. Green and yellow are all home, and are skipped",
+        ),
         (danish(-1), 3, None, "to start. With no piece out, it gets a second try"),
         (danish(-1).play(3, None), 3, None, "With no piece out, it gets a third try"),
         (danish(13, (4, 11)), 4, 0, "star and captures green's piece 1 and green's piece 2"),
