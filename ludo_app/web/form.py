@@ -19,8 +19,9 @@ def controls() -> Json:
         fields = topics.setdefault(row.topic, [])
         if name != "players":
             told = next(choice.help for choice in row.choices if choice.help)
+            when_on = f"When on, {told[0].lower()}{told[1:]}"
             choices = [
-                {"value": value, "label": label, "help": words or f"When on: {told}"}
+                {"value": value, "label": label, "help": words or when_on}
                 for value, _, label, words in row.choices
             ]
             fields.append({"name": name, "label": row.label, "choices": choices})

@@ -3,6 +3,7 @@
 import threading
 import time
 
+from ludo_agents.analysis.judges import move_chances_of
 from ludo_agents.hosting.hosted import HostedAgent
 from ludo_app.web.views import Json
 from ludo_env import LudoError, Position, Rules
@@ -42,17 +43,17 @@ class Computer:
         """For a hint, how likely a trained policy is to pick each piece."""
         if self.why_unfit(position.rules) or not self._lock.acquire(timeout=_HINT_WAIT_SECONDS):
             return None
+        self._asked_at = time.monotonic()
         try:
-            if (move_chances := getattr(self._agent, "move_chances", None)) is None:
+            if (chances := move_chances_of(self._agent, position, die)) is None:
                 return None
-            given = move_chances(position, die)
-            chances = {piece: float(given.get(piece, 0)) for piece in position.legal_moves(die)}
             if not all(0 <= chance <= 1 for chance in chances.values()):
                 raise LudoError(f"{chances} are no probabilities")
             return {"label": self.label, "chances": chances}
         except Exception as error:  # A user's code may raise anything, and the hint must not.
             return {"label": self.label, "error": described(error)}
         finally:
+            self._asked_at = None
             self._lock.release()
 
     def free_if_stuck(self) -> None:

@@ -70,11 +70,12 @@ def seat_of(rules: Rules, player: int) -> Json:
 def table(game: Game) -> Json:
     """What stays the same through one game."""
     rules, names = game.rules, game.players
+    topics = rules.describe().split("\n- ")[1:]
     return {
         "board": markup(artwork.board(rules)),
         "rules": rules.to_dict(),
         "rulesSummary": rules.summary(),
-        "rulesText": [line.removeprefix("- ") for line in rules.describe().splitlines()[1:]],
+        "rulesText": [topic.split(": ", 1) for topic in topics],
         "players": [
             seat_of(rules, player) | {"name": names[player], "label": label}
             for player, label in enumerate(labels(names))

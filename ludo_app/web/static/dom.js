@@ -71,6 +71,7 @@ export function openDialog(dialog) {
   if (dialog.open) return;
   closeDialogs();
   dialog.showModal();
+  dialog.querySelector(".content").scrollTop = 0;
 }
 
 /** A pointer's place in an SVG element's own units. */

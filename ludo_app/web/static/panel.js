@@ -94,7 +94,8 @@ export class Standings {
     });
     $("players").replaceChildren(...this.rows.map(({ item }) => item));
     $("rules-summary").textContent = table.rulesSummary;
-    $("rules-text").replaceChildren(...table.rulesText.map((rule) => html("li", {}, rule)));
+    const topic = ([title, words]) => html("li", {}, html("b", {}, title), words);
+    $("rules-text").replaceChildren(...table.rulesText.map(topic));
     $("help-rules").hidden = false;
   }
 

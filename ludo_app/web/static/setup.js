@@ -130,8 +130,8 @@ export class Setup {
       this.#change({ [name]: isSwitch ? control.checked : choices[control.selectedIndex].value }),
     );
     const explanation = html("span", { class: "help", id: `help-${name}` });
-    const words = html("div", {}, html("label", { for: control.id }, label), explanation);
-    return html("div", { class: "row" }, words, control);
+    const title = html("label", { for: control.id }, label);
+    return html("div", { class: "row" }, title, control, explanation);
   }
 
   #show() {

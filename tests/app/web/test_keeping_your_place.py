@@ -161,6 +161,7 @@ def test_a_team_game_names_both_winners_counts_once_and_is_played_again(new_page
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Results").click()
     page.get_by_role("button", name="Play again").click()
+    expect(page.locator("#results")).to_be_hidden()
     assert waiting_for(page) == "roll"
     assert page.url != finished
     assert saved_game(page).rules == Rules.preset("standard", teams=True, pieces=2)

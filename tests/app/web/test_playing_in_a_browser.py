@@ -111,6 +111,12 @@ def test_the_set_up_decides_seats_and_rules(page, url):
         forced_capture=True,
         capture_bonus=False,
     )
+    page.get_by_role("button", name="Help").click()
+    rolling_again = page.locator("#rules-text li", has=page.get_by_text("Rolling again"))
+    expect(rolling_again).to_contain_text("A capture earns no roll.")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="New game").click()
+    expect(page.locator("#modes")).to_be_in_viewport(timeout=5000)
 
 
 def test_auto_plays_only_a_lone_move_and_hints_can_be_asked_for(page, url, stage):

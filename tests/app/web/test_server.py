@@ -266,6 +266,23 @@ def test_start_frees_an_agent_that_hangs_in_an_earlier_game(stage, tmp_path, mon
     assert "hangs.py" in client.get(games[0]).json()["fault"]
 
 
+def test_start_frees_an_agent_that_hangs_in_a_hint(stage, tmp_path, monkeypatch):
+    (tmp_path / "hangs.py").write_text(
+        "import time\nclass Agent:\n    def choose(self, position, die):\n        return 0\n"
+        "    def move_chances(self, position, die):\n"
+        "        open('asked', 'w').close()\n        time.sleep(60)\n        return {}\n"
+    )
+    monkeypatch.setattr("ludo_app.web.seats.STUCK_SECONDS", 0)
+    client = connect({"mine": HostedAgent(tmp_path / "hangs.py")})
+    stage("red:4,5 yellow:4,5 to_move:red", 3)
+    act(client, game := new_game(client), 0)
+    with ThreadPoolExecutor(1) as pool:
+        hint = pool.submit(client.get, f"{game}/hint?step=1")
+        wait_until((tmp_path / "asked").exists)
+        new_game(client, ["human", "mine"])
+    assert "error" in hint.result().json()["policies"][0]
+
+
 @pytest.mark.parametrize(
     ("listening", "headers", "status"),
     [
