@@ -47,7 +47,7 @@ def set_up(
 
     measured = [enter(agent) for agent in agents]
     is_one = is_agent(opponent) or isinstance(opponent, str) or not isinstance(opponent, Iterable)
-    rivals = [enter(each) for each in ([opponent] if is_one else listed("opponent", opponent))]
+    rivals = [enter(each) for each in listed("opponent", [opponent] if is_one else opponent)]
     others = rivals + ([] if partner is None else [enter(partner)])
     rules = rules_for(rules, players, [*measured, *others])
     orders = _seatings(rules, len(rivals), partner is not None)

@@ -89,7 +89,7 @@ def shortened(name: str, length: int) -> str:
 
 
 def rules_text(rules: Rules) -> str:
-    return f"{rules.players} players · {rules.summary()}"
+    return f"{rules.players} players, {rules.summary()}"
 
 
 def rules_line(rules: Rules) -> str:

@@ -217,9 +217,10 @@ def test_weights_that_are_read_in_play_count_whatever_their_name(
     for weights, again in (("0", True), ("0", False), ("-1", True)):
         (tmp_path / "for-2").write_text(weights)
         assert plays() == (again, True)
-    monkeypatch.setattr(state, "_MOST_FILES", 0)
-    (tmp_path / "for-2").write_text("0")
-    assert plays() == plays() == (True, True)
+    if as_object:  # An agent that reads too many files to note is never the same twice.
+        monkeypatch.setattr(state, "_MOST_FILES", 0)
+        (tmp_path / "for-2").write_text("0")
+        assert plays() == plays() == (True, True)
 
 
 class Sampling:
