@@ -53,6 +53,7 @@ def train(
 ) -> None:
     """Train an agent, and measure it."""
     import ludo_training
+    from ludo_agents.benchmark.tasks import task_named
     from ludo_training.runs.folder import RunFolder
     from ludo_training.training import configured
 
@@ -63,7 +64,7 @@ def train(
         folder = RunFolder(out) if out else RunFolder.latest_under(_RUNS)
     else:
         settings = configured(config, None, **changes)
-        game = settings.task or f"{settings.rules.players}p"
+        game = task_named(settings.task).name if settings.task else f"{settings.rules.players}p"
         folder = RunFolder.new_under(_RUNS, f"{settings.algo}-{game}")
     try:
         with results_only():

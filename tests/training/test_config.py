@@ -59,7 +59,7 @@ def test_lists_and_numbers_may_be_numpys_or_hydras():
     ppo = {"policy_layers": np.array([8, 8]), "opponents": UserList(["easy", "champion:0"])}
     config = Config.from_dict({"seed": np.int64(3), "minutes": None, "ppo": ppo})
     assert (config.seed, config.ppo.policy_layers) == (3, (8, 8))
-    assert config.ppo.opponents == ("easy", "champion-v2:0")
+    assert config.ppo.opponents == ("easy", "champion-v3:0")
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_lists_and_numbers_may_be_numpys_or_hydras():
         ({}, "hard", ("hard",), "self"),
         ({"opponent": "Easy"}, "easy", ("easy",), "easy"),
         ({"opponent": "self"}, "hard", ("self",), "self"),
-        ({"opponent": "champion:0"}, "champion-v2:0", ("champion-v2:0",), "self"),
+        ({"opponent": "champion:0"}, "champion-v3:0", ("champion-v3:0",), "self"),
         ({"opponent": "easy", "ppo": {"opponents": ["hard"]}}, "easy", ("hard",), "easy"),
         ({"opponent": "easy", "td": {"opponent": "self"}}, "easy", ("easy",), "self"),
         ({"task": "duel"}, "hard", ("hard",), "hard"),
@@ -84,7 +84,7 @@ def test_opponent_is_trained_against_only_where_a_section_leaves_that_open(
 def test_a_task_sets_the_game_and_the_budget():
     config = Config.from_dict({"task": "Duel raw"})
     assert (config.rules, config.ppo.observation) == (Rules(players=2), "onehot")
-    assert (config.steps, config.final_games) == (1_000_000, 20_000)
+    assert (config.task, config.steps, config.final_games) == ("duel-raw-v1", 1_000_000, 20_000)
     assert Config.from_dict(config.to_dict()).to_dict() == config.to_dict()
 
 

@@ -192,7 +192,7 @@ def test_a_sweep_resumes_and_reports_across_seeds(command, tmp_path):
     assert min(Image.open(out / "curves.png").size) > 300
 
     again = sweep(tomllib.loads(TINY), out)
-    assert again.to_dict() == summary
+    assert again.to_dict() == summary and list(again.ci95) == ["win", "shaped"]
     assert (
         again.compare("win", "shaped").difference
         == again["win"].win_rate - again["shaped"].win_rate

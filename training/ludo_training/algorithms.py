@@ -22,6 +22,6 @@ def learner_for(config: Config) -> Iterator[Learner]:
         from ludo_training.ppo.learner import PpoLearner
         from ludo_training.torch_state import set_for_training
 
-        threads = min(config.ppo.torch_threads, workers)
+        threads = config.ppo.torch_threads
         with set_for_training(threads), closing(PpoLearner(config, workers)) as ppo:
             yield ppo

@@ -115,7 +115,7 @@ def _field_names(kind: type) -> list[str]:
 def _apply_task(settings: Settings) -> None:
     with located("task"):
         task = task_named(settings["task"])
-    settings["task"] = task.name
+    settings["task"] = task.versioned_name
     fixed = (
         (settings, "rules", task.rules),
         (settings, "opponent", task.opponent),

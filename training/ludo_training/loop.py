@@ -26,6 +26,7 @@ from ludo_training.runs.folder import History, RunFolder
 from ludo_training.runs.scalar_log import ScalarLog
 
 _LOG_EVERY_SECONDS = 1.0
+_DRAW_EVERY_SECONDS = 5.0  # Drawing the curve would take up much of a short run.
 
 
 class Figures(dict[str, float]):
@@ -72,6 +73,7 @@ class Loop:
         self._config, self._learner, self._folder = config, learner, folder
         self._report, self._callback = report, callback
         self.history, self.is_stopped = history, False
+        self._drawn = history.seconds
         self.best: Agent | None = None  # None in a resumed run, until it finds a better one.
         self.replays = [game for _, game in folder.replays()] if folder else []
         with located("opponent"):
@@ -95,8 +97,7 @@ class Loop:
             self._spend_budget()
             if history.curve[-1].steps != history.steps:
                 self._evaluate()
-            else:
-                self._write_curve()  # A kill may have come between it and the checkpoint.
+            self._write_curve(with_picture=True)
         except (KeyboardInterrupt, SystemExit):
             self._save(self._sound_model())
             raise
@@ -195,7 +196,7 @@ class Loop:
                 self._log.write(history.steps, figures)
                 with derived_file():
                     replay.save(self._folder.replay_file(history.steps))
-        self._write_curve()
+        self._write_curve(with_picture=history.seconds - self._drawn >= _DRAW_EVERY_SECONDS)
         self._tell(figures)
 
     def _replay(self, agent: Agent) -> Game:
@@ -210,10 +211,13 @@ class Loop:
                 state = self._learner.checkpoint()
                 self._folder.write_checkpoint(model, state, self.history, is_best)
 
-    def _write_curve(self) -> None:
-        if self._folder:
-            points = self.history.curve
-            with derived_file():
-                curve.write_table(points, self._folder.curve_table)
+    def _write_curve(self, with_picture: bool) -> None:
+        if not self._folder:
+            return
+        points = self.history.curve
+        with derived_file():
+            curve.write_table(points, self._folder.curve_table)
+        if with_picture:
+            self._drawn = self.history.seconds
             with derived_file():
                 save_figure(curve.draw(points, self._config), self._folder.curve_picture)

@@ -1,5 +1,6 @@
 """Named tasks with fixed test games, and statistics across training seeds."""
 
+from ludo_agents.benchmark.published import reference
 from ludo_agents.benchmark.scoring import TaskScore, score
 from ludo_agents.benchmark.seeds import Advantage, Seeds
 from ludo_agents.benchmark.summary import Summary, summarise
@@ -12,6 +13,7 @@ __all__ = [
     "Summary",
     "Task",
     "TaskScore",
+    "reference",
     "score",
     "summarise",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ludo_agents.arena.intervals import Interval
 from ludo_agents.benchmark.seeds import Advantage, Seeds, style_curves
 from ludo_agents.display.showing import (
     Shown,
@@ -50,6 +51,11 @@ class Summary(Shown):
             if row.name == name:
                 return row
         raise unknown("learner", name, (row.name for row in self.rows))
+
+    @property
+    def ci95(self) -> dict[str, Interval | None]:
+        """Each learner's 95% interval across its seeds."""
+        return {row.name: row.ci95 for row in self.rows}
 
     def compare(self, a: str, b: str) -> Advantage:
         """The chance that a run of `a` beats a run of `b`, and the gap between their means."""
@@ -169,8 +175,7 @@ def summarise(learners: Mapping[str, Any]) -> Summary:
     rows, scores = [], []
     for name, given in learners.items():
         with located(name):
-            several = isinstance(given, Iterable) and not isinstance(given, Mapping | str)
-            runs = [_as_dict(run) for run in (given if several else [given])]
+            runs = list(map(_as_dict, _by_seed(given)))
             rows.append(_seeds(str(name), runs))
         scores += runs
     tasks = (f"{s['task']}-v{s['task_version']}" for s in scores if "task" in s)
@@ -182,10 +187,20 @@ def summarise(learners: Mapping[str, Any]) -> Summary:
     return Summary(tuple(rows), task, rules)
 
 
+def _by_seed(given: object) -> Iterable[object]:
+    if isinstance(given, Mapping) and "win_rate" not in given:  # Its keys may be seeds or steps.
+        raise LudoError(f"give a list with an entry for each seed, not {brief(given)}")
+    if isinstance(given, Iterable) and not isinstance(given, Mapping | str):
+        return given
+    return [given]
+
+
 def _as_dict(run: Any) -> Mapping[str, Any]:
     run = run.to_dict() if hasattr(run, "to_dict") else run
     if not isinstance(run, Mapping):
         run = {"win_rate": run}
+    elif "win_rate_by_seed" in run:
+        raise LudoError("this is a mean over seeds: give its win_rates")
     elif run and all(isinstance(key, numbers.Real) for key in run):
         curve = [{**_as_dict(run[steps]), "steps": steps} for steps in sorted(run)]
         run = {**curve[-1], "curve": curve}

@@ -10,6 +10,8 @@ import gymnasium
 from ludo_env.files.validation import choose_name
 from ludo_env.rules import Rules
 
+BUDGETS = (1_000_000, 10_000_000)
+
 
 @dataclass(frozen=True)
 class Task:
@@ -21,7 +23,7 @@ class Task:
     version: int = 1
     opponent: str = "hard"
     """The bot in every rival seat."""
-    budgets: tuple[int, ...] = (1_000_000, 10_000_000)
+    budgets: tuple[int, ...] = BUDGETS
     """The numbers of training steps at which results are reported."""
     games: int = 20_000
     """How many test games there are."""

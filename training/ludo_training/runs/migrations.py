@@ -9,15 +9,15 @@
 So a new setting needs a new version here, with the value that older runs trained with.
 """
 
-from typing import Any
+import math
 
-from ludo_agents.builtin import champion
 from ludo_agents.loading.names import versioned_name
 from ludo_env.files.validation import canonical, convert
 from ludo_training.config import SECTIONS, Settings
 
 FORMAT_VERSION = 3
 
+_CHAMPIONS = {1: "champion-v1", 2: "champion-v2"}
 _DEFAULTS_OF_VERSION_2: dict[str, Settings] = {
     "ppo": {
         **{"observation": "tactical", "reward": "win", "partner": "self", "curriculum": 0.0},
@@ -46,27 +46,29 @@ def upgraded(settings: Settings, version: int) -> Settings:
     algo = canonical(str(settings.get("algo", "ppo")))
     if version >= 3 or algo not in SECTIONS:
         return settings
+    settings = _with_champion(settings, _CHAMPIONS[version])
     given = settings[algo]
     if algo == "ppo":
-        given = _ppo_to_version_3(_ppo_to_version_2(given) if version == 1 else given)
+        given = _with_champion(given, _CHAMPIONS[version])
+        given = _ppo_to_version_3(_PPO_OF_VERSION_1 | given if version == 1 else given)
     return settings | {algo: _DEFAULTS_OF_VERSION_2[algo] | given}
 
 
-def _ppo_to_version_2(given: Settings) -> Settings:
-    def versioned(names: Any) -> Any:
+def _with_champion(section: Settings, champion: str) -> Settings:
+    """Plain `champion` is the newest one, which was another when the run began."""
+
+    def versioned(names: object) -> object:
         if isinstance(names, list):
             return list(map(versioned, names))
-        return versioned_name(names, champion.FIRST) if isinstance(names, str) else names
+        return versioned_name(names, champion) if isinstance(names, str) else names
 
-    named = {"opponents": versioned(given["opponents"])} if "opponents" in given else {}
-    return _PPO_OF_VERSION_1 | given | named
+    agents = section.keys() & {"opponent", "opponents", "partner"}
+    return section | {key: versioned(section[key]) for key in agents}
 
 
 def _ppo_to_version_3(given: Settings) -> Settings:
     ppo = _DEFAULTS_OF_VERSION_2["ppo"] | given
-    rollout = convert("envs", ppo["envs"], int) * convert(
-        "rollout_steps", ppo["rollout_steps"], int
-    )
+    rollout = math.prod(convert(key, ppo[key], int) for key in ("envs", "rollout_steps"))
     is_raw = canonical(str(ppo["observation"])) in ("onehot", "board")
     network, batch_size = "track" if is_raw else "moves", 2048 if rollout % 4096 else 4096
     return {"network": network, "batch_size": batch_size} | given

@@ -77,8 +77,13 @@ def _run(
             for _ in results:
                 count_one()
     else:
-        remote = map(RemoteTrial.of, trials)
-        with running(RemoteTrial.run, remote, workers, ray, in_order=False) as returned:
+        # Packed by a new process, as this one may hold a user's module from before an edit.
+        with (
+            running(RemoteTrial.of, trials, 1, place="processes") as packed,
+            running(
+                RemoteTrial.run, (t for _, t in packed), workers, ray, in_order=False
+            ) as returned,
+        ):
             for trial, files in returned:
                 trial.bring_back(files)
                 count_one()

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ludo_agents.benchmark.seeds import Seeds, style_curves
 from ludo_agents.benchmark.summary import Summary
-from ludo_agents.benchmark.tasks import TASKS
 from ludo_agents.display.showing import (
     TextTable,
     new_figure,
@@ -61,7 +60,7 @@ class Sweep(Summary):
             _setting(cell.values, trials, "seconds" if is_timed else "steps")
             for cell, trials in zip(plan.cells, by_cell, strict=True)
         )
-        task = _the_only({c.task and TASKS[c.task].versioned_name for c in configs})
+        task = _the_only({config.task for config in configs})
         rules = _the_only({config.rules for config in configs})
         return cls(rows, task, rules, plan.axes, plan.seeds, folder, is_timed)
 
@@ -79,7 +78,8 @@ class Sweep(Summary):
             | {"opponent": row.config.opponent_name, "rules": row.config.rules.to_dict()}
             for row in self.ranking
         ]
-        return {"version": _FORMAT_VERSION, "seeds": list(self.seeds), "settings": settings}
+        setup = {"version": _FORMAT_VERSION, "task": self.task, "seeds": list(self.seeds)}
+        return setup | {"settings": settings}
 
     def save(self) -> None:
         if self.folder is None:

@@ -1,0 +1,1 @@
+"""The reference results of docs/benchmark.md."""

@@ -1,0 +1,100 @@
+"""Measure whatever a data file lacks, on one core. The file is saved after every run."""
+
+import itertools
+import json
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.reference.learners import LEARNERS
+from ludo_agents.benchmark import TASKS, Task, TaskScore, score
+from ludo_agents.benchmark.published import FORMAT_VERSION, Result, read_results
+from ludo_env.files.storage import write_atomically
+
+SEEDS = (1, 2, 3, 4, 5)
+FIXED_AGENTS: dict[str, Collection[str]] = {
+    **dict.fromkeys(("random", "easy", "normal", "hard", "champion-v3:0", "champion-v3"), TASKS),
+    "exploiter-v1": ("duel", "duel-raw", "four"),
+    "perfect": ("two-pieces",),
+}
+"""The agents that need no training, each with the tasks that it plays."""
+
+_KEPT = ("task", "task_version", "ludo_env_version", "games", "wins", "win_rate", "ci95")
+
+
+class Job(NamedTuple):
+    name: str  # Of a learner, or of an agent that needs no training.
+    task: Task
+    budget: int | None = None
+    seed: int | None = None
+
+    def is_answered_by(self, result: Result) -> bool:
+        found = (result.get(key) for key in ("learner", "task", "task_version", "budget", "seed"))
+        return tuple(found) == (self.name, self.task.name, self.task.version, *self[2:])
+
+    @property
+    def settings(self) -> object:
+        settings = LEARNERS[self.name].settings(self.task) if self.budget else None
+        return json.loads(json.dumps(settings))
+
+
+def jobs(
+    names: Collection[str], tasks: Collection[Task], budgets: Collection[int]
+) -> Iterator[Job]:
+    """The smaller budget first, and cell by cell, so that a stop leaves whole cells."""
+    for task in tasks:
+        yield from (Job(name, task) for name in names if task.name in FIXED_AGENTS.get(name, ()))
+    learners = [LEARNERS[name] for name in names if name in LEARNERS]
+    for budget, task, learner, seed in itertools.product(budgets, tasks, learners, SEEDS):
+        if budget in learner.budgets:
+            yield Job(learner.name, task, budget, seed)
+
+
+def measure(job: Job, data: Path, models: Path) -> None:
+    results = read_results(data) if data.exists() else []
+    if any(job.is_answered_by(r) and r.get("settings") == job.settings for r in results):
+        return
+    result = _same_game(job, results) or _played(job, models)
+    print(job.name, job.task.name, job.budget or "", job.seed or "", f"{result['win_rate']:.2%}")
+    save([*(each for each in results if not job.is_answered_by(each)), result], data)
+
+
+def save(results: list[Result], data: Path) -> None:
+    lines = ",\n".join(map(json.dumps, results))
+    write_atomically(data, f'{{"version": {FORMAT_VERSION}, "results": [\n{lines}\n]}}\n')
+
+
+def _same_game(job: Job, results: list[Result]) -> Result | None:
+    """What ignores the observation gives one result in all the tasks that share their rules."""
+    if job.budget and LEARNERS[job.name].observes:
+        return None
+    twins = [job._replace(task=task) for task in TASKS.values() if task.rules == job.task.rules]
+    for result in results:
+        if result.get("settings") == job.settings and any(t.is_answered_by(result) for t in twins):
+            return result | {"task": job.task.name}
+    return None
+
+
+def _played(job: Job, models: Path) -> Result:
+    if job.budget is None or job.seed is None:
+        return {"learner": job.name} | _figures(score(job.name, job.task, workers=1))
+    started = time.process_time()
+    run = LEARNERS[job.name].train(job.task, job.budget, job.seed)
+    if run.model:
+        name = f"{job.name.lower()}-{job.task.name}-{job.budget}-seed-{job.seed}.safetensors"
+        write_atomically(models / name, run.model)
+    return {
+        **{"learner": job.name, "budget": job.budget, "seed": job.seed, "steps": run.steps},
+        **_figures(run.score),
+        "cpu_seconds": round(time.process_time() - started, 1),
+        "curve": [{"steps": steps, "win_rate": round(rate, 4)} for steps, rate in run.curve],
+        "settings": job.settings,
+    }
+
+
+def _figures(result: TaskScore) -> Result:
+    figures = {key: value for key, value in result.to_dict().items() if key in _KEPT}
+    if exact := result.exact:
+        figures |= {"exact_loss": exact.given_away, "exact_ci95": list(exact.ci95)}
+    return figures

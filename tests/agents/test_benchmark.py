@@ -1,0 +1,165 @@
+"""The benchmark's tasks, its statistics across seeds, and its published results."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from scipy import stats
+
+from ludo_agents import Evaluation, benchmark, evaluate
+from ludo_agents.benchmark import TASKS, Advantage, Seeds, summarise
+from ludo_agents.benchmark.published import DATA_FILE, read_results
+from ludo_agents.benchmark.tasks import BUDGETS
+from ludo_env import LudoError
+from support import FIXTURES
+
+FROZEN = json.loads((FIXTURES / "benchmark-tasks.json").read_text())
+
+
+def measured(task):
+    """What pins a task: what a learner meets in training, and how a fixed agent is scored."""
+    envs, digest = gymnasium.make_vec(task.env_id, 4, workers=1), hashlib.sha256()
+    seen, info = envs.reset(seed=[0, 1, 2, 3])
+    for _ in range(300):
+        seen, rewards, _, _, info = envs.step(info["action_mask"].argmax(axis=1))
+        digest.update(
+            np.rint(seen * 1000.0).astype("<i4").tobytes() + rewards.astype("<f4").tobytes()
+        )
+    games = task.rules, task.games, task.version
+    result = evaluate("normal", task.opponent, *games, purpose="task")
+    return {
+        "env_id": task.env_id,
+        "budgets": list(task.budgets),
+        "observation_shape": list(seen.shape[1:]),
+        "training": digest.hexdigest()[:16],
+        "normal": [result.wins, result.games],
+    }
+
+
+@pytest.mark.parametrize("name", FROZEN)
+def test_a_released_task_never_changes(name):
+    assert measured(TASKS[name]) == FROZEN[name]
+
+
+def test_every_task_is_frozen_and_none_can_be_altered():
+    assert list(TASKS) == list(FROZEN)
+    with pytest.raises(LudoError, match="unknown task"):
+        benchmark.score("hard", dataclasses.replace(TASKS["duel"], games=100))
+    with pytest.raises(LudoError, match="Did you mean 'duel'"):
+        benchmark.score("hard", "dual")
+
+
+def test_a_tasks_id_works_where_nothing_of_ours_was_imported():
+    code = f"import gymnasium; print(gymnasium.make({TASKS['teams'].env_id!r}).rules.teams)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
+
+
+def test_a_score_is_of_the_test_games_and_records_the_versions(command):
+    score = benchmark.score("normal", "duel")
+    assert isinstance(score, Evaluation) and [score.wins, score.games] == FROZEN["duel"]["normal"]
+    assert score.wins != evaluate("normal", "hard", score.rules, score.games, score.seed).wins
+    assert {"task": "duel", "task_version": 1}.items() <= score.to_dict().items()
+    assert f"duel-v1, with ludo-env {score.to_dict()['ludo_env_version']}" in repr(score)
+    assert json.loads(command("bench", "normal", "--task", "duel", "--json").out) == score.to_dict()
+    assert "--task or --games" in command("bench", "easy", "--task=duel", "--games=8", status=2).err
+
+
+def test_the_solved_task_gives_the_exact_loss(solved):
+    score = benchmark.score("normal", "two-pieces")
+    assert 0 < score.exact.ci95[0] < score.to_dict()["exact"]["given_away"] < score.exact.ci95[1]
+    assert "Exact loss" in repr(score)
+
+
+@pytest.mark.parametrize(("seeds", "other_seeds"), [(3, 3), (5, 5), (5, 12)])
+def test_intervals_across_seeds_cover_the_truth(seeds, other_seeds):
+    rng, trials, covered = np.random.default_rng(0), 1500, np.zeros(3)
+    chance = stats.norm.cdf(0.01 / np.hypot(0.01, 0.02))
+    for _ in range(trials):
+        a = Seeds("a", tuple(rng.normal(0.61, 0.01, seeds)))
+        pair = Advantage(a, Seeds("b", tuple(rng.normal(0.60, 0.02, other_seeds))))
+        found = (a.ci95, 0.61), (pair.ci95, 0.01), (pair.chance_ci95, chance)
+        covered += [low <= truth <= high for (low, high), truth in found]
+    mean, difference, of_chance = covered / trials
+    assert 0.935 < mean < 0.965 and 0.935 < difference < 0.975 and of_chance > 0.935
+
+
+def test_the_figures_agree_with_scipy():
+    mine, theirs = [0.61, 0.63, 0.62, 0.60], [0.58, 0.62, 0.57]
+    table = summarise({"mine": mine, "theirs": np.array(theirs)})
+    pair = table.compare("mine", "theirs")
+    assert table.ci95["mine"] == pytest.approx(stats.ttest_1samp(mine, 0).confidence_interval())
+    assert pair.ci95 == pytest.approx(
+        stats.ttest_ind(mine, theirs, equal_var=False).confidence_interval()
+    )
+    assert pair.chance == pytest.approx(stats.mannwhitneyu(mine, theirs).statistic / 12)
+    assert json.loads(json.dumps(table.to_dict()))["comparisons"] == [pair.to_dict()]
+
+
+def test_names_stay_text_in_markdown_and_latex():
+    table = summarise({"a|b_c\n50% $x$": [0.5, 0.6], "[one]": 0.4})
+    assert table.to_markdown().splitlines()[2:] == [
+        r"| a\|b\_c 50% \$x\$ | 2 | 55.00% | 0.00% to 100.00% |",
+        r"| \[one\] | 1 | 40.00% | n/a |",
+    ]
+    assert table.to_latex().splitlines()[4:6] == [
+        r"a\textbar{}b\_c 50\% \$x\$ & 2 & 55.00\% & 0.00\% to 100.00\% \\",
+        r"{[}one] & 1 & 40.00\% & n/a \\",
+    ]
+    assert len(table.plot().axes[0].get_xticklabels()) == 2
+
+
+def test_learning_curves_are_averaged_over_shared_steps_with_a_band():
+    curves = [{0: 0.1, 100: 0.5}, {100: 0.7, 0: 0.1, 50: 0.5}]
+    table = summarise({"_mine": curves, "bot": 0.5})
+    (axes,) = table.plot().axes
+    assert table["_mine"].win_rates == (0.5, 0.7)
+    assert axes.lines[0].get_xydata() == pytest.approx(np.array([[0, 0.1], [50, 0.4], [100, 0.6]]))
+    assert len(axes.collections) == 1
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_mine", "bot"]
+
+
+@pytest.mark.parametrize(
+    ("learners", "cause"),
+    [
+        ([0.5], "give a dict"),
+        ({"a": []}, "a: it has no scores"),
+        ({"a": [61.0]}, "win rate from 0 to 1"),
+        ({"a": [float("nan")]}, "win rate from 0 to 1"),
+        ({"a": "runs/first"}, "expected a score"),
+        ({"a": {1: 0.5, 2: 0.6}}, "a list with an entry for each seed"),
+        ({"a": Seeds("a", (0.5, 0.6))}, "a mean over seeds"),
+        ({"a": [{0: 0.5}, 0.5]}, "every seed or for none"),
+        (
+            {name: {"win_rate": 0.5, "task": name, "task_version": 1} for name in ("duel", "four")},
+            "different tasks .* duel-v1 and four-v1",
+        ),
+        ({"a": [{"win_rate": 0.5, "rules": {"players": n}} for n in (2, 4)]}, "different rules"),
+        ({"a": [{"win_rate": 0.5, "opponents": [name]} for name in "ab"]}, "different opponents"),
+    ],
+)
+def test_what_cannot_be_summarised_is_refused(learners, cause):
+    with pytest.raises(LudoError, match=cause):
+        summarise(learners)
+
+
+def test_every_published_cell_has_five_seeds_within_its_budget():
+    for task, budget in itertools.product(TASKS, BUDGETS):
+        for runs in benchmark.reference(task, budget).values():
+            assert [run["seed"] for run in runs] == [1, 2, 3, 4, 5]
+            assert all(budget <= run["steps"] < budget + 20_000 for run in runs)
+    table = summarise({"mine": [0.6, 0.7], **benchmark.reference("duel")})
+    assert table.task == "duel-v1" and len(table["MaskablePPO"].curves) == 5
+    with pytest.raises(LudoError, match="1,000,000 or 10,000,000"):
+        benchmark.reference("duel", 5)
+
+
+def test_the_published_scores_of_a_bot_are_todays():
+    results = read_results(DATA_FILE)
+    published = {r["task"]: [r["wins"], r["games"]] for r in results if r["learner"] == "normal"}
+    assert published == {name: frozen["normal"] for name, frozen in FROZEN.items()}
