@@ -19,7 +19,6 @@ from ludo_training import train
 from ludo_training.config import Config
 from ludo_training.ppo.learner import PpoLearner
 from ludo_training.ppo.rivals import Rivals
-from ludo_training.ppo.rollouts import _add_advantages
 from ludo_training.ppo.settings import PpoSettings
 from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
@@ -144,7 +143,7 @@ def test_a_resumed_optimiser_takes_the_step_that_it_would_have_taken():
     first, resumed = learner_for(), learner_for()
     learn(first, 20)
     resumed.restore(saved := Model("checkpoint", TWO, 1, first.checkpoint()))
-    first._is_dealt, first._unlearned = False, None  # Games in play are not saved.
+    first._collector = first._unlearned = None  # Games in play are not saved.
     for learner in (first, resumed):
         learn(learner, 1)
     assert same_tensors(first.checkpoint(), resumed.checkpoint())
@@ -160,20 +159,6 @@ def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():
     assert learner.learn(0.0, lambda: next(calls) > 2) == {}
     assert same_tensors(learner.checkpoint(), before)
     assert "train/value_loss" in learn(learner, 1)[0]
-
-
-def test_advantages_follow_each_seats_own_decisions():
-    # Player 0 decides twice, then player 1 ends the game, and then player 0 opens the next.
-    players, values = (
-        np.array([[0], [0], [1], [0], [1]]),
-        np.float32([[0.1], [0.2], [0.4], [0.3], [9]]),
-    )
-    rewards, ended = np.zeros((4, 1, 2)), np.array([[False], [False], [True], [False]])
-    rewards[2, 0] = -1, 1
-    _add_advantages(
-        players, values, rewards, ended, 1.0, 0.5, found := np.empty((4, 1), np.float32)
-    )
-    assert found.ravel() == pytest.approx([0.1 - 0.6, -1.2, 0.6, 0])
 
 
 @pytest.mark.parametrize("players", [2, 3])
@@ -206,7 +191,8 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
         opponents=("easy", "hard", "self"), opponent_weights=(1, 2, 6), curriculum=0.5, snapshots=3
     )
     model = Model.load(SAVED_POLICY)
-    rivals = Rivals(Config(rules=TWO, ppo=dataclasses.replace(settings, past_selves=0.5)), 0, model)
+    config = Config(rules=TWO, ppo=dataclasses.replace(settings, past_selves=0.5))
+    rivals = Rivals(config, 0, model, PolicyAgent)
     assert [agent and agent.name for agent in rivals.agents] == ["easy", "hard", None, "self", None]
     assert rivals.weights(0.0).tolist() == [[1, 0, 0, 0, 0]]
     assert rivals.weights(0.3).tolist() == [[1, 2, 0, 0, 0]]
@@ -219,7 +205,7 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
     ("table", "message"),
     [
         ({"opponents": ["easy", "hard"], "opponent_weights": [1]}, "one weight for each"),
-        ({"batch_size": 1000}, "batch_size must divide"),
+        ({"lookahead": True, "reward": "shaped"}, 'lookahead needs the reward "win"'),
         ({"envs": 65_536, "rollout_steps": 64}, "at most 2,097,152"),
         ({"envs": 65_536, "observation": "board"}, "at most 262,144"),
         ({"opponents": []}, "opponents"),
@@ -229,12 +215,6 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
 def test_impossible_settings_are_named(table, message):
     with pytest.raises(LudoError, match=message):
         Config.from_dict({"ppo": table})
-
-
-@pytest.mark.parametrize(("envs", "batch_size"), [(512, 4096), (64, 2048), (192, 2048)])
-def test_the_default_batch_divides_the_rollout_and_is_stored(envs, batch_size):
-    stored = Config.from_dict({"ppo": {"envs": envs}}).to_dict()["ppo"]
-    assert (stored["batch_size"], stored["learning_rate"]) == (batch_size, 0.008)
 
 
 def test_a_model_from_the_first_version_still_beats_hard():

@@ -65,6 +65,8 @@ class Config:
         if "task" in settings:
             _apply_task(settings)
         _apply_opponent(settings)
+        if "init_from" in settings:  # A trained policy must not follow a critic that is not.
+            settings["ppo"].setdefault("lookahead", False)
         config = build(cls, settings)
         if config.minutes is None and config.steps is None:
             return dataclasses.replace(config, minutes=2.0 if config.rules.players == 2 else 5.0)

@@ -1,18 +1,21 @@
 """Agents that score the four pieces from an observation, and move the best legal one."""
 
 import abc
-import itertools
-from collections.abc import Callable
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_agents.models.dense import GROUP, Dense
+from ludo_agents.models.dense import Network, forward
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
-from ludo_env.agent import BatchAgent
+from ludo_agents.models.policy_bot import TIE, PolicyBot, best_legal
+from ludo_env.agent import BatchAgent, CompiledAgent, require_move
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.policies import Bot
 from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
 from ludo_env.core.engine import movable
@@ -20,14 +23,20 @@ from ludo_env.core.view import pieces_on, survey
 from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder, encoder_of
 from ludo_env.errors import LudoError, require
 from ludo_env.files.imports import import_named, is_import_path
+from ludo_env.files.validation import as_array
 from ludo_env.observations.encoder import Encoder
+from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 
-_STATES_PER_BATCH = 1024  # Bounds memory, and keeps the activations in the cache.
+if TYPE_CHECKING:
+    import torch
 
-# Matrix products round differently on different machines. Scores this close count as
-# equal, so that twin pieces, whose scores differ by rounding alone, always go to the lower one.
-_TIE = 1e-4
+NetworkMaker = str | Callable[..., Any]
+"""A user's class or function, from an observation space to a torch module, or its import path."""
+
+_TORCH_GENERATOR_LOCK = threading.RLock()
+
+_STATES_PER_BATCH = 1024  # Bounds memory, and keeps the activations in the cache.
 
 
 @kernel
@@ -43,20 +52,14 @@ def _best_legal(
         state = load(states[index])
         view = survey(flags, state, state.colour)
         legal = pieces_on(view.pieces, movable(flags, state, view, dice[index]))
-        best = -1
-        for piece in range(PIECES):
-            if legal >> piece & 1 and (
-                best < 0 or scores[index, piece] > scores[index, best] + tie
-            ):
-                best = piece
-        pieces[index] = best
+        pieces[index] = best_legal(scores[index], legal, tie)
 
 
 class ObservingAgent(BatchAgent):
     """It plays under any rules that give its observation the shape that it was trained on."""
 
     rules: Rules | None
-    _tie = _TIE
+    _tie = TIE
     _batch_size = _STATES_PER_BATCH
 
     def __init__(
@@ -80,6 +83,18 @@ class ObservingAgent(BatchAgent):
             _best_legal(pack(rules), states[part], dice[part], scores, self._tie, pieces[part])
         return pieces
 
+    def move_chances(self, position: Position, die: int) -> dict[int, float]:
+        """Each legal piece's probability, which is the softmax of the scores.
+
+        Training draws its moves with these. `choose` plays the likeliest.
+        """
+        require_move(position, die)
+        legal, dice = list(position.legal_moves(die)), np.array([die], np.int8)
+        seen = self._encoder(position.rules).for_movers(to_states([position]), dice)
+        scores = np.nan_to_num(self.scores(seen)[0, legal].astype(np.float64))
+        odds = np.exp(scores - scores.max())
+        return dict(zip(legal, (odds / odds.sum()).tolist(), strict=True))
+
     def _encoder(self, rules: Rules) -> Encoder | OwnEncoder:
         if rules not in self._encoders:
             encoder = encoder_of(self._observation, rules)
@@ -91,7 +106,7 @@ class ObservingAgent(BatchAgent):
             self._encoders[rules] = encoder
         return self._encoders[rules]
 
-    def _fits(self, encoder: Any, trained_on: Any) -> bool:
+    def _fits(self, encoder: Encoder | OwnEncoder, trained_on: Encoder | OwnEncoder) -> bool:
         return bool(encoder.shape == trained_on.shape)
 
 
@@ -121,10 +136,10 @@ class ScoringAgent(ObservingAgent):
         return scores.astype(np.float64, order="C")
 
 
-def checked_answer(what: str, given: Any, shape: tuple[int, int]) -> np.ndarray:
+def checked_answer(what: str, given: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
     """What a user's network returned, which may be a torch tensor, as an array."""
-    answer = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
-    if answer.shape != shape or answer.dtype.kind not in "biuf":
+    answer = as_array(what, given)
+    if answer.shape != shape:
         raise LudoError(
             f"{what} must be numbers in the shape {shape}, "
             f"not {answer.dtype} in the shape {answer.shape}"
@@ -134,78 +149,117 @@ def checked_answer(what: str, given: Any, shape: tuple[int, int]) -> np.ndarray:
     return answer
 
 
-class PolicyAgent(ObservingAgent):
+@kernel
+def _score(
+    network: Network, context: np.ndarray, moves: np.ndarray, room: np.ndarray, scores: np.ndarray
+) -> None:
+    chunk = room.shape[1]
+    for first in range(0, len(moves), chunk):
+        shared = context[first // PIECES : (first + chunk) // PIECES]
+        forward(network, shared, moves[first : first + chunk], room)
+        for row in range(len(shared) * PIECES):
+            scores[first + row] = room[-1, row, 0]
+
+
+class PolicyAgent(ObservingAgent, CompiledAgent):
     """A model from PPO training: one small network scores each move, given the context."""
 
-    def __init__(self, model: Model, name: str) -> None:
-        super().__init__(name, model.details.get("observation", ""), model.rules)
+    def __init__(
+        self, model: Model, name: str, observation: str | ObservationFunction | None = None
+    ) -> None:
+        super().__init__(name, observation or model.details.get("observation", ""), model.rules)
         encoder = self._encoder(model.rules)
         model.require_features(encoder.version)
         self.is_thread_safe = isinstance(encoder, Encoder)
-        self._network = model.details.get("network", "moves")
-        self._inputs = MoveInputs(self._network, encoder)
-        context_size, width = self._inputs.sizes
-        self._layers: list[Dense] = []
-        for index in itertools.count():
-            is_last = index > 0 and f"weight.{index + 1}" not in model.tensors
-            weight = model.tensor(f"weight.{index}", width, 1 if is_last else None)
-            width = weight.shape[1]
-            bias = model.tensor(f"bias.{index}", width)
-            self._layers.append(Dense.of(weight, bias, relu=not is_last))
-            if index == 0:
-                context = model.tensor("context", context_size, width)
-                self._context = Dense.of(context, bias, relu=False)
-            if is_last:
-                break
+        self._inputs = MoveInputs(model.details.get("network", "moves"), encoder)
+        self._network, kind = _network_of(model, *self._inputs.sizes), self._inputs.network
+        has_bot = isinstance(encoder, Encoder) and (kind == "track" or encoder.name == "tactical")
+        self._bot = PolicyBot(kind, self._network) if has_bot else None
 
-    def _fits(self, encoder: Any, trained_on: Any) -> bool:
-        same_inputs = MoveInputs(self._network, encoder).sizes == self._inputs.sizes
+    def bot_for(self, rules: Rules) -> Bot | None:
+        self._encoder(rules)  # It refuses rules that do not fit.
+        return self._bot.bot() if self._bot else None
+
+    def _fits(self, encoder: Encoder | OwnEncoder, trained_on: Encoder | OwnEncoder) -> bool:
+        same_inputs = MoveInputs(self._inputs.network, encoder).sizes == self._inputs.sizes
         return super()._fits(encoder, trained_on) and same_inputs
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        context, moves = self._inputs(observations)
-        count, size = context.shape
-        grouped = np.zeros((-(-count // GROUP), GROUP, size), np.float32)
-        grouped.reshape(-1, size)[:count] = context
-        shared = self._context(grouped)
-        first, *later = self._layers  # An observation's four moves are one group.
-        hidden = first(moves.astype(np.float32, copy=False), shared.reshape(-1, shared.shape[2]))
-        for layer in later:
-            hidden = layer(hidden)
-        return hidden[:, :, 0].copy()
+        context, moves = (part.astype(np.float32, order="C") for part in self._inputs(observations))
+        scores = np.empty((len(context), PIECES), np.float32)
+        room, rows = self._network.room(16 * PIECES), moves.reshape(-1, moves.shape[2])
+        _score(self._network, context, rows, room, scores.ravel())
+        return scores
+
+
+def _network_of(model: Model, context_size: int, move_size: int) -> Network:
+    first = model.tensor("weight.0", move_size, None)
+    width = first.shape[1]
+    layers: list[tuple[np.ndarray, np.ndarray | None]] = [
+        (model.tensor("context", context_size, width), model.tensor("bias.0", width))
+    ]
+    count = max(sum(name.startswith("weight.") for name in model.tensors), 2)
+    for index in range(1, count):
+        weight = model.tensor(f"weight.{index}", width, 1 if index == count - 1 else None)
+        layers.append((weight, model.tensor(f"bias.{index}", width := weight.shape[1])))
+    return Network.of([layers[0], (first, None), *layers[1:]])
 
 
 def policy_agent(model: Model, name: str, trust_code: bool) -> ObservingAgent:
     """A model names the user's own observation and network, if it had any, and holds no code."""
-    observation, network = (model.details.get(key, "") for key in ("observation", "network"))
-    if (
-        own := [part for part in (observation, network) if is_import_path(part)]
-    ) and not trust_code:
+    parts = model.details.get("observation", ""), model.details.get("network", "moves")
+    if (own := list(filter(is_import_path, parts))) and not trust_code:
         raise LudoError(
             f"loading it would import {' and '.join(own)}, which can run any code. If you trust "
             "it, pass trust_code=True"
         )
-    if not is_import_path(network):
-        return PolicyAgent(model, name)
+    return policy_agent_from(model, name, *parts)
+
+
+def policy_agent_from(
+    model: Model, name: str, observation: str | ObservationFunction, network: NetworkMaker
+) -> ObservingAgent:
+    """With the observation and the network that the model was trained with."""
+    if not (callable(network) or is_import_path(network)):
+        return PolicyAgent(model, name, observation)
     torch, encoder = require("torch", "train"), encoder_of(observation, model.rules)
     model.require_features(encoder.version)
-    with torch.random.fork_rng(devices=[]):
+    with seeded_torch(0):
         module = own_network(network, encoder).eval().requires_grad_(False)
     try:
         module.load_state_dict({key: torch.tensor(array) for key, array in model.tensors.items()})
     except RuntimeError as error:
-        raise LudoError(f"{network} has changed since the model was trained: {error}") from error
+        raise LudoError(
+            f"{label_of(network)} has changed since the model was trained: {error}"
+        ) from error
     return ScoringAgent(
         name, lambda seen: module(torch.from_numpy(seen).float())[0], observation, model.rules
     )
 
 
-def own_network(path: str, encoder: Encoder | OwnEncoder) -> Any:
-    make = import_named(path)
+def own_network(maker: NetworkMaker, encoder: Encoder | OwnEncoder) -> "torch.nn.Module":
+    """In float32 on the CPU, whatever torch's defaults are."""
+    make = import_named(maker) if isinstance(maker, str) else maker
     try:
-        module = make(encoder.space())
+        module: torch.nn.Module = make(encoder.space())
     except Exception as error:
-        raise LudoError(f"{path}(observation_space) raised {error!r}") from error
+        raise LudoError(f"{label_of(maker)}(observation_space) raised {error!r}") from error
     if not isinstance(module, require("torch", "train").nn.Module):
-        raise LudoError(f"{path} must make a torch.nn.Module, not a {type(module).__name__}")
-    return module
+        raise LudoError(
+            f"{label_of(maker)} must make a torch.nn.Module, not a {type(module).__name__}"
+        )
+    return module.cpu().float()
+
+
+def label_of(part: object) -> str:
+    """A name as it is, and a user's function or class by its own."""
+    return part if isinstance(part, str) else getattr(part, "__qualname__", type(part).__name__)
+
+
+@contextmanager
+def seeded_torch(seed: int) -> Iterator[None]:
+    """Lend torch's global CPU generator to a user's network, which cannot be handed another."""
+    torch = require("torch", "train")
+    with _TORCH_GENERATOR_LOCK, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

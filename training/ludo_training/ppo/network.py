@@ -2,24 +2,40 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ludo_agents.models.move_inputs import MoveInputs
-from ludo_agents.models.policy import own_network
+from ludo_agents.models.policy import NetworkMaker, label_of, own_network
 from ludo_env.core.board import PIECES
+from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder
 from ludo_env.envs.self_play import SelfPlayEnv
 from ludo_env.errors import LudoError
+from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules
+from ludo_training.ppo.lookahead import observe_afterstates
 
 _LEAST_STD = 0.1  # So that a rare feature is not blown up without bound.
 _SAMPLE_GAMES, _SAMPLE_STEPS, _SAMPLE_EVERY = 256, 320, 20
 
 
-class Standardised(nn.Linear):
+class _Linear(nn.Linear):
+    """In float32 on the CPU, whatever torch's defaults are."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias, device="cpu", dtype=torch.float32)
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        """torch calls this with no generator, and would draw from the global one."""
+        bound = self.in_features**-0.5
+        for parameter in self.parameters() if generator else ():
+            nn.init.uniform_(parameter, -bound, bound, generator)
+
+
+class _Standardised(_Linear):
     """A layer that learns as if its inputs had mean 0 and standard deviation 1.
 
     The scaling is folded into the weights, which are far fewer than a batch's inputs.
@@ -30,8 +46,8 @@ class Standardised(nn.Linear):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
-        self.register_buffer("mean", torch.zeros(inputs))
-        self.register_buffer("spread", torch.ones(inputs))
+        self.register_buffer("mean", self.weight.new_zeros(inputs))
+        self.register_buffer("spread", self.weight.new_ones(inputs))
 
     def calibrate(self, sample: Tensor) -> None:
         self.mean, self.spread = sample.mean(0), sample.std(0).clamp(min=_LEAST_STD)
@@ -47,22 +63,31 @@ class Standardised(nn.Linear):
 def _tail(widths: Sequence[int]) -> nn.Sequential:
     """From the first layer's sums to one number."""
     pairs = itertools.pairwise([*widths, 1])
-    return nn.Sequential(*(part for pair in pairs for part in (nn.ReLU(True), nn.Linear(*pair))))
+    return nn.Sequential(*(part for pair in pairs for part in (nn.ReLU(True), _Linear(*pair))))
 
 
 class MoveScorer(nn.Module):
     """One network scores each of the four moves, so that what one piece learns, all know."""
 
-    def __init__(self, inputs: MoveInputs, actor: Sequence[int], critic: Sequence[int]) -> None:
+    def __init__(
+        self,
+        inputs: MoveInputs,
+        actor: Sequence[int],
+        critic: Sequence[int],
+        generator: torch.Generator = torch.default_generator,
+    ) -> None:
         super().__init__()
         self.prepare = inputs
         context_size, move_size = inputs.sizes
-        self.move_input = Standardised(move_size, actor[0])
-        self.context_input = Standardised(context_size, actor[0])
+        self.move_input = _Standardised(move_size, actor[0])
+        self.context_input = _Standardised(context_size, actor[0])
         self.actor = _tail(actor)
-        self.critic_input = Standardised(context_size, critic[0])
-        self.critic_moves = nn.Linear(actor[0], critic[0], bias=False)
+        self.critic_input = _Standardised(context_size, critic[0])
+        self.critic_moves = _Linear(actor[0], critic[0], bias=False)
         self.critic = _tail(critic)
+        for layer in self.modules():
+            if isinstance(layer, _Linear):
+                layer.reset_parameters(generator)
         with torch.no_grad():  # Begin with every move alike, and the moves' own features foremost.
             cast(nn.Linear, self.actor[-1]).weight.mul_(0.1)
             self.context_input.weight.mul_(0.1)
@@ -84,6 +109,14 @@ class MoveScorer(nn.Module):
             scores = layer(scores)
         values = self.critic(self.critic_input(context) + self.critic_moves(hidden.sum(1) / PIECES))
         return scores.view(count, PIECES), values[:, 0]
+
+    def layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
+        """The actor's and the critic's, each in the order of a `dense.Network`."""
+        actor = self.context_input, self.move_input, *self.actor
+        critic = self.critic_input, self.critic_moves, *self.critic
+        return [p for p in actor if isinstance(p, nn.Linear)], [
+            p for p in critic if isinstance(p, nn.Linear)
+        ]
 
     def model_tensors(self) -> dict[str, np.ndarray]:
         """The actor as `PolicyAgent` reads it."""
@@ -115,9 +148,9 @@ class MoveScorer(nn.Module):
 class OwnNetwork(nn.Module):
     """A user's module, from float observations to scores, (N, 4), and values, (N,)."""
 
-    def __init__(self, path: str, encoder: Any) -> None:
+    def __init__(self, make: NetworkMaker, encoder: Encoder | OwnEncoder) -> None:
         super().__init__()
-        self._path, self.module = path, own_network(path, encoder)
+        self._label, self.module = label_of(make), own_network(make, encoder)
 
     def prepare(self, observations: np.ndarray) -> tuple[np.ndarray]:
         return (observations,)
@@ -129,10 +162,10 @@ class OwnNetwork(nn.Module):
             scores, values = self.module(seen)
             fits = scores.shape == (len(seen), PIECES) and values.numel() == len(seen)
         except Exception as error:
-            raise LudoError(f"{self._path} must return (scores, values): {error!r}") from error
+            raise LudoError(f"{self._label} must return (scores, values): {error!r}") from error
         if not fits:
             raise LudoError(
-                f"{self._path} must return scores (N, 4) and values (N,), but for N = {len(seen)} "
+                f"{self._label} must return scores (N, 4) and values (N,), but for N = {len(seen)} "
                 f"they are {tuple(scores.shape)} and {tuple(values.shape)}"
             )
 
@@ -147,9 +180,15 @@ class OwnNetwork(nn.Module):
         self.module.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
 
 
-def sample_of_random_play(rules: Rules, observation: str, seed: int) -> np.ndarray:
-    games = SelfPlayEnv(_SAMPLE_GAMES, rules, observation, illegal="random")
+def sample_of_random_play(
+    rules: Rules, observation: str | ObservationFunction, seed: int, afterstates: bool = False
+) -> np.ndarray:
+    """Observations at decisions and, with `afterstates`, after their moves too."""
+    games, seen = SelfPlayEnv(_SAMPLE_GAMES, rules, observation, illegal="random"), []
     games.reset(seed)
     guesses = np.random.default_rng(seed).integers(PIECES, size=(_SAMPLE_STEPS, _SAMPLE_GAMES))
-    seen = (games.step(actions).observation for actions in guesses)
-    return np.concatenate(list(itertools.islice(seen, 0, None, _SAMPLE_EVERY)))
+    for index, actions in enumerate(guesses):
+        step = games.step(actions)
+        if index % _SAMPLE_EVERY == 0:
+            seen += [step.observation, *([observe_afterstates(games)[0]] if afterstates else [])]
+    return np.concatenate(seen)

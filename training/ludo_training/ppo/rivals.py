@@ -1,14 +1,13 @@
 """Who plays beside the learner: itself, its snapshots and named agents, in changing shares."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 import ludo_agents
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.policy import policy_agent
-from ludo_env.agent import Agent
+from ludo_env.agent import AnyAgent, BatchAgent, adapt
 from ludo_env.errors import located
 from ludo_env.files.validation import canonical
 from ludo_training.config import Config
@@ -16,24 +15,34 @@ from ludo_training.ppo.settings import SELF
 
 
 class Rivals:
-    def __init__(self, config: Config, seed: int, untrained: Model) -> None:
+    def __init__(
+        self,
+        config: Config,
+        seed: int,
+        untrained: Model,
+        agent_of: Callable[[Model, str], BatchAgent],
+    ) -> None:
         self._settings, self._rules = (settings := config.ppo), config.rules
-        self._is_self = np.array([canonical(name) == SELF for name in settings.opponents])
+        self._agent_of = agent_of
 
-        def load(name: str) -> Agent | None:
-            is_self = canonical(name) == SELF
-            return None if is_self else ludo_agents.load(name, seed, trust_code=config.trust_code)
+        def load(given: str | AnyAgent) -> BatchAgent | None:
+            if not isinstance(given, str):
+                return adapt(given)
+            if canonical(given) == SELF:
+                return None
+            return adapt(ludo_agents.load(given, seed, trust_code=config.trust_code))
 
         with located("ppo.opponents"):
             self._named = [load(name) for name in settings.opponents]
         with located("ppo.partner"):
             self._partner = load(settings.partner) if config.rules.teams else None
+        self._is_self = np.array([agent is None for agent in self._named])
         self._snapshots = [untrained] * settings.snapshots if self._is_self.any() else []
-        self._selves = [policy_agent(model, SELF, trust_code=True) for model in self._snapshots]
+        self._selves = [agent_of(model, SELF) for model in self._snapshots]
         self._taken = 0  # The untrained network is snapshot 0.
 
     @property
-    def agents(self) -> list[Agent | None]:
+    def agents(self) -> list[BatchAgent | None]:
         """None is the learner as it is now, and what it does in that seat is learned from."""
         return [*self._named, *self._selves[: self._kept], self._partner]
 
@@ -70,7 +79,7 @@ class Rivals:
 
     def _place(self, slot: int, model: Model) -> None:
         self._snapshots[slot] = model
-        self._selves[slot] = policy_agent(model, SELF, trust_code=True)
+        self._selves[slot] = self._agent_of(model, SELF)
 
     def checkpoint(self) -> dict[str, np.ndarray]:
         return {"snapshots_taken": np.array(self._taken)} | {

@@ -1,122 +1,172 @@
-"""Games played by the learner in one seat or in many, as samples with their advantages."""
+"""Games played by the learner in one seat or in many, as decisions with their advantages."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from ludo_env.compiled.jit import kernel
-from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
-from ludo_training.ppo.network import MoveScorer, OwnNetwork
+from ludo_env.core.board import PIECES
+from ludo_env.envs.self_play import SelfPlayEnv
+from ludo_training.ppo.lookahead import observe_afterstates
+from ludo_training.ppo.objective import ACTOR, CRITIC, DECISION, softmax
+from ludo_training.ppo.passes import Passes
 from ludo_training.ppo.settings import PpoSettings
 
-MASKED = -1e9
+_NO_ROW = -1
 
 
 class Rollout(NamedTuple):
-    """Each array has a row for each decision, in one random order."""
-
-    inputs: list[np.ndarray]  # What the network takes.
-    masks: np.ndarray
-    actions: np.ndarray
-    log_chances: np.ndarray  # Of those actions, when they were taken.
-    values: np.ndarray
-    advantages: np.ndarray
+    inputs: dict[int, list[np.ndarray]]  # By the heads that read them, with a row a decision.
+    decisions: np.ndarray
+    rows: np.ndarray  # Those to learn from. The others wait for the next rollout.
     figures: dict[str, float]
 
 
 @kernel
-def _add_advantages(
+def _decide(
+    decisions: np.ndarray,
+    first: int,
+    waiting: np.ndarray,
     players: np.ndarray,
+    legal: np.ndarray,
+    scores: np.ndarray,
     values: np.ndarray,
-    rewards: np.ndarray,
-    ended: np.ndarray,
-    gamma: float,
-    gae_lambda: float,
-    advantages: np.ndarray,
+    draws: np.ndarray,
 ) -> None:
-    """Generalised advantage estimation along each seat's own decisions.
+    """Draw a piece in each game, and link the player's decision before to this one.
 
-    `players` and `values` have one more step than the rest. A seat's last decision stays at 0 if
-    the rollout ends before that seat decides again.
+    `values` are what the critic expects of each piece.
     """
-    for game in range(rewards.shape[1]):
-        for player in range(rewards.shape[2]):
-            is_known, target = players[-1, game] == player, float(values[-1, game])
-            for step in range(len(rewards) - 1, -1, -1):
-                if ended[step, game]:
-                    is_known, target = True, 0.0
-                target = rewards[step, game, player] + gamma * target
-                if players[step, game] == player:
-                    advantage = target - values[step, game] if is_known else 0.0
-                    advantages[step, game] = advantage
-                    is_known, target = True, values[step, game] + gae_lambda * advantage
+    for game in range(len(draws)):
+        row, draw = first + game, draws[game]
+        decision = decisions[row]
+        chances, expected = decision.chances, 0.0
+        softmax(scores[game], legal[game], chances)
+        for piece in range(PIECES):
+            decision.legal[piece] = legal[game, piece]
+            if legal[game, piece] and not draw < 0:  # Even a score of NaN gives a legal piece.
+                decision.piece = piece
+                draw -= chances[piece]
+            expected += chances[piece] * values[game, piece]
+        for piece in range(PIECES):
+            decision.edges[piece] = values[game, piece] - expected
+        decision.value = values[game, decision.piece]
+        decision.reward, decision.discount, decision.next = 0, 1, _NO_ROW
+        before = waiting[game, players[game]]
+        if before != _NO_ROW:
+            decisions[before].next = row
+        waiting[game, players[game]] = row
+
+
+@kernel
+def _add_rewards(
+    decisions: np.ndarray, waiting: np.ndarray, rewards: np.ndarray, ended: np.ndarray, gamma: float
+) -> None:
+    for game in range(len(waiting)):
+        for player in range(waiting.shape[1]):
+            if waiting[game, player] != _NO_ROW:
+                decision = decisions[waiting[game, player]]
+                decision.reward += decision.discount * rewards[game, player]
+                decision.discount *= 0 if ended[game] else gamma
+            if ended[game]:
+                waiting[game, player] = _NO_ROW
+
+
+@kernel
+def _estimate_advantages(decisions: np.ndarray, gae_lambda: float) -> None:
+    """Generalised advantage estimation, along each player's own decisions."""
+    for row in range(len(decisions) - 1, -1, -1):
+        decision = decisions[row]
+        if decision.next != _NO_ROW:
+            later = decisions[decision.next]
+            expected = later.value - later.edges[later.piece]  # Without the luck of its draw.
+            future = decision.discount * (expected + gae_lambda * later.advantage)
+            decision.advantage = decision.reward + future - decision.value
+        else:
+            has_ended = decision.discount == 0
+            decision.advantage = decision.reward - decision.value if has_ended else 0
 
 
 class Collector:
-    """Plays with a copy of the network, so that the original can learn meanwhile."""
+    """A decision is learned from once its player has decided again, or its game has ended.
+
+    So each player's last one in a rollout is carried over to the next.
+    """
 
     def __init__(
-        self, games: SelfPlayEnv, network: MoveScorer | OwnNetwork, settings: PpoSettings
+        self,
+        games: SelfPlayEnv,
+        prepare: Callable[[np.ndarray], Sequence[np.ndarray]],
+        settings: PpoSettings,
+        seed: int,
     ) -> None:
-        self.games, self.network, self._settings = games, network.eval(), settings
-        self._step: SelfPlayStep
-        self._room: list[list[np.ndarray]] = []  # For this rollout's inputs, and for the last's.
+        self._games, self._prepare, self._settings = games, prepare, settings
+        self._step, self._rng = games.reset(seed), np.random.default_rng(seed)
+        # The row of each player's latest decision, which waits for what follows it.
+        self._waiting = np.full((games.num_envs, games.rules.players), _NO_ROW)
+        size = self._waiting.size + settings.rollout_steps * games.num_envs
+        self._heads = (ACTOR, CRITIC) if settings.lookahead else (ACTOR | CRITIC,)
+        parts = [*[*prepare(self._step.observation)] * len(self._heads), np.empty(0, DECISION)]
+        # One is filled while the other is learned from. Fresh memory would cost more than play.
+        self._stores = [[np.empty((size, *p.shape[1:]), p.dtype) for p in parts] for _ in range(2)]
+        self._filled = self._steps = self._ends = self._wins = 0
 
-    def deal(self, seed: int) -> None:
-        self._step, self._rng = self.games.reset(seed), np.random.default_rng(seed)
-
-    def _keep(self, inputs: Sequence[np.ndarray], rows: np.ndarray) -> None:
-        """Store them in memory that is used again, as fresh pages cost more than the network."""
-        size = self._settings.rollout_steps * len(rows)
-        while len(self._room) < 2:
-            self._room.append([np.empty((size, *part.shape[1:]), part.dtype) for part in inputs])
-        for room, part in zip(self._room[0], inputs, strict=True):
-            room[rows] = part
-
-    def _judge(self, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        tensors = (torch.from_numpy(part).to(self._settings.device).float() for part in inputs)
-        with torch.inference_mode():
-            scores, values = self.network(*(tensor.contiguous() for tensor in tensors))
-        return scores.cpu().numpy(), values.cpu().numpy()
-
-    def collect(self, interrupted: Callable[[], bool]) -> Rollout | None:
-        settings, taken, after = self._settings, [], []
-        players, values = [self._step.player], []
-        # Shuffling here takes that work from the learner, which has more to do.
-        places = self._rng.permutation(settings.rollout_steps * settings.envs)
-        for rows in places.reshape(settings.rollout_steps, -1):
+    def collect(self, policy: Passes, interrupted: Callable[[], bool]) -> Rollout | None:
+        """None if it was interrupted: the next call carries on. It overwrites the last but one."""
+        if self._steps == self._settings.rollout_steps:
+            self._carry_over()
+        while self._steps < self._settings.rollout_steps:
             if interrupted():
                 return None
-            inputs = self.network.prepare(self._step.observation)
-            self._keep(inputs, rows)
-            (scores, value), mask = self._judge(inputs), self._step.action_mask
-            scores = np.where(mask, scores, np.float32(MASKED))
-            noisy = np.where(mask, scores + self._rng.gumbel(size=scores.shape), -np.inf)
-            actions = noisy.argmax(axis=1)  # The Gumbel-max trick samples from the softmax.
-            self._step = step = self.games.step(actions)
-            taken.append((mask, actions, scores))
-            after.append((step.rewards, step.terminated, step.transition.win))
-            players.append(step.player)
-            values.append(value)
-        values.append(self._judge(self.network.prepare(self._step.observation))[1])
-        self._room.reverse()
-
-        masks, actions, scores = (np.concatenate(each) for each in zip(*taken, strict=True))
-        rewards, ended, wins = (np.stack(each) for each in zip(*after, strict=True))
-        seats, expected = np.stack(players), np.stack(values).astype(np.float32)
-        advantages = np.zeros(ended.shape, np.float32)
-        discounts = float(settings.gamma), float(settings.tuning().gae_lambda)
-        _add_advantages(seats, expected, rewards, ended, *discounts, advantages)
-        by_piece = torch.from_numpy(scores).T.contiguous().log_softmax(0)
-        log_chances = by_piece.numpy()[actions, np.arange(len(actions))]
+            self._play_step(policy)
+            self._steps += 1
+        inputs, decisions = self._by_heads([part[: self._filled] for part in self._stores[0]])
+        _estimate_advantages(decisions, float(self._settings.gae_lambda))
         figures = {}
-        if ended.any():
-            last_to_decide = np.take_along_axis(wins[ended], seats[:-1][ended][:, None], axis=1)
-            figures["rollout/win_rate"] = float((last_to_decide > 0).mean())
-            figures["rollout/episode_steps"] = ended.size / int(ended.sum())
-        order = np.argsort(places)
-        columns = masks, actions, log_chances, expected[:-1].ravel(), advantages.ravel()
-        masks, actions, log_chances, old_values, advantages = (each[order] for each in columns)
-        return Rollout(self._room[1], masks, actions, log_chances, old_values, advantages, figures)
+        if self._ends:
+            figures["rollout/win_rate"] = self._wins / self._ends
+            figures["rollout/episode_steps"] = self._steps * self._games.num_envs / self._ends
+        settled = np.delete(np.arange(self._filled), self._waiting[self._waiting != _NO_ROW])
+        return Rollout(inputs, decisions, settled, figures)
+
+    def _carry_over(self) -> None:
+        """Begin the other store with the decisions that wait."""
+        waits = self._waiting != _NO_ROW
+        carried = self._waiting[waits]
+        self._stores.reverse()
+        for new, old in zip(*self._stores, strict=True):
+            new[: len(carried)] = old[carried]
+        self._waiting[waits] = np.arange(len(carried))
+        self._filled, self._steps, self._ends, self._wins = len(carried), 0, 0, 0
+
+    def _by_heads(self, store: list[np.ndarray]) -> tuple[dict[int, list[np.ndarray]], np.ndarray]:
+        *inputs, decisions = store
+        size = len(inputs) // len(self._heads)
+        return {heads: inputs[size * n :][:size] for n, heads in enumerate(self._heads)}, decisions
+
+    def _play_step(self, policy: Passes) -> None:
+        decisions, asked, first = self._stores[0][-1], self._step, self._filled
+        self._filled = end = first + self._games.num_envs
+        inputs, new = self._by_heads([part[first:end] for part in self._stores[0]])
+        seen = inputs[heads := self._heads[0]]
+        for stored, part in zip(seen, self._prepare(asked.observation), strict=True):
+            stored[:] = part
+        scores, values = policy.judge(heads, seen)
+        if self._settings.lookahead:
+            observations, rows = observe_afterstates(self._games)
+            ahead = self._prepare(observations)
+            values = policy.judge(CRITIC, ahead)[1][rows]
+        else:
+            values = values.repeat(PIECES).reshape(-1, PIECES)
+        judged = asked.player, asked.action_mask, scores, values
+        _decide(decisions, first, self._waiting, *judged, self._rng.random(len(new)))
+        if self._settings.lookahead:
+            chosen = rows[np.arange(len(new)), new["piece"]]
+            for stored, part in zip(inputs[CRITIC], ahead, strict=True):
+                stored[:] = part[chosen]
+        self._step = step = self._games.step(new["piece"])
+        gamma, ended = float(self._settings.gamma), step.terminated
+        _add_rewards(decisions, self._waiting, step.rewards, ended, gamma)
+        wins = step.transition.win[ended, asked.player[ended]] > 0
+        self._ends, self._wins = self._ends + len(wins), self._wins + np.count_nonzero(wins)

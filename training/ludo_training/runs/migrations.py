@@ -24,7 +24,7 @@ _DEFAULTS_OF_VERSION_2: dict[str, Settings] = {
         **{"snapshots": 4, "snapshot_every": 500_000, "past_selves": 0.2},
         **{"envs": 512, "rollout_steps": 32, "batch_size": 4096, "epochs": 1},
         **{"optimiser": "soap", "learning_rate": 8e-3, "gamma": 1.0, "gae_lambda": 0.75},
-        **{"clip_range": 0.2, "entropy_bonus": 0.01},
+        **{"clip_range": 0.2, "entropy_bonus": 0.01, "lookahead": False},
         **{"policy_layers": [32, 32], "value_layers": [64, 32]},
     },
     "td": {

@@ -1,0 +1,86 @@
+"""A network's passes over stored decisions: compiled for ours on the CPU, and else by torch."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Protocol, TypeGuard
+
+import numpy as np
+import torch
+
+from ludo_agents.models.policy import seeded_torch
+from ludo_training.ppo.backprop import CompiledPasses
+from ludo_training.ppo.network import MoveScorer, OwnNetwork
+from ludo_training.ppo.objective import FIGURES, Objective, find_slopes
+from ludo_training.ppo.settings import PpoSettings
+
+
+class Passes(Protocol):
+    def judge(self, heads: int, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        """The scores, (N, 4), and the values, (N,). Only those of `heads` mean anything."""
+        ...
+
+    def backward(
+        self,
+        inputs: Mapping[int, Sequence[np.ndarray]],
+        rows: np.ndarray,
+        decisions: np.ndarray,
+        objective: Objective,
+    ) -> np.ndarray:
+        """Give the network's parameters the gradient of these rows' loss. Return `FIGURES`.
+
+        `inputs` are by the heads that read them.
+        """
+        ...
+
+
+def passes(network: MoveScorer | OwnNetwork, settings: PpoSettings, seed: int) -> Passes:
+    """For one step of the optimiser. The seed is for what a user's network draws, as in dropout."""
+    if _is_compiled(network, settings):
+        return CompiledPasses(network)
+    return TorchPasses(network, settings.device, seed)
+
+
+def frozen_passes(network: MoveScorer | OwnNetwork, settings: PpoSettings) -> Passes:
+    """To play with, while the network itself learns."""
+    if _is_compiled(network, settings):
+        return CompiledPasses(network)
+    return TorchPasses(copy.deepcopy(network).eval(), settings.device, 0)
+
+
+def _is_compiled(network: MoveScorer | OwnNetwork, settings: PpoSettings) -> TypeGuard[MoveScorer]:
+    on_one_core = torch.device(settings.device).type == "cpu" and settings.torch_threads == 1
+    return isinstance(network, MoveScorer) and on_one_core
+
+
+class TorchPasses:
+    def __init__(self, network: MoveScorer | OwnNetwork, device: str, seed: int) -> None:
+        self._network, self._device, self._seed = network, device, seed
+
+    def _forward(self, inputs: Sequence[np.ndarray]) -> list[torch.Tensor]:
+        tensors = (torch.from_numpy(part).float().to(self._device) for part in inputs)
+        return [output.float().contiguous() for output in self._network(*tensors)]
+
+    @torch.no_grad()
+    def judge(self, heads: int, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        copies = [part.copy() for part in inputs]  # A user's network may work in place.
+        return tuple(each.numpy(force=True) for each in self._forward(copies))
+
+    def backward(
+        self,
+        inputs: Mapping[int, Sequence[np.ndarray]],
+        rows: np.ndarray,
+        decisions: np.ndarray,
+        objective: Objective,
+    ) -> np.ndarray:
+        figures, is_own = np.zeros(len(FIGURES)), isinstance(self._network, OwnNetwork)
+        for heads, parts in inputs.items():
+            with seeded_torch(self._seed + heads) if is_own else nullcontext():
+                outputs = self._forward([part[rows] for part in parts])
+            scores, values = (each.numpy(force=True).copy() for each in outputs)
+            slopes = np.zeros_like(scores), np.zeros_like(values)
+            find_slopes(objective, heads, decisions[rows], scores, values, *slopes, figures)
+            # Unlike `autograd.backward`, this allows an output that depends on no parameter.
+            pairs = zip(outputs, map(torch.from_numpy, slopes), strict=True)
+            torch.stack([(out * slope.to(out)).sum() for out, slope in pairs]).sum().backward()
+        return figures
