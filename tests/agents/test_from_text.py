@@ -111,6 +111,20 @@ def test_the_prompt_holds_the_rules_and_the_position():
     assert POSITION.rules.describe() in prompt and POSITION.describe(5) in prompt
 
 
+def test_a_retry_says_what_was_wrong_and_the_last_fault_counts():
+    def play_with(retries):
+        replies = iter(["Good luck!", "piece 3", "piece 2"])
+        agent = ludo_agents.from_text(lambda p: prompts.append(p) or next(replies), retries=retries)
+        return agent.choose(POSITION, 5)
+
+    prompts = []
+    assert play_with(retries=5) == 2
+    assert ["'Good luck!' settles on no piece" in each for each in prompts] == [False, True, True]
+    assert ["names piece 3" in each for each in prompts] == [False, False, True]
+    with pytest.raises(ludo_agents.AgentError, match="names piece 3"):
+        play_with(retries=1)
+
+
 def test_a_client_s_whole_response_is_not_taken_for_text():
     with pytest.raises(LudoError, match="must return the reply's text"):
         play({"content": "2", "index": 0})
