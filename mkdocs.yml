@@ -62,6 +62,7 @@ nav:
       - Run a class tournament: tournament.md
       - Watch games: watching.md
       - Play in the browser: browser.md
+      - Find out why an agent loses: diagnosing.md
       - Analyse a game: analysis.md
       - Use more machines: clusters.md
   - Reference:

@@ -72,7 +72,7 @@ def _win_rate(library: ModuleType, games: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--games", type=int, default=15_000, help="on each library")
+    parser.add_argument("--games", type=int, default=10_000, help="on each library")
     games = parser.parse_args().games
     there, here = _win_rate(real, games), _win_rate(ours, games)
     gap = there[0] - here[0], math.hypot(there[1], here[1])

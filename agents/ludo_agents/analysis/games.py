@@ -79,6 +79,11 @@ class GameAnalysis(Shown):
         """How many rolls were played before the exact table became the judge, if it did."""
         return self._rolls_before_endgame() if self.exact_endgame else None
 
+    @property
+    def ci95(self) -> None:
+        """There is none, since nothing was sampled."""
+        return None
+
     def to_dict(self) -> dict[str, Any]:
         """What `ludo analyse --json` prints."""
         forfeit = self.game.forfeit

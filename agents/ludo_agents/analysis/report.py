@@ -44,7 +44,8 @@ def report_page(report: "Diagnosis", trust: str) -> str:
 {_figures(report)}
 {_section("What each kind of mistake costs", _costs(report) if report.kinds else [])}
 <p class="quiet">A point is 1% of win chance. Losses add up over a game, and the rivals'
-mistakes give some of them back. Ranges and lines are 95% intervals. {escape(trust)}</p>
+mistakes give some of them back. Ranges and lines are 95% intervals. The rate is how often it made
+a mistake when it could have. {escape(trust)}</p>
 {_section("The worst positions", worst, "cards")}
 {_section("An example of each costly kind", cards, "cards")}
 </body>
@@ -117,11 +118,11 @@ def _chart(kinds: Sequence["MistakeKind"], games: int) -> str:
         return (
             f'<tr><th scope="row">{name}<small>{kind.meaning}</small></th>'
             f'<td class="bar"><svg aria-hidden="true">{grid}'
-            f'<rect y="25%" height="50%" width="{x(kind.loss)}"/>'
+            f'<rect y="50%" height="20" width="{x(kind.loss)}"/>'
             f'<line class="interval" x1="{low}" x2="{high}" y1="50%" y2="50%"/></svg></td>'
             f"<td>{_points(kind.loss)}<small>{_span(kind.ci95)}</small></td>"
             f"<td>{kind.decisions / games:.2f}"
-            f"<small>{kind.decisions / kind.opportunities:.0%} of the time</small></td></tr>"
+            f"<small>rate {kind.decisions / kind.opportunities:.0%}</small></td></tr>"
         )
 
     return (
@@ -165,4 +166,5 @@ def _as_typed(rules: Rules) -> str:
         changes = sorted(vars(rules).items() - vars(Rules.preset(name)).items())
         return [name, *(f"{key}={re.sub('[( )]', '', str(to))}".lower() for key, to in changes)]
 
-    return ",".join(min(map(from_preset, PRESETS), key=len))
+    shortest = min(map(from_preset, PRESETS), key=len)
+    return ",".join(shortest)

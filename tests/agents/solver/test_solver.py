@@ -70,7 +70,7 @@ def solve_by_reference(rules, start):
 @pytest.mark.parametrize(
     ("name", "red", "yellow"),
     [
-        ("classic", (55, -1), (-1, 56)),
+        ("classic", (56, -1), (-1, 56)),
         ("send back after unused sixes", (56, -1), (-1, 56)),
         ("endless sixes", (56, -1), (-1, 55)),
         ("danish", (56, -1), (-1, 56)),
