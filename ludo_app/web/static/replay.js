@@ -56,7 +56,7 @@ export class Replay {
   #listBlunders() {
     this.blunderButtons = this.blunders.map((blunder) => {
       const { colour } = this.frames[blunder.roll].turn;
-      const text = `Roll ${blunder.roll}: ${colour} moved piece ${blunder.played + 1}, not piece ${blunder.best + 1}`;
+      const text = `Roll ${blunder.roll}: ${colour}'s piece ${blunder.played + 1}, not ${blunder.best + 1}`;
       const loss = html("b", {}, `−${percent(blunder.loss, 1)}`);
       return html("button", { onclick: () => this.#explain(blunder) }, emblem(colour), text, loss);
     });
