@@ -74,9 +74,9 @@ def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, 
         position, die = crowded_position(rules, rng), rng.randint(1, 6)
         if legal := position.legal_moves(die):
             seen = observe(position, die, observation)[None]
-            inputs = (torch.tensor(part).float() for part in learner.network.prepare(seen))
+            inputs = torch.tensor(learner.network.prepare(seen)).float()
             scores = torch.tensor(agent.scores(seen))[0]
-            assert torch.allclose(scores, learner.network(*inputs)[0][0], atol=1e-4)
+            assert torch.allclose(scores, learner.network(inputs)[0][0], atol=1e-4)
             assert scores[agent.choose(position, die)] >= scores[list(legal)].max() - 1e-3
             batch.append(seen[0])
             alone.append(scores.numpy())
@@ -169,7 +169,7 @@ def test_the_track_network_reads_the_same_from_either_raw_observation(players):
         MoveInputs("track", Encoder(name, rules))(batch.observe(name, 4))
         for name in ("onehot", "board")
     )
-    assert all(map(np.array_equal, onehot, board)) and onehot[1].any()
+    assert np.array_equal(onehot, board) and onehot.any()
 
 
 def test_self_play_alone_learns_to_beat_random():

@@ -45,8 +45,7 @@ class _Heads(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         seen = features.detach().cpu().numpy()
-        parts = (torch.from_numpy(part).to(features) for part in self.scorer.prepare(seen))
-        scores, values = self.scorer(*parts)
+        scores, values = self.scorer(torch.from_numpy(self.scorer.prepare(seen)).to(features))
         if self._masks_by:
             legal = torch.from_numpy(legal_pieces_in(seen, self._masks_by)).to(scores.device)
             scores = scores.masked_fill(~legal, _NEVER)

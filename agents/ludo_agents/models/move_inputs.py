@@ -5,6 +5,7 @@ only under each piece and its destination. It places pieces, and judges nothing.
 """
 
 import math
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -29,6 +30,11 @@ from ludo_env.observations import planes
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import clear, slot_count, turns_per_slot
 from ludo_env.rules import pack
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_Array = TypeVar("_Array", np.ndarray, "Tensor")
 
 NETWORKS = ("moves", "track")
 
@@ -89,14 +95,15 @@ def along_track(
 
 @kernel
 def _all_along_track(
-    flags: int, turns: np.ndarray, places: np.ndarray, context: np.ndarray, moves: np.ndarray
+    flags: int, turns: np.ndarray, places: np.ndarray, context_size: int, inputs: np.ndarray
 ) -> None:
     for row in range(len(places)):
-        along_track(flags, turns[row, 0], turns[row, 1], places[row], context[row], moves[row])
+        context, moves = inputs[row, :context_size], inputs[row, context_size:].reshape(PIECES, -1)
+        along_track(flags, turns[row, 0], turns[row, 1], places[row], context, moves)
 
 
 class MoveInputs:
-    """Call it on observations for the context, (N, C), and the moves, (N, 4, M)."""
+    """Call it on observations for a row each, which holds the context and then the four moves."""
 
     def __init__(self, network: str, encoder: Encoder | OwnEncoder) -> None:
         self.network, self._encoder = choose_name("network", network, NETWORKS), encoder
@@ -109,17 +116,26 @@ class MoveInputs:
         else:
             raise LudoError('the "track" network reads only the onehot and board observations')
 
-    def __call__(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
         count, encoder = len(observations), self._encoder
         flat = observations.reshape(count, math.prod(encoder.shape))
         if not isinstance(encoder, Encoder):  # Nothing is known of it, so a move is its number.
-            return flat, np.tile(np.eye(PIECES, dtype=np.float32), (count, 1, 1))
+            return np.hstack([flat, np.tile(np.eye(PIECES).ravel(), (count, 1))], dtype=np.float32)
+        if encoder.name == "tactical":  # It is laid out so already.
+            return flat
+        flat = flat.astype(np.int8, copy=False)
         if self.network == "track":
-            return self._track(encoder, flat.astype(np.int8, copy=False))
-        moves = flat[:, encoder.layout.moves].reshape(count, PIECES, self.sizes[1])
-        return flat[:, encoder.layout.context], moves
+            return self._track(encoder, flat)
+        parts = flat[:, encoder.layout.context], flat[:, encoder.layout.moves]
+        return np.hstack(parts).astype(np.uint8, order="C")
 
-    def _track(self, encoder: Encoder, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, inputs: _Array) -> tuple[_Array, _Array]:
+        """The context, (N, C), and the moves, (N, 4, M)."""
+        context_size, move_size = self.sizes
+        moves = inputs[:, context_size:].reshape(len(inputs), PIECES, move_size)
+        return inputs[:, :context_size], moves
+
+    def _track(self, encoder: Encoder, flat: np.ndarray) -> np.ndarray:
         die, sixes, to_move = (encoder.fields[name] for name in ("die", "sixes", "to_move"))
         if encoder.name == "onehot":
             faces, runs = np.arange(1, _FACES + 1), np.arange(_RUNS_OF_SIXES)
@@ -131,12 +147,11 @@ class MoveInputs:
             is_mover = flat[:, to_move.start * planes.AREA] == 0
             places = flat.take(_board_cells(encoder), axis=1)
         turns = np.ascontiguousarray(turns.clip(0, (_FACES, _RUNS_OF_SIXES - 1)), np.int64)
-        context = np.empty((len(flat), self.sizes[0]), np.uint8)
-        moves = np.empty((len(flat), PIECES, self.sizes[1]), np.uint8)
-        _all_along_track(pack(encoder.rules), turns, places, context, moves)
+        inputs = np.empty((len(flat), self.sizes[0] + PIECES * self.sizes[1]), np.uint8)
+        _all_along_track(pack(encoder.rules), turns, places, self.sizes[0], inputs)
         # After a move no die waits, so the six's column is free to show a bonus roll.
-        context[:, _FACES - 1] |= is_mover & (turns[:, 0] == 0)
-        return context, moves
+        inputs[:, _FACES - 1] |= is_mover & (turns[:, 0] == 0)
+        return inputs
 
 
 def _board_cells(encoder: Encoder) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 
-from ludo_agents.models.policy import ObservingAgent
+from ludo_agents.models.policy import TrainedPolicy
 from ludo_env.core.board import PIECES
 from ludo_env.errors import LudoError, brief, located, require
 from ludo_env.observations.encoder import OBSERVATIONS, Encoder
@@ -22,7 +22,7 @@ from ludo_env.rules import Rules, checked_rules
 _one_question_at_a_time = threading.Lock()
 
 
-class PickledAgent(ObservingAgent):
+class PickledAgent(TrainedPolicy):
     """Plays the policy's best legal piece, whether or not it was trained with masks."""
 
     def __init__(self, name: str, policy: Any, encoder: Encoder) -> None:

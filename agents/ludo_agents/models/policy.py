@@ -83,18 +83,6 @@ class ObservingAgent(BatchAgent):
             _best_legal(pack(rules), states[part], dice[part], scores, self._tie, pieces[part])
         return pieces
 
-    def move_chances(self, position: Position, die: int) -> dict[int, float]:
-        """Each legal piece's probability, which is the softmax of the scores.
-
-        Training draws its moves with these. `choose` plays the likeliest.
-        """
-        require_move(position, die)
-        legal, dice = list(position.legal_moves(die)), np.array([die], np.int8)
-        seen = self._encoder(position.rules).for_movers(to_states([position]), dice)
-        scores = np.nan_to_num(self.scores(seen)[0, legal].astype(np.float64))
-        odds = np.exp(scores - scores.max())
-        return dict(zip(legal, (odds / odds.sum()).tolist(), strict=True))
-
     def _encoder(self, rules: Rules) -> Encoder | OwnEncoder:
         if rules not in self._encoders:
             encoder = encoder_of(self._observation, rules)
@@ -108,6 +96,22 @@ class ObservingAgent(BatchAgent):
 
     def _fits(self, encoder: Encoder | OwnEncoder, trained_on: Encoder | OwnEncoder) -> bool:
         return bool(encoder.shape == trained_on.shape)
+
+
+class TrainedPolicy(ObservingAgent):
+    """One whose scores are known to be logits. A user's function might give Q-values."""
+
+    def move_chances(self, position: Position, die: int) -> dict[int, float]:
+        """Each legal piece's probability, which is the softmax of the scores.
+
+        Training draws its moves with these. `choose` plays the likeliest.
+        """
+        require_move(position, die)
+        legal, dice = list(position.legal_moves(die)), np.array([die], np.int8)
+        seen = self._encoder(position.rules).for_movers(to_states([position]), dice)
+        scores = np.nan_to_num(self.scores(seen)[0, legal].astype(np.float64))
+        odds = np.exp(scores - scores.max())
+        return dict(zip(legal, (odds / odds.sum()).tolist(), strict=True))
 
 
 def _size(rules: Rules) -> str:
@@ -136,6 +140,10 @@ class ScoringAgent(ObservingAgent):
         return scores.astype(np.float64, order="C")
 
 
+class _OwnPolicy(ScoringAgent, TrainedPolicy):
+    """A user's network that PPO trained."""
+
+
 def checked_answer(what: str, given: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
     """What a user's network returned, which may be a torch tensor, as an array."""
     answer = as_array(what, given)
@@ -161,7 +169,7 @@ def _score(
             scores[first + row] = room[-1, row, 0]
 
 
-class PolicyAgent(ObservingAgent, CompiledAgent):
+class PolicyAgent(TrainedPolicy, CompiledAgent):
     """A model from PPO training: one small network scores each move, given the context."""
 
     def __init__(
@@ -185,7 +193,8 @@ class PolicyAgent(ObservingAgent, CompiledAgent):
         return super()._fits(encoder, trained_on) and same_inputs
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        context, moves = (part.astype(np.float32, order="C") for part in self._inputs(observations))
+        parts = self._inputs.split(self._inputs(observations))
+        context, moves = (part.astype(np.float32, order="C") for part in parts)
         scores = np.empty((len(context), PIECES), np.float32)
         room, rows = self._network.room(16 * PIECES), moves.reshape(-1, moves.shape[2])
         _score(self._network, context, rows, room, scores.ravel())
@@ -205,7 +214,7 @@ def _network_of(model: Model, context_size: int, move_size: int) -> Network:
     return Network.of([layers[0], (first, None), *layers[1:]])
 
 
-def policy_agent(model: Model, name: str, trust_code: bool) -> ObservingAgent:
+def policy_agent(model: Model, name: str, trust_code: bool) -> TrainedPolicy:
     """A model names the user's own observation and network, if it had any, and holds no code."""
     parts = model.details.get("observation", ""), model.details.get("network", "moves")
     if (own := list(filter(is_import_path, parts))) and not trust_code:
@@ -218,7 +227,7 @@ def policy_agent(model: Model, name: str, trust_code: bool) -> ObservingAgent:
 
 def policy_agent_from(
     model: Model, name: str, observation: str | ObservationFunction, network: NetworkMaker
-) -> ObservingAgent:
+) -> TrainedPolicy:
     """With the observation and the network that the model was trained with."""
     if not (callable(network) or is_import_path(network)):
         return PolicyAgent(model, name, observation)
@@ -232,7 +241,7 @@ def policy_agent_from(
         raise LudoError(
             f"{label_of(network)} has changed since the model was trained: {error}"
         ) from error
-    return ScoringAgent(
+    return _OwnPolicy(
         name, lambda seen: module(torch.from_numpy(seen).float())[0], observation, model.rules
     )
 
@@ -257,9 +266,14 @@ def label_of(part: object) -> str:
 
 
 @contextmanager
-def seeded_torch(seed: int) -> Iterator[None]:
-    """Lend torch's global CPU generator to a user's network, which cannot be handed another."""
+def seeded_torch(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Lend torch's global generators to a user's network, which cannot be handed another."""
     torch = require("torch", "train")
-    with _TORCH_GENERATOR_LOCK, torch.random.fork_rng(devices=[]):
+    kind = torch.device(device).type
+    gpus = [] if kind == "cpu" else [torch.device(device)]
+    with _TORCH_GENERATOR_LOCK, torch.random.fork_rng(gpus, device_type=kind):
         torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            state = torch.Generator(gpu).manual_seed(seed).get_state()
+            torch.get_device_module(gpu).set_rng_state(state, gpu)
         yield

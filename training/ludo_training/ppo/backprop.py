@@ -56,10 +56,13 @@ class _Shared(NamedTuple):
 
 
 @subroutine
-def _standardise(out: np.ndarray, table: np.ndarray, rows: np.ndarray, scaling: np.ndarray) -> None:
+def _standardise(
+    out: np.ndarray, inputs: np.ndarray, rows: np.ndarray, first: int, scaling: np.ndarray
+) -> None:
+    """Fill `out` from those rows' columns, from `first` on."""
     for index in range(len(rows)):
-        row = table[rows[index]]
-        for column in range(len(row)):
+        row = inputs[rows[index], first:]
+        for column in range(out.shape[1]):
             out[index, column] = (np.float32(row[column]) - scaling[0, column]) * scaling[1, column]
 
 
@@ -76,14 +79,13 @@ def _forward(
     actor: _Side,
     critic: _Side,
     shared: _Shared,
-    context: np.ndarray,
-    moves: np.ndarray,
+    inputs: np.ndarray,
     heads: int,
     rows: np.ndarray,
 ) -> None:
-    count = len(rows)
-    _standardise(shared.context, context, rows, shared.context_scaling)
-    _standardise(actor.inputs.reshape(_CHUNK, -1), moves, rows, shared.move_scaling)
+    count, moves = len(rows), actor.inputs.reshape(_CHUNK, -1)
+    _standardise(shared.context, inputs, rows, np.int64(0), shared.context_scaling)
+    _standardise(moves, inputs, rows, shared.context.shape[1], shared.move_scaling)
     outputs = actor.outputs[: len(actor.outputs) if heads & ACTOR else INPUT_LAYER + 1]
     forward(actor.network, shared.context[:count], actor.inputs[: count * PIECES], outputs)
     if heads & CRITIC:
@@ -131,8 +133,7 @@ def _judge(
     actor: _Side,
     critic: _Side,
     shared: _Shared,
-    context: np.ndarray,
-    moves: np.ndarray,
+    inputs: np.ndarray,
     heads: int,
     rows: np.ndarray,
     scores: np.ndarray,
@@ -140,7 +141,7 @@ def _judge(
 ) -> None:
     for first in range(0, len(rows), _CHUNK):
         chunk = rows[first : first + _CHUNK]
-        _forward(actor, critic, shared, context, moves, heads, chunk)
+        _forward(actor, critic, shared, inputs, heads, chunk)
         for index in range(len(chunk)):
             values[first + index] = critic.outputs[-1, index, 0]
             for piece in range(PIECES):
@@ -152,8 +153,7 @@ def _add_gradient(
     actor: _Side,
     critic: _Side,
     shared: _Shared,
-    context: np.ndarray,
-    moves: np.ndarray,
+    inputs: np.ndarray,
     heads: int,
     rows: np.ndarray,
     decisions: np.ndarray,
@@ -165,7 +165,7 @@ def _add_gradient(
     for first in range(0, len(rows), _CHUNK):
         chunk = rows[first : first + _CHUNK]
         count = len(chunk)
-        _forward(actor, critic, shared, context, moves, heads, chunk)
+        _forward(actor, critic, shared, inputs, heads, chunk)
         for index in range(count if heads & ACTOR else 0):
             four = slice(index * PIECES, (index + 1) * PIECES)
             scores, slopes = actor.outputs[-1, four, 0], actor.slopes[-1, four, 0]
@@ -201,23 +201,23 @@ class CompiledPasses:
             np.ones((1, _CHUNK * PIECES), np.float32),
         )
 
-    def judge(self, heads: int, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
-        rows = np.arange(len(inputs[0]))
+    def judge(self, heads: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.arange(len(inputs))
         found = np.empty((len(rows), PIECES), np.float32), np.empty(len(rows), np.float32)
-        _judge(*self._sides, self._shared, *_tables(inputs), heads, rows, *found)
+        _judge(*self._sides, self._shared, inputs, heads, rows, *found)
         return found
 
     def backward(
         self,
-        inputs: Mapping[int, Sequence[np.ndarray]],
+        inputs: Mapping[int, np.ndarray],
         rows: np.ndarray,
         decisions: np.ndarray,
         objective: Objective,
     ) -> np.ndarray:
         figures = np.zeros(len(FIGURES))
-        for heads, parts in inputs.items():
-            batch = heads, rows, decisions, objective
-            _add_gradient(*self._sides, self._shared, *_tables(parts), *batch, figures)
+        for heads, table in inputs.items():
+            batch = table, heads, rows, decisions, objective
+            _add_gradient(*self._sides, self._shared, *batch, figures)
         for layers, side in zip(self._layers, self._sides, strict=True):
             weights, biases, _ = side.gradient
             biases[INPUT_LAYER] = biases[CONTEXT_LAYER]
@@ -227,12 +227,6 @@ class CompiledPasses:
                 if layer.bias is not None:
                     layer.bias.grad = torch.from_numpy(bias[:width])
         return figures
-
-
-def _tables(inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The context, and the four moves side by side."""
-    context, moves = inputs
-    return np.ascontiguousarray(context), np.ascontiguousarray(moves).reshape(len(moves), -1)
 
 
 def _side(layers: Sequence[torch.nn.Linear], rows_per_decision: int) -> _Side:

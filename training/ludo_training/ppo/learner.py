@@ -69,9 +69,8 @@ class PpoLearner:
             return own
         layers = settings.policy_layers, settings.value_layers
         generator = torch.Generator("cpu").manual_seed(self._key)
-        (network := MoveScorer(MoveInputs(str(chosen), encoder), *layers, generator)).calibrate(
-            sample
-        )
+        network = MoveScorer(MoveInputs(str(chosen), encoder), *layers, generator)
+        network.calibrate(sample)
         return network
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:

@@ -1,8 +1,7 @@
 """The actor and the critic: ours, and a user's own behind the same interface."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import cast
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -66,6 +65,10 @@ def _tail(widths: Sequence[int]) -> nn.Sequential:
     return nn.Sequential(*(part for pair in pairs for part in (nn.ReLU(True), _Linear(*pair))))
 
 
+def _linear_ones(parts: Iterable[nn.Module]) -> list[nn.Linear]:
+    return [part for part in parts if isinstance(part, nn.Linear)]
+
+
 class MoveScorer(nn.Module):
     """One network scores each of the four moves, so that what one piece learns, all know."""
 
@@ -89,19 +92,19 @@ class MoveScorer(nn.Module):
             if isinstance(layer, _Linear):
                 layer.reset_parameters(generator)
         with torch.no_grad():  # Begin with every move alike, and the moves' own features foremost.
-            cast(nn.Linear, self.actor[-1]).weight.mul_(0.1)
+            _linear_ones(self.actor)[-1].weight.mul_(0.1)
             self.context_input.weight.mul_(0.1)
 
     def calibrate(self, observations: np.ndarray) -> None:
         """Take the inputs' means and standard deviations from a sample of play."""
-        context, moves = (torch.from_numpy(part).float() for part in self.prepare(observations))
+        context, moves = self.prepare.split(torch.from_numpy(self.prepare(observations)).float())
         self.move_input.calibrate(moves.flatten(0, 1))
         self.context_input.calibrate(context)
         self.critic_input.calibrate(context)
 
-    def forward(self, context: Tensor, moves: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Each move's score, and the position's value."""
-        count = len(context)
+        count, (context, moves) = len(inputs), self.prepare.split(inputs)
         weight, bias = self.move_input.folded()  # The bias joins the context's, a quarter as many.
         hidden = nn.functional.linear(moves, weight) + (self.context_input(context) + bias)[:, None]
         scores = hidden.relu_().view(count * PIECES, -1)
@@ -114,16 +117,14 @@ class MoveScorer(nn.Module):
         """The actor's and the critic's, each in the order of a `dense.Network`."""
         actor = self.context_input, self.move_input, *self.actor
         critic = self.critic_input, self.critic_moves, *self.critic
-        return [p for p in actor if isinstance(p, nn.Linear)], [
-            p for p in critic if isinstance(p, nn.Linear)
-        ]
+        return _linear_ones(actor), _linear_ones(critic)
 
     def model_tensors(self) -> dict[str, np.ndarray]:
         """The actor as `PolicyAgent` reads it."""
         move_weight, move_bias = self.move_input.folded()
         context_weight, context_bias = self.context_input.folded()
         layers = [(move_weight, move_bias + context_bias)]
-        layers += [(part.weight, part.bias) for part in self.actor if isinstance(part, nn.Linear)]
+        layers += [(part.weight, part.bias) for part in _linear_ones(self.actor)]
         tensors = {"context": context_weight.T}
         for index, (weight, bias) in enumerate(layers):
             tensors |= {f"weight.{index}": weight.T, f"bias.{index}": bias}
@@ -140,7 +141,7 @@ class MoveScorer(nn.Module):
         for layer, weight, bias in firsts:
             layer.weight.copy_(weight * layer.spread)
             layer.bias.copy_(bias + weight @ layer.mean)
-        for index, part in enumerate(cast(Sequence[nn.Linear], self.actor[1::2]), start=1):
+        for index, part in enumerate(_linear_ones(self.actor), start=1):
             part.weight.copy_(given[f"weight.{index}"].T)
             part.bias.copy_(given[f"bias.{index}"])
 
@@ -152,8 +153,8 @@ class OwnNetwork(nn.Module):
         super().__init__()
         self._label, self.module = label_of(make), own_network(make, encoder)
 
-    def prepare(self, observations: np.ndarray) -> tuple[np.ndarray]:
-        return (observations,)
+    def prepare(self, observations: np.ndarray) -> np.ndarray:
+        return observations
 
     def calibrate(self, observations: np.ndarray) -> None:
         """Try it once now, so that a mistake shows before the run starts, and lazy layers exist."""

@@ -1,7 +1,7 @@
 """A network's passes over stored decisions: compiled for ours on the CPU, and else by torch."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Protocol, TypeGuard
 
@@ -16,13 +16,13 @@ from ludo_training.ppo.settings import PpoSettings
 
 
 class Passes(Protocol):
-    def judge(self, heads: int, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+    def judge(self, heads: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores, (N, 4), and the values, (N,). Only those of `heads` mean anything."""
         ...
 
     def backward(
         self,
-        inputs: Mapping[int, Sequence[np.ndarray]],
+        inputs: Mapping[int, np.ndarray],
         rows: np.ndarray,
         decisions: np.ndarray,
         objective: Objective,
@@ -57,26 +57,27 @@ class TorchPasses:
     def __init__(self, network: MoveScorer | OwnNetwork, device: str, seed: int) -> None:
         self._network, self._device, self._seed = network, device, seed
 
-    def _forward(self, inputs: Sequence[np.ndarray]) -> list[torch.Tensor]:
-        tensors = (torch.from_numpy(part).float().to(self._device) for part in inputs)
-        return [output.float().contiguous() for output in self._network(*tensors)]
+    def _forward(self, inputs: np.ndarray) -> list[torch.Tensor]:
+        # A copy, as a user's network may work in place.
+        tensor = torch.tensor(inputs, dtype=torch.float32, device=self._device)
+        return [output.float().contiguous() for output in self._network(tensor)]
 
     @torch.no_grad()
-    def judge(self, heads: int, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
-        copies = [part.copy() for part in inputs]  # A user's network may work in place.
-        return tuple(each.numpy(force=True) for each in self._forward(copies))
+    def judge(self, heads: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores, values = self._forward(inputs)
+        return scores.numpy(force=True), values.numpy(force=True)
 
     def backward(
         self,
-        inputs: Mapping[int, Sequence[np.ndarray]],
+        inputs: Mapping[int, np.ndarray],
         rows: np.ndarray,
         decisions: np.ndarray,
         objective: Objective,
     ) -> np.ndarray:
         figures, is_own = np.zeros(len(FIGURES)), isinstance(self._network, OwnNetwork)
-        for heads, parts in inputs.items():
-            with seeded_torch(self._seed + heads) if is_own else nullcontext():
-                outputs = self._forward([part[rows] for part in parts])
+        for heads, table in inputs.items():
+            with seeded_torch(self._seed + heads, self._device) if is_own else nullcontext():
+                outputs = self._forward(table[rows])
             scores, values = (each.numpy(force=True).copy() for each in outputs)
             slopes = np.zeros_like(scores), np.zeros_like(values)
             find_slopes(objective, heads, decisions[rows], scores, values, *slopes, figures)

@@ -1,6 +1,6 @@
 """Games played by the learner in one seat or in many, as decisions with their advantages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ _NO_ROW = -1
 
 
 class Rollout(NamedTuple):
-    inputs: dict[int, list[np.ndarray]]  # By the heads that read them, with a row a decision.
+    inputs: dict[int, np.ndarray]  # By the heads that read them, with a row a decision.
     decisions: np.ndarray
     rows: np.ndarray  # Those to learn from. The others wait for the next rollout.
     figures: dict[str, float]
@@ -97,7 +97,7 @@ class Collector:
     def __init__(
         self,
         games: SelfPlayEnv,
-        prepare: Callable[[np.ndarray], Sequence[np.ndarray]],
+        prepare: Callable[[np.ndarray], np.ndarray],
         settings: PpoSettings,
         seed: int,
     ) -> None:
@@ -107,7 +107,7 @@ class Collector:
         self._waiting = np.full((games.num_envs, games.rules.players), _NO_ROW)
         size = self._waiting.size + settings.rollout_steps * games.num_envs
         self._heads = (ACTOR, CRITIC) if settings.lookahead else (ACTOR | CRITIC,)
-        parts = [*[*prepare(self._step.observation)] * len(self._heads), np.empty(0, DECISION)]
+        parts = [np.empty(0, DECISION), *[prepare(self._step.observation)] * len(self._heads)]
         # One is filled while the other is learned from. Fresh memory would cost more than play.
         self._stores = [[np.empty((size, *p.shape[1:]), p.dtype) for p in parts] for _ in range(2)]
         self._filled = self._steps = self._ends = self._wins = 0
@@ -121,14 +121,14 @@ class Collector:
                 return None
             self._play_step(policy)
             self._steps += 1
-        inputs, decisions = self._by_heads([part[: self._filled] for part in self._stores[0]])
+        decisions, *tables = (part[: self._filled] for part in self._stores[0])
         _estimate_advantages(decisions, float(self._settings.gae_lambda))
         figures = {}
         if self._ends:
             figures["rollout/win_rate"] = self._wins / self._ends
             figures["rollout/episode_steps"] = self._steps * self._games.num_envs / self._ends
         settled = np.delete(np.arange(self._filled), self._waiting[self._waiting != _NO_ROW])
-        return Rollout(inputs, decisions, settled, figures)
+        return Rollout(dict(zip(self._heads, tables, strict=True)), decisions, settled, figures)
 
     def _carry_over(self) -> None:
         """Begin the other store with the decisions that wait."""
@@ -140,31 +140,22 @@ class Collector:
         self._waiting[waits] = np.arange(len(carried))
         self._filled, self._steps, self._ends, self._wins = len(carried), 0, 0, 0
 
-    def _by_heads(self, store: list[np.ndarray]) -> tuple[dict[int, list[np.ndarray]], np.ndarray]:
-        *inputs, decisions = store
-        size = len(inputs) // len(self._heads)
-        return {heads: inputs[size * n :][:size] for n, heads in enumerate(self._heads)}, decisions
-
     def _play_step(self, policy: Passes) -> None:
-        decisions, asked, first = self._stores[0][-1], self._step, self._filled
-        self._filled = end = first + self._games.num_envs
-        inputs, new = self._by_heads([part[first:end] for part in self._stores[0]])
-        seen = inputs[heads := self._heads[0]]
-        for stored, part in zip(seen, self._prepare(asked.observation), strict=True):
-            stored[:] = part
-        scores, values = policy.judge(heads, seen)
-        if self._settings.lookahead:
+        decisions, asked, first = self._stores[0][0], self._step, self._filled
+        self._filled += self._games.num_envs
+        new, seen, *seen_after = (part[first : self._filled] for part in self._stores[0])
+        seen[:] = self._prepare(asked.observation)
+        scores, values = policy.judge(self._heads[0], seen)
+        if seen_after:
             observations, rows = observe_afterstates(self._games)
-            ahead = self._prepare(observations)
-            values = policy.judge(CRITIC, ahead)[1][rows]
+            after = self._prepare(observations)
+            values = policy.judge(CRITIC, after)[1][rows]
         else:
             values = values.repeat(PIECES).reshape(-1, PIECES)
         judged = asked.player, asked.action_mask, scores, values
         _decide(decisions, first, self._waiting, *judged, self._rng.random(len(new)))
-        if self._settings.lookahead:
-            chosen = rows[np.arange(len(new)), new["piece"]]
-            for stored, part in zip(inputs[CRITIC], ahead, strict=True):
-                stored[:] = part[chosen]
+        if seen_after:  # The critic learns from the move that was played.
+            seen_after[0][:] = after[rows[np.arange(len(new)), new["piece"]]]
         self._step = step = self._games.step(new["piece"])
         gamma, ended = float(self._settings.gamma), step.terminated
         _add_rewards(decisions, self._waiting, step.rewards, ended, gamma)
