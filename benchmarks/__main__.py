@@ -14,6 +14,7 @@ SECTIONS = (
     "on_ludopy",
     "in_jax",
     "champion",
+    "ppo",
     "diagnosing",
     "processes",
 )

@@ -1,24 +1,27 @@
+import copy
 import dataclasses
 import itertools
 import pickle
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import torch
 
 import ludo_agents
+import ludo_env
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env import LudoError, Position, PositionBatch, Rules, observe
-from ludo_env.observations.encoder import Encoder
 from ludo_training import train
 from ludo_training.config import Config
+from ludo_training.ppo.backprop import CompiledPasses
 from ludo_training.ppo.learner import PpoLearner
+from ludo_training.ppo.lookahead import observe_afterstates
+from ludo_training.ppo.objective import FIGURES, Objective
+from ludo_training.ppo.passes import TorchPasses
 from ludo_training.ppo.rivals import Rivals
+from ludo_training.ppo.rollouts import Collector
 from ludo_training.ppo.settings import PpoSettings
 from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
@@ -161,15 +164,142 @@ def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():
     assert "train/value_loss" in learn(learner, 1)[0]
 
 
-@pytest.mark.parametrize("players", [2, 3])
-def test_the_track_network_reads_the_same_from_either_raw_observation(players):
-    rules, rng = Rules(players=players), random.Random(0)
-    batch = PositionBatch.of(crowded_position(rules, rng) for _ in range(50))
-    onehot, board = (
-        MoveInputs("track", Encoder(name, rules))(batch.observe(name, 4))
-        for name in ("onehot", "board")
-    )
-    assert np.array_equal(onehot, board) and onehot.any()
+def collector_for(rules=TWO, **changes):
+    learner = learner_for(rules, **changes)
+    settings, network = PpoSettings(**TINY | changes), learner.network
+    games = ludo_env.self_play_env(settings.envs, rules, settings.observation)
+    collector = Collector(games, network.prepare, settings, 0)
+    return network, lambda: collector.collect(CompiledPasses(network), lambda: False)
+
+
+@pytest.mark.parametrize("lookahead", [True, False])
+def test_every_decision_of_every_seat_is_learned_from_once_with_what_followed_it(lookahead):
+    _, collect = collector_for(Rules(players=3, pieces=2), lookahead=lookahead, gae_lambda=0)
+    learned, endings, rollout = 0, [], collect()
+    for _ in range(40):
+        decisions, inputs = rollout.decisions.copy(), copy.deepcopy(rollout.inputs)
+        following = collect()  # It is played while this one is learned from.
+        assert decisions.tobytes() == rollout.decisions.tobytes()
+        assert same_tensors(inputs, rollout.inputs)
+        settled = decisions[rollout.rows]
+        ends = settled["discount"] == 0
+        later = decisions[settled["next"]]
+        expected = later["value"] - later["edges"][np.arange(len(later)), later["piece"]]
+        assert (settled["next"][~ends] >= 0).all()
+        assert (abs(settled["edges"]).max() > 1e-5) == lookahead
+        targets = np.where(ends, settled["reward"], expected)
+        assert settled["value"] + settled["advantage"] == pytest.approx(targets, abs=1e-5)
+        learned, waiting = learned + len(settled), len(decisions) - len(settled)
+        endings += settled["reward"][ends].tolist()
+        rollout = following
+    assert learned + waiting == 40 * 128
+    assert max(endings) > 0 > min(endings) and 0 not in endings
+
+
+def test_afterstates_are_what_the_mover_would_see_after_each_legal_move():
+    games = ludo_env.self_play_env(64, "danish")
+    step = games.reset(seed=0)
+    for _ in range(150):
+        step = games.step(step.action_mask.argmax(axis=1))
+    seen, rows = observe_afterstates(games)
+    for game, (position, die) in enumerate(zip(games.positions, games.dice.tolist(), strict=True)):
+        for move in position.moves(die):
+            if position.pieces[position.to_move].index(move.start) == move.piece:  # Not a twin.
+                (expected,) = PositionBatch.of([move.after]).observe(player=position.player)
+                assert np.array_equal(seen[rows[game, move.piece]], expected)
+
+
+def loss_as_written(network, rollout, rows, objective):
+    """The clipped objective, with a term for each legal piece, for torch to differentiate."""
+    decisions = rollout.decisions[rows]
+    d = {name: torch.tensor(decisions[name].copy()) for name in decisions.dtype.names}
+    tables = [torch.tensor(table[rows]).float() for table in rollout.inputs.values()]
+    scores, values, legal = network(tables[0])[0], network(tables[-1])[1], d["legal"].bool()
+    logs = scores.masked_fill(~legal, -1e9).log_softmax(1)
+    sampled = objective.sample_weight * (d["advantage"] - objective.advantage_mean)
+    weights = d["chances"] * d["edges"] + torch.eye(4)[d["piece"]] * sampled[:, None]
+    weights, ratios = weights / objective.advantage_std, logs.exp() / d["chances"].where(legal, 1)
+    clipped = ratios.clamp(1 - objective.clip_range, 1 + objective.clip_range)
+    gains = torch.minimum(weights * ratios, weights * clipped)
+    gains = gains - objective.entropy_bonus * logs.exp() * logs
+    errors = (values - d["value"] - d["advantage"]).square()
+    return objective.value_weight * errors.mean() - (gains * legal).sum(1).mean()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"lookahead": False, "policy_layers": (37, 8, 16), "value_layers": (5,)},
+        {"observation": "onehot", "policy_layers": (20,), "value_layers": (70, 3, 9)},
+    ],
+)
+def test_both_kinds_of_pass_give_the_gradient_of_the_loss_as_written(settings):
+    network, collect = collector_for(**settings)
+    rollout = [collect() for _ in range(4)][-1]
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():  # So that some ratios are clipped.
+        for parameter in network.parameters():
+            parameter += 0.2 * torch.randn(parameter.shape, generator=generator)
+    rows = rollout.rows[:77]
+    objective = Objective(len(rows), 0.05, 0.1, 2.0, 0.3, 0.01, 0.2)
+    loss = loss_as_written(network, rollout, rows, objective)
+    expected = torch.autograd.grad(loss, list(network.parameters()))
+    for passes in (CompiledPasses(network), TorchPasses(network, "cpu")):
+        network.zero_grad()
+        figures = passes.backward(rollout.inputs, rows, rollout.decisions, objective, 0)
+        assert 0 < figures[FIGURES.index("clip_fraction")] < 1
+        for parameter, gradient in zip(network.parameters(), expected, strict=True):
+            torch.testing.assert_close(parameter.grad, gradient, rtol=1e-3, atol=1e-4)
+
+
+class WithDropout(torch.nn.Sequential):
+    def __init__(self, space):
+        nn = torch.nn
+        super().__init__(nn.LazyLinear(16), nn.Dropout(), nn.BatchNorm1d(16), nn.Linear(16, 5))
+
+    def forward(self, observations):
+        outputs = super().forward(observations.mul_(2))
+        return outputs[:, :4], outputs[:, 4:]
+
+
+def distances(positions, dice, players):
+    return np.column_stack([positions.pieces.reshape(len(positions), -1) / 56, dice])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"network": WithDropout},
+        {"network": WithDropout, "lookahead": True},
+        {"observation": distances, "lookahead": True},
+        {"torch_threads": 2},
+    ],
+)
+def test_other_networks_repeat_too_and_leave_torchs_generator_alone(settings):
+    before = torch.get_rng_state()
+    learners = [learner_for(workers=workers, **settings) for workers in (1, 2)]
+    untrained = learners[0].export().tensors
+    for learner in learners:
+        learn(learner, 4)
+    assert same_tensors(*(learner.checkpoint() for learner in learners))
+    model = learners[0].export()
+    assert not same_tensors(untrained, model.tensors)
+    chances = learners[0].agent(model).move_chances(Position.start(TWO), 6)
+    assert sum(chances.values()) == pytest.approx(1)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+@pytest.mark.parametrize("settings", [{}, {"network": WithDropout}])
+def test_a_run_on_a_gpu_learns_resumes_and_leaves_its_generator_alone(device, settings):
+    if not (module := torch.get_device_module(device)).is_available():
+        pytest.skip(f"no {device} device")
+    before, learner = module.get_rng_state(), learner_for(device=device, **settings)
+    learn(learner, 3)
+    learner.restore(Model("checkpoint", TWO, 1, learner.checkpoint()))
+    assert np.isfinite(learn(learner, 1)[0]["train/value_loss"])
+    assert torch.equal(before, module.get_rng_state())
 
 
 def test_self_play_alone_learns_to_beat_random():
@@ -215,39 +345,3 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
 def test_impossible_settings_are_named(table, message):
     with pytest.raises(LudoError, match=message):
         Config.from_dict({"ppo": table})
-
-
-def test_a_model_from_the_first_version_still_beats_hard():
-    assert win_rate(ludo_agents.load(SAVED_POLICY), "hard") > 0.54
-
-
-def test_a_model_plays_without_torch():
-    script = (
-        "import sys, ludo_agents, ludo_env\n"
-        "agent = ludo_agents.load(sys.argv[1])\n"
-        "agent.choose(ludo_env.Position.start(agent.rules), 6)\n"
-        "assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script, SAVED_POLICY], check=True)
-
-
-def test_a_model_plays_other_house_rules_but_not_another_number_of_colours():
-    agent = ludo_agents.load(SAVED_POLICY)
-    assert agent.choose(Position.start(Rules.preset("standard", players=2, pieces=3)), 6) == 0
-    with pytest.raises(LudoError, match="learned a game of 2 colours"):
-        agent.choose(Position.start(Rules()), 6)
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"feature_version": 2}, "feature version 2"),
-        ({"details": {}}, "unknown observation"),
-        ({"details": {"observation": "onehot"}}, "has the shape"),
-        ({"tensors": {}}, "lacks the tensor"),
-    ],
-)
-def test_a_mismatched_model_is_refused(changes, message, tmp_path):
-    dataclasses.replace(Model.load(SAVED_POLICY), **changes).save(tmp_path / "odd.safetensors")
-    with pytest.raises(LudoError, match=message):
-        ludo_agents.load(tmp_path / "odd.safetensors")

@@ -95,6 +95,9 @@ def multiply(
 
 CONTEXT_LAYER, INPUT_LAYER = 0, 1
 
+Layer = tuple[np.ndarray, np.ndarray | None]
+"""Weights, (inputs, outputs), and biases."""
+
 
 class Network(NamedTuple):
     """Layers with ReLU between them, from a context and a row of inputs to one number.
@@ -108,18 +111,23 @@ class Network(NamedTuple):
     sizes: np.ndarray  # Each layer's inputs, and its outputs in whole tiles.
 
     @classmethod
-    def of(cls, layers: Sequence[tuple[np.ndarray, np.ndarray | None]]) -> "Network":
-        """From each layer's weights, (inputs, outputs), and biases."""
+    def of(cls, layers: Sequence[Layer]) -> "Network":
         sizes = np.array([weight.shape for weight, _ in layers])
         sizes[:, 1] += -sizes[:, 1] % _COLUMNS
         depth, width = sizes.max(axis=0)
         weights = aligned(np.zeros((len(layers), depth + -depth % _COLUMNS, width), np.float32))
-        biases = np.zeros((len(layers), 1, width), np.float32)
+        network = cls(weights, np.empty((len(layers), 1, width), np.float32), sizes)
+        network.write(layers)
+        return network
+
+    def write(self, layers: Sequence[Layer]) -> None:
+        """Take other weights of the same shapes."""
+        self.biases[:] = 0
         for index, (weight, bias) in enumerate(layers):
-            weights[index, : len(weight), : weight.shape[1]] = weight
+            self.weights[index, : len(weight), : weight.shape[1]] = weight
             if bias is not None:
-                biases[CONTEXT_LAYER if index == INPUT_LAYER else index, 0, : len(bias)] += bias
-        return cls(weights, biases, sizes)
+                row = CONTEXT_LAYER if index == INPUT_LAYER else index
+                self.biases[row, 0, : len(bias)] += bias
 
     def room(self, rows: int) -> np.ndarray:
         """For each layer's outputs."""

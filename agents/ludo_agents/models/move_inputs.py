@@ -5,7 +5,7 @@ only under each piece and its destination. It places pieces, and judges nothing.
 """
 
 import math
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,10 +31,7 @@ from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.sight import clear, slot_count, turns_per_slot
 from ludo_env.rules import pack
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-_Array = TypeVar("_Array", np.ndarray, "Tensor")
+_Array = TypeVar("_Array", bound=Any)  # numpy's or torch's.
 
 NETWORKS = ("moves", "track")
 

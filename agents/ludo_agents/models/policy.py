@@ -4,12 +4,12 @@ import abc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_agents.models.dense import Network, forward
+from ludo_agents.models.dense import Layer, Network, forward
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy_bot import TIE, PolicyBot, best_legal
@@ -27,9 +27,6 @@ from ludo_env.files.validation import as_array
 from ludo_env.observations.encoder import Encoder
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
-
-if TYPE_CHECKING:
-    import torch
 
 NetworkMaker = str | Callable[..., Any]
 """A user's class or function, from an observation space to a torch module, or its import path."""
@@ -204,7 +201,7 @@ class PolicyAgent(TrainedPolicy, CompiledAgent):
 def _network_of(model: Model, context_size: int, move_size: int) -> Network:
     first = model.tensor("weight.0", move_size, None)
     width = first.shape[1]
-    layers: list[tuple[np.ndarray, np.ndarray | None]] = [
+    layers: list[Layer] = [
         (model.tensor("context", context_size, width), model.tensor("bias.0", width))
     ]
     count = max(sum(name.startswith("weight.") for name in model.tensors), 2)
@@ -234,23 +231,24 @@ def policy_agent_from(
     torch, encoder = require("torch", "train"), encoder_of(observation, model.rules)
     model.require_features(encoder.version)
     with seeded_torch(0):
-        module = own_network(network, encoder).eval().requires_grad_(False)
+        module = own_network(network, encoder).eval()
     try:
         module.load_state_dict({key: torch.tensor(array) for key, array in model.tensors.items()})
     except RuntimeError as error:
         raise LudoError(
             f"{label_of(network)} has changed since the model was trained: {error}"
         ) from error
+    module.requires_grad_(False)  # Only now, as a lazy layer had no weights.
     return _OwnPolicy(
         name, lambda seen: module(torch.from_numpy(seen).float())[0], observation, model.rules
     )
 
 
-def own_network(maker: NetworkMaker, encoder: Encoder | OwnEncoder) -> "torch.nn.Module":
-    """In float32 on the CPU, whatever torch's defaults are."""
+def own_network(maker: NetworkMaker, encoder: Encoder | OwnEncoder) -> Any:
+    """A torch module, in float32 on the CPU, whatever torch's defaults are."""
     make = import_named(maker) if isinstance(maker, str) else maker
     try:
-        module: torch.nn.Module = make(encoder.space())
+        module = make(encoder.space())
     except Exception as error:
         raise LudoError(f"{label_of(maker)}(observation_space) raised {error!r}") from error
     if not isinstance(module, require("torch", "train").nn.Module):

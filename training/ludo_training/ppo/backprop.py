@@ -14,6 +14,7 @@ from ludo_agents.models.dense import (
     CONTEXT_LAYER,
     INPUT_LAYER,
     NO_FLOOR,
+    Layer,
     Network,
     forward,
     multiply,
@@ -182,12 +183,11 @@ def _add_gradient(
 
 
 class CompiledPasses:
-    """Through a copy of the network's weights as they are now."""
+    """Through a copy of the network's weights, which only `backward` brings up to date."""
 
     def __init__(self, network: MoveScorer) -> None:
         self._layers = actor_layers, critic_layers = network.layers()
         self._sides = actor, critic = _side(actor_layers, PIECES), _side(critic_layers, 1)
-        critic.transposed[INPUT_LAYER] /= PIECES  # Each move has this share in the mean.
         context_scaling, move_scaling = (
             np.stack([layer.mean.numpy(), 1 / layer.spread.numpy()])
             for layer in (network.context_input, network.move_input)
@@ -213,7 +213,13 @@ class CompiledPasses:
         rows: np.ndarray,
         decisions: np.ndarray,
         objective: Objective,
+        seed: int,
     ) -> np.ndarray:
+        for layers, side in zip(self._layers, self._sides, strict=True):
+            side.network.write(_arrays(layers))
+            side.transposed[:] = side.network.weights.transpose(0, 2, 1)
+            side.gradient.weights[:], side.gradient.biases[:] = 0, 0
+        self._sides[1].transposed[INPUT_LAYER] /= PIECES  # Each move has this share in the mean.
         figures = np.zeros(len(FIGURES))
         for heads, table in inputs.items():
             batch = table, heads, rows, decisions, objective
@@ -229,13 +235,15 @@ class CompiledPasses:
         return figures
 
 
-def _side(layers: Sequence[torch.nn.Linear], rows_per_decision: int) -> _Side:
-    def array(tensor: torch.Tensor | None) -> np.ndarray | None:
-        return None if tensor is None else tensor.numpy(force=True)
+def _arrays(layers: Sequence[torch.nn.Linear]) -> list[Layer]:
+    return [
+        (each.weight.detach().numpy().T, None if each.bias is None else each.bias.detach().numpy())
+        for each in layers
+    ]
 
-    network = Network.of(
-        [(layer.weight.numpy(force=True).T, array(layer.bias)) for layer in layers]
-    )
+
+def _side(layers: Sequence[torch.nn.Linear], rows_per_decision: int) -> _Side:
+    network = Network.of(_arrays(layers))
     weights, biases, sizes = network
     rows = _CHUNK * rows_per_decision
     return _Side(

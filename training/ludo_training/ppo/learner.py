@@ -18,7 +18,7 @@ from ludo_training.config import Config
 from ludo_training.learner import DivergedError
 from ludo_training.ppo.network import MoveScorer, OwnNetwork, sample_of_random_play
 from ludo_training.ppo.objective import FIGURES, Objective
-from ludo_training.ppo.passes import frozen_passes, passes
+from ludo_training.ppo.passes import passes
 from ludo_training.ppo.rivals import Rivals
 from ludo_training.ppo.rollouts import Collector, Rollout
 from ludo_training.ppo.soap import Soap
@@ -80,7 +80,7 @@ class PpoLearner:
         key = derive_key(self._key, self.steps)  # So that a resumed run plays new games.
         if not self._collector:
             self._collector = Collector(self._games, self.network.prepare, self._settings, key)
-        frozen = frozen_passes(self.network, self._settings)
+        frozen = passes(self.network, self._settings, frozen=True)
         collect = functools.partial(self._collector.collect, frozen, interrupted)
         rollout = self._unlearned or collect()
         if rollout is None:
@@ -117,10 +117,12 @@ class PpoLearner:
             advantage_mean=float(advantages.mean()),
             advantage_std=float(advantages.std()) + 1e-8,
         )
+        live = passes(self.network, settings)
         for rows in self._batches(rollout.rows, rng):
-            seen.append(
-                self._descend(rollout, rows, objective(len(rows)), int(rng.integers(2**62)))
-            )
+            self._optimiser.zero_grad()
+            batch = rollout.inputs, rows, rollout.decisions, objective(len(rows))
+            seen.append(live.backward(*batch, int(rng.integers(2**62))))
+            self._descend()
             if interrupted():
                 break
         figures = dict(zip(FIGURES, np.mean(seen, axis=0).tolist(), strict=True))
@@ -135,18 +137,11 @@ class PpoLearner:
         for _ in range(settings.epochs):
             yield from map(np.sort, np.array_split(rng.permutation(rows), count))
 
-    def _descend(
-        self, rollout: Rollout, rows: np.ndarray, objective: Objective, seed: int
-    ) -> np.ndarray:
-        """One step of the optimiser. Returns `FIGURES`."""
-        self._optimiser.zero_grad()
-        live = passes(self.network, self._settings, seed)
-        figures = live.backward(rollout.inputs, rows, rollout.decisions, objective)
+    def _descend(self) -> None:
         parameters = self._optimiser.param_groups[0]["params"]
         if not torch.nn.utils.clip_grad_norm_(parameters, _MAX_GRADIENT_NORM).isfinite():
             raise DivergedError("the gradient is no longer finite")
         self._optimiser.step()
-        return figures
 
     def agent(self, model: Model, name: str = "learner") -> BatchAgent:
         settings = self._settings

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from contextlib import nullcontext
-from typing import Protocol, TypeGuard
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -26,36 +26,27 @@ class Passes(Protocol):
         rows: np.ndarray,
         decisions: np.ndarray,
         objective: Objective,
+        seed: int,
     ) -> np.ndarray:
         """Give the network's parameters the gradient of these rows' loss. Return `FIGURES`.
 
-        `inputs` are by the heads that read them.
+        `inputs` are by the heads that read them. The seed is for what a user's network draws, as
+        in dropout.
         """
         ...
 
 
-def passes(network: MoveScorer | OwnNetwork, settings: PpoSettings, seed: int) -> Passes:
-    """For one step of the optimiser. The seed is for what a user's network draws, as in dropout."""
-    if _is_compiled(network, settings):
-        return CompiledPasses(network)
-    return TorchPasses(network, settings.device, seed)
-
-
-def frozen_passes(network: MoveScorer | OwnNetwork, settings: PpoSettings) -> Passes:
-    """To play with, while the network itself learns."""
-    if _is_compiled(network, settings):
-        return CompiledPasses(network)
-    return TorchPasses(copy.deepcopy(network).eval(), settings.device, 0)
-
-
-def _is_compiled(network: MoveScorer | OwnNetwork, settings: PpoSettings) -> TypeGuard[MoveScorer]:
+def passes(network: MoveScorer | OwnNetwork, settings: PpoSettings, frozen: bool = False) -> Passes:
+    """`frozen` ones keep the weights as they are now, to play with while the network learns."""
     on_one_core = torch.device(settings.device).type == "cpu" and settings.torch_threads == 1
-    return isinstance(network, MoveScorer) and on_one_core
+    if isinstance(network, MoveScorer) and on_one_core:
+        return CompiledPasses(network)
+    return TorchPasses(copy.deepcopy(network).eval() if frozen else network, settings.device)
 
 
 class TorchPasses:
-    def __init__(self, network: MoveScorer | OwnNetwork, device: str, seed: int) -> None:
-        self._network, self._device, self._seed = network, device, seed
+    def __init__(self, network: MoveScorer | OwnNetwork, device: str) -> None:
+        self._network, self._device = network, device
 
     def _forward(self, inputs: np.ndarray) -> list[torch.Tensor]:
         # A copy, as a user's network may work in place.
@@ -73,10 +64,11 @@ class TorchPasses:
         rows: np.ndarray,
         decisions: np.ndarray,
         objective: Objective,
+        seed: int,
     ) -> np.ndarray:
         figures, is_own = np.zeros(len(FIGURES)), isinstance(self._network, OwnNetwork)
         for heads, table in inputs.items():
-            with seeded_torch(self._seed + heads, self._device) if is_own else nullcontext():
+            with seeded_torch(seed + heads, self._device) if is_own else nullcontext():
                 outputs = self._forward(table[rows])
             scores, values = (each.numpy(force=True).copy() for each in outputs)
             slopes = np.zeros_like(scores), np.zeros_like(values)
