@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 
 from ludo_env.compiled import lanes
 from ludo_env.compiled.bots import BOTS
-from ludo_env.compiled.policies import ROLLS
+from ludo_env.compiled.deciders import ROLLS
 
 TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
     "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%[yz]mm\d"),

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
 from ludo_env.compiled.batch_kernels import find_legal
-from ludo_env.compiled.policies import Bot
+from ludo_env.compiled.deciders import Bot
 from ludo_env.core.board import PIECES
 from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described
 from ludo_env.files.validation import as_array, whole_number

@@ -1,4 +1,4 @@
-"""The scripted bots as loops over lanes, which `policies.Bot` describes."""
+"""The scripted bots as loops over lanes, which `deciders.Bot` describes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -43,21 +43,21 @@ def _question(flags: int, lanes: Any, lane: int) -> bots.Question:
 
 
 @inline
-def _with_a_choice(lanes: Any, first: int, count: int, policy: int) -> int:
+def _with_a_choice(lanes: Any, first: int, count: int, decider: int) -> int:
     """A bit for each lane from `first` on. Listing them at once would not vectorise."""
     found = 0
     for index in range(count):
         lane = np.uint64(first + index)
-        found |= ((lanes.policy[lane] == policy) & has_choice(lanes.starts[lane])) << index
+        found |= ((lanes.decider[lane] == decider) & has_choice(lanes.starts[lane])) << index
     return found
 
 
 @inline
-def _gather(lanes: Any, count: int, policy: int, asked: Any) -> int:
+def _gather(lanes: Any, count: int, decider: int, asked: Any) -> int:
     """List the lanes that have a choice in `asked.row`, and return how many there are."""
     size = np.uint64(0)
     for first in range(0, count, _WORD):
-        found = _with_a_choice(lanes, first, min(count - first, _WORD), policy)
+        found = _with_a_choice(lanes, first, min(count - first, _WORD), decider)
         while found:
             asked.row[size] = first + lowest_bit(found)
             size, found = size + np.uint64(1), found & (found - 1)
@@ -105,9 +105,9 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
     """A loop that asks `WIDTH` games at a time. With no choice, the lowest piece moves."""
 
     @inline
-    def answer(lanes: Any, count: int, flags: int, policy: int) -> None:
+    def answer(lanes: Any, count: int, flags: int, decider: int) -> None:
         asked, rows = new_lanes(), _new_rows()
-        size = _gather(lanes, count, policy, asked)
+        size = _gather(lanes, count, decider, asked)
         for row in range(max(size - 1, 0) // WIDTH, _ROWS, _FIELD):
             rows[row] = 0  # For the spare lanes.
         if flags & COSTLY:
@@ -125,29 +125,29 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
 _answer_normal, _answer_hard = _weighing(bots.normal_choice), _weighing(bots.hard_choice)
 
 
-def random(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
+def random(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
     for lane in range(count):
         piece, other = bots.random(_question(flags, lanes, lane)), lanes.piece[lane]
-        lanes.piece[lane] = piece if lanes.policy[lane] == policy else other
+        lanes.piece[lane] = piece if lanes.decider[lane] == decider else other
     return 0
 
 
-def easy(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
-    _answer_normal(lanes, count, flags, policy)
+def easy(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+    _answer_normal(lanes, count, flags, decider)
     for lane in range(count):
         other = lanes.piece[lane]
         piece = bots.easy_choice(_question(flags, lanes, lane), other)
-        lanes.piece[lane] = piece if lanes.policy[lane] == policy else other
+        lanes.piece[lane] = piece if lanes.decider[lane] == decider else other
     return 0
 
 
-def normal(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
-    _answer_normal(lanes, count, flags, policy)
+def normal(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+    _answer_normal(lanes, count, flags, decider)
     return 0
 
 
-def hard(lanes: Any, count: int, flags: int, policy: int, memory: int) -> int:
-    _answer_hard(lanes, count, flags, policy)
+def hard(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+    _answer_hard(lanes, count, flags, decider)
     return 0
 
 
@@ -158,7 +158,7 @@ BOTS = {bot.__name__: bot for bot in (random, easy, normal, hard)}
 def ask_bot(function: int, memory: int, flags: int, lanes: Any, count: int) -> None:
     """Fill in `piece` for lanes that hold a state, a `die`, a `noise_key` and `rolls`."""
     for lane in range(count):
-        lanes.answer[lane], lanes.policies[lane] = NO_PIECE, for_every_player(FIRST_BOT)
+        lanes.answer[lane], lanes.deciders[lane] = NO_PIECE, for_every_player(FIRST_BOT)
     find_moves(flags, lanes, count)
     call(function, (lanes, count, flags, np.int64(FIRST_BOT), memory))
 

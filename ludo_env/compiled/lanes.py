@@ -22,7 +22,7 @@ from ludo_env.core.view import View, pieces_on, survey
 
 LANE_COUNT = 128  # The block then fits the processor's fastest cache.
 
-# A policy says who decides for a player: Python, nobody, or one of the compiled agents ("bots").
+# A decider is who picks for a player: Python, nobody, or one of the compiled agents ("bots").
 ASK_WHEN_MOVES_DIFFER, ASK_ALWAYS, NOT_ASKED, FIRST_BOT = range(4)
 
 
@@ -43,14 +43,14 @@ _FIELDS = (
     *State._fields,
     *Counts._fields,
     "die",
-    "policies",  # By player.
+    "deciders",  # By player.
     "answer",  # From Python, for the first roll.
     "piece",  # What the last roll moved.
     "legal",  # One bit per legal piece if the game waits for Python, else 0.
     "row",  # Which of the caller's games this is.
     *View._fields,  # Of the roll in hand, as are the last two.
     "starts",  # What is `movable`.
-    "policy",  # Who is to pick among those, or NOBODY.
+    "decider",  # Who is to pick among those, or NOBODY.
 )
 LANES = np.dtype([(name, np.int64, (LANE_COUNT,)) for name in _FIELDS])
 new_lanes = on_stack(LANES)
@@ -77,22 +77,22 @@ def of_player(field: int, player: int) -> int:
 
 @inline
 def find_moves(flags: int, lanes: Any, count: int) -> int:
-    """Work out what each mover may do. Returns bit `policy % 64` of each that has to pick."""
+    """Work out what each mover may do. Returns bit `decider % 64` of each that has to pick."""
     deciding = 0
     for lane in range(count):
         state, answer = state_in(lanes, lane), lanes.answer[lane]
         view = survey(flags, state, state.colour)
         starts = movable(flags, state, view, lanes.die[lane])
         legal = pieces_on(view.pieces, starts)
-        policy = of_player(lanes.policies[lane], player_of(flags, state.colour))
+        decider = of_player(lanes.deciders[lane], player_of(flags, state.colour))
         is_open = (answer == NO_PIECE) & (legal != 0)
-        asks = (policy == ASK_ALWAYS) | ((policy == ASK_WHEN_MOVES_DIFFER) & has_choice(starts))
+        asks = (decider == ASK_ALWAYS) | ((decider == ASK_WHEN_MOVES_DIFFER) & has_choice(starts))
         lanes.legal[lane] = legal if is_open & asks else 0
-        lanes.policy[lane] = policy if is_open else NOBODY
+        lanes.decider[lane] = decider if is_open else NOBODY
         lanes.piece[lane] = lowest_bit(legal) if is_open else answer
         lanes.answer[lane], lanes.starts[lane] = NO_PIECE, starts
         write(lanes, lane, view)
-        deciding |= (legal & (legal - 1) != 0) << (policy & 63)
+        deciding |= (legal & (legal - 1) != 0) << (decider & 63)
     return deciding
 
 
@@ -123,10 +123,10 @@ def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> boo
 
 
 @inline
-def _ask_bot(flags: int, lanes: Any, count: int, bots: int, policy: int) -> None:
+def _ask_bot(flags: int, lanes: Any, count: int, bots: int, decider: int) -> None:
     """At the address `bots` is how many there are, and then each one's function and memory."""
-    bot = array_at(bots + 8 + 16 * (policy - FIRST_BOT), (2,), np.int64)
-    call(bot[0], (lanes, count, flags, policy, bot[1]))
+    bot = array_at(bots + 8 + 16 * (decider - FIRST_BOT), (2,), np.int64)
+    call(bot[0], (lanes, count, flags, decider, bot[1]))
 
 
 @inline
@@ -136,9 +136,9 @@ def roll(lanes: Any, count: int, flags: int, bots: int) -> int:
     Returns how many games have ended or wait. Kernels call it by address, so it compiles once.
     """
     deciding, bot_count = find_moves(flags, lanes, count), array_at(bots, (1,), np.int64)[0]
-    for policy in range(FIRST_BOT, FIRST_BOT + bot_count):
-        if deciding >> (policy & 63) & 1:
-            _ask_bot(flags, lanes, count, bots, policy)
+    for decider in range(FIRST_BOT, FIRST_BOT + bot_count):
+        if deciding >> (decider & 63) & 1:
+            _ask_bot(flags, lanes, count, bots, decider)
     stopped = 0
     for lane in range(count):
         waits = lanes.legal[lane] != 0
@@ -157,8 +157,8 @@ def roll_alone(lanes: Any, flags: int, bots: int) -> int:
         if lanes.piece[0] == NO_PIECE:
             _play_move(flags, lanes, zero, np.int64(NO_PIECE), one)
             continue
-        if deciding and lanes.policy[0] >= FIRST_BOT:
-            _ask_bot(flags, lanes, one, bots, lanes.policy[0])
+        if deciding and lanes.decider[0] >= FIRST_BOT:
+            _ask_bot(flags, lanes, one, bots, lanes.decider[0])
         if _play_move(flags, lanes, zero, lanes.piece[0] & 3, one):
             return 1
 

@@ -41,7 +41,7 @@ LIVE_GAME = np.dtype(
 )
 
 ROLL, ROLL_ALONE, BOTS, FIRST_AGENT = range(4)
-"""An array of policies: the addresses of `roll`, `roll_alone` and the bots, then each agent's."""
+"""An array of deciders: the addresses of `roll`, `roll_alone` and the bots, then each agent's."""
 
 _JUST_ENTERED = -1  # In place of a lane's legal pieces, until its first roll.
 _VECTOR = 8  # Lanes in the widest instruction.
@@ -70,13 +70,13 @@ def captures_of(game: Any, player: int) -> tuple[int, int]:
 
 
 @inline
-def enter(lanes: Any, lane: int, games: np.ndarray, row: int, policies: np.ndarray) -> None:
+def enter(lanes: Any, lane: int, games: np.ndarray, row: int, deciders: np.ndarray) -> None:
     game, seated = games[row], 0
     write(lanes, lane, load(game.state))
     write(lanes, lane, counts_in(game, 0))
     for player in range(COLOUR_COUNT):
-        seated |= for_player(policies[np.uint64(FIRST_AGENT + game.lineup[player])], player)
-    lanes.row[lane], lanes.policies[lane], lanes.legal[lane] = row, seated, _JUST_ENTERED
+        seated |= for_player(deciders[np.uint64(FIRST_AGENT + game.lineup[player])], player)
+    lanes.row[lane], lanes.deciders[lane], lanes.legal[lane] = row, seated, _JUST_ENTERED
     lanes.die[lane], lanes.answer[lane] = game.die, game.answer
 
 
@@ -87,12 +87,12 @@ def leave(lanes: Any, lane: int, games: np.ndarray) -> None:
     write(game, 0, counts_in(lanes, lane))
     game.die = lanes.die[lane] if lanes.winner[lane] == NOBODY else 0
     game.legal, game.answer, game.last_piece = lanes.legal[lane], NO_PIECE, lanes.piece[lane]
-    lanes.policies[lane] = for_every_player(NOT_ASKED)  # An empty lane may play on, unread.
+    lanes.deciders[lane] = for_every_player(NOT_ASKED)  # An empty lane may play on, unread.
 
 
 @inline
-def roll_lanes(flags: int, lanes: Any, count: int, policies: np.ndarray) -> int:
-    return call(policies[ROLL], (lanes, count, flags, policies[BOTS]))
+def roll_lanes(flags: int, lanes: Any, count: int, deciders: np.ndarray) -> int:
+    return call(deciders[ROLL], (lanes, count, flags, deciders[BOTS]))
 
 
 @inline
@@ -106,19 +106,19 @@ def _next_to_play(games: np.ndarray, row: int) -> int:
 
 
 @subroutine
-def advance(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool) -> None:
+def advance(flags: int, games: np.ndarray, deciders: np.ndarray, one_roll: bool) -> None:
     """Play each game until it ends or waits for an answer, or else for one roll at most."""
     lanes, count, waiting = new_lanes(), 0, _next_to_play(games, 0)
     while count < LANE_COUNT and waiting < len(games):
-        enter(lanes, count, games, waiting, policies)
+        enter(lanes, count, games, waiting, deciders)
         count, waiting = count + 1, _next_to_play(games, waiting + 1)
     filled = count
     while count:
         # A whole vector is quicker than part of one, and what spare lanes play is never read.
         width = min(-(-count // _VECTOR) * _VECTOR, filled) if count > 2 else count
         if count == 1 and not one_roll:
-            call(policies[ROLL_ALONE], (lanes, flags, policies[BOTS]))
-        elif not roll_lanes(flags, lanes, width, policies) and not one_roll:
+            call(deciders[ROLL_ALONE], (lanes, flags, deciders[BOTS]))
+        elif not roll_lanes(flags, lanes, width, deciders) and not one_roll:
             continue
         for lane in range(count - 1, -1, -1):
             if not one_roll and (lanes.legal[lane] == 0) & (lanes.winner[lane] == NOBODY):
@@ -132,7 +132,7 @@ def advance(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool)
                 row = lanes.row[count]
                 if lanes.legal[count] != _JUST_ENTERED:
                     leave(lanes, count, games)
-            enter(lanes, lane, games, row, policies)
+            enter(lanes, lane, games, row, deciders)
 
 
 @kernel
@@ -142,5 +142,5 @@ def deal_all(games: np.ndarray, starts: np.ndarray, game_keys: np.ndarray) -> No
 
 
 @kernel
-def advance_all(flags: int, games: np.ndarray, policies: np.ndarray, one_roll: bool) -> None:
-    advance(flags, games, policies, one_roll)
+def advance_all(flags: int, games: np.ndarray, deciders: np.ndarray, one_roll: bool) -> None:
+    advance(flags, games, deciders, one_roll)

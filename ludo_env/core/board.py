@@ -20,7 +20,7 @@ HOME = 56
 TRACK_LENGTH = 52
 QUARTER = 13
 START_SQUARES = (0, 13, 26, 39)
-GLOBE_SQUARES = STAR_SQUARES = (8, 21, 34, 47)
+GLOBE_SQUARES = (8, 21, 34, 47)
 SAFE_SQUARES = frozenset(START_SQUARES + GLOBE_SQUARES)
 
 # Under `star_jumps`, a roll that ends on one of these goes on to the next, or from the last home.

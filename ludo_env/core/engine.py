@@ -302,8 +302,3 @@ def move_of(flags: int, state: State, view: View, die: int, piece: int) -> MoveR
 @inline
 def play(flags: int, state: State, view: View, die: int, piece: int) -> State:
     return move_of(flags, state, view, die, piece).after
-
-
-@inline
-def destination(start: int, die: int) -> int:  # TEMPORARY
-    return route(0, start, die)[1]

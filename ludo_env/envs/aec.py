@@ -22,7 +22,7 @@ from ludo_env.errors import LudoError, unknown
 from ludo_env.files.validation import whole_number
 from ludo_env.game import places_after_forfeit
 from ludo_env.observations.encoder import Encoder
-from ludo_env.observations.sight import SIGHT, viewpoint
+from ludo_env.observations.viewpoint import VIEWPOINT, observing_colour
 from ludo_env.rules import RulesLike, checked_rules, pack
 
 _BLANK_INFO = {"illegal_action": False, "place": 0} | dict.fromkeys(COUNTS, 0)
@@ -172,22 +172,27 @@ class LudoAECEnv(OneGameEnv, AECEnv[str, dict[str, np.ndarray], int | None]):
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         stepper = self._stepper
         if agent == self._mover and stepper.ready:
-            sights, legal = stepper.sights, self._legal
+            viewpoints, legal = stepper.viewpoints, self._legal
         else:
             stepper.require_ready()
             if agent not in self.possible_agents:
                 raise unknown("agent", agent, self.possible_agents)
             state = State(*stepper.games["state"].item())
-            colour = viewpoint(self._flags, state, self.possible_agents.index(agent))
-            sights, legal = self._sight_of(colour), 0
-        return {"observation": self._encoder.one(sights), "action_mask": MASK_LIST[legal].copy()}
+            colour = observing_colour(self._flags, state, self.possible_agents.index(agent))
+            viewpoints, legal = self._viewpoint_of(colour), 0
+        return {
+            "observation": self._encoder.one(viewpoints),
+            "action_mask": MASK_LIST[legal].copy(),
+        }
 
     def state(self) -> np.ndarray:
         """The `onehot` observation as red sees it, whoever is to move."""
         self._stepper.require_ready()
-        return self._state_encoder.one(self._sight_of(COLOURS.index("red")))
+        return self._state_encoder.one(self._viewpoint_of(COLOURS.index("red")))
 
-    def _sight_of(self, colour: int) -> np.ndarray:
-        sights = np.frombuffer(bytearray(self._stepper.sights.tobytes()), SIGHT)  # A quick copy.
-        sights["colour"] = colour
-        return sights
+    def _viewpoint_of(self, colour: int) -> np.ndarray:
+        viewpoints = np.frombuffer(
+            bytearray(self._stepper.viewpoints.tobytes()), VIEWPOINT
+        )  # A quick copy.
+        viewpoints["colour"] = colour
+        return viewpoints

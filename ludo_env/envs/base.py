@@ -27,7 +27,7 @@ from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import as_array, plain, whole_number
 from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
-from ludo_env.observations.sight import SIGHT
+from ludo_env.observations.viewpoint import VIEWPOINT
 from ludo_env.position import Position
 from ludo_env.rules import Rules, stored_form
 
@@ -172,7 +172,7 @@ class BaseEnv:
         seen = None
         if isinstance(encoder, Encoder):  # Ours, so each thread can observe its own games.
             flat = encoder.empty(len(given))
-            stepper.step(given, lambda rows: encoder.write(stepper.sights[rows], flat[rows]))
+            stepper.step(given, lambda rows: encoder.write(stepper.viewpoints[rows], flat[rows]))
             seen = flat.reshape(len(flat), *encoder.shape)
         else:
             stepper.step(given)
@@ -182,14 +182,14 @@ class BaseEnv:
 
     def _report(self, seen: np.ndarray | None = None, *, with_finals: bool = False) -> Step:
         """The last step or reset. `seen` holds its observations, if they are made already."""
-        outcomes, sights = self._stepper.outcomes, self._stepper.sights
+        outcomes, viewpoints = self._stepper.outcomes, self._stepper.viewpoints
         terminated, truncated = outcomes["terminated"].copy(), outcomes["truncated"].copy()
-        ends = sights[:0]
+        ends = viewpoints[:0]
         if with_finals:
-            ends = self._stepper.episodes["final_sight"][terminated | truncated]
+            ends = self._stepper.episodes["final_viewpoint"][terminated | truncated]
         if seen is None:  # A user's function is called only once.
-            both = self._encoder.many(np.concatenate([sights, ends], dtype=SIGHT))
-            seen, finals = both[: len(sights)], both[len(sights) :]
+            both = self._encoder.many(np.concatenate([viewpoints, ends], dtype=VIEWPOINT))
+            seen, finals = both[: len(viewpoints)], both[len(viewpoints) :]
         else:
             finals = self._encoder.many(ends) if len(ends) else seen[:0]
         rewards = self._stepper.rewards.copy()
@@ -213,7 +213,7 @@ class BaseEnv:
     def dice(self) -> np.ndarray:
         """The roll that waits in each game, or 0 where it is over."""
         self._stepper.require_ready()
-        return self._stepper.sights["die"].astype(np.int64)
+        return self._stepper.viewpoints["die"].astype(np.int64)
 
     @property
     def games(self) -> list[Game]:

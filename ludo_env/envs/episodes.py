@@ -33,7 +33,7 @@ from ludo_env.core.flags import player_count, player_of, team_count
 from ludo_env.core.places import place_of
 from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
 from ludo_env.core.state import NO_PIECE, NOBODY
-from ludo_env.observations.sight import SIGHT, viewpoint
+from ludo_env.observations.viewpoint import VIEWPOINT, observing_colour
 
 ILLEGAL = ("lose", "raise", "random")
 LOSE, RAISE, RANDOM = range(len(ILLEGAL))
@@ -97,7 +97,7 @@ EPISODE = np.dtype(
         ("copies", np.int64),  # Deep copies made since `next_key` was seeded.
         ("potentials", np.float64, (len(COLOURS),)),  # Each player's, for the shaped reward.
         ("start", START),  # For the next deal.
-        ("final_sight", SIGHT),  # How the episode before ended, with `deals_at_once`.
+        ("final_viewpoint", VIEWPOINT),  # How the episode before ended, with `deals_at_once`.
         ("final_outcome", OUTCOME),
     ],
     align=True,
@@ -245,13 +245,13 @@ def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarr
 
 
 @inline
-def _show(flags: int, game: Any, episode: Any, outcome: Any, sight: Any) -> None:
+def _show(flags: int, game: Any, episode: Any, outcome: Any, viewpoint: Any) -> None:
     """Tell the learner how the game stands. The game keeps only the counts not yet told."""
     state = load(game.state)
     seat = player_of(flags, state.colour) if episode.seat == EVERY_SEAT else episode.seat
     outcome.seat, outcome.legal = seat, _legal(game, episode)
-    sight.state, sight.colour = game.state, viewpoint(flags, state, seat)
-    sight.die = game.die if outcome.legal else 0
+    viewpoint.state, viewpoint.colour = game.state, observing_colour(flags, state, seat)
+    viewpoint.die = game.die if outcome.legal else 0
     outcome.captures_made, game.captures_made = _take(game.captures_made, seat)
     outcome.captures_suffered, game.captures_suffered = _take(game.captures_suffered, seat)
     outcome.repelled, game.repelled = _take(game.repelled, seat)
@@ -311,14 +311,14 @@ def _note_after(flags: int, game: Any, episode: Any, change: Any) -> None:
 @kernel
 def run(
     setups: np.ndarray,
-    policies: np.ndarray,
+    deciders: np.ndarray,
     odds: np.ndarray,
     games: np.ndarray,
     episodes: np.ndarray,
     actions: np.ndarray,
     outcomes: np.ndarray,
     rewards: np.ndarray,
-    sights: np.ndarray,
+    viewpoints: np.ndarray,
     changes: np.ndarray,
     new_step: bool,
 ) -> bool:
@@ -340,7 +340,7 @@ def run(
         if must_play and not setup.plays_inside:
             return True
         if must_play:
-            advance(setup.flags, games, policies, np.bool_(False))  # type: ignore[arg-type]
+            advance(setup.flags, games, deciders, np.bool_(False))  # type: ignore[arg-type]
         must_play = False
         for index in range(len(games)):
             game, episode, outcome = games[index], episodes[index], outcomes[index]
@@ -352,7 +352,7 @@ def run(
                     _note_after(setup.flags, game, episode, changes[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.deals_at_once:
-                    _show(setup.flags, game, episode, outcome, episode.final_sight)
+                    _show(setup.flags, game, episode, outcome, episode.final_viewpoint)
                     episode.final_outcome, episode.phase = outcome, TO_DEAL
                     outcome.illegal_action, outcome.place = False, 0
             elif episode.phase != TO_DEAL:
@@ -361,6 +361,6 @@ def run(
                 _deal_next(setup, game, episode, odds)
                 episode.phase, must_play = DEALT, True
             else:
-                _show(setup.flags, game, episode, outcome, sights[index])
+                _show(setup.flags, game, episode, outcome, viewpoints[index])
         if not must_play:
             return False

@@ -8,8 +8,8 @@ from ludo_env.compiled.records import load
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.core.state import pieces_of, plus
 from ludo_env.observations.encoder import Encoder
-from ludo_env.observations.sight import slot_count
 from ludo_env.observations.tactical import MOVE_FIELDS
+from ludo_env.observations.viewpoint import slot_count
 from ludo_env.position import Position, to_states
 from ludo_env.rules import pack
 

@@ -43,14 +43,16 @@ class OwnEncoder:
     def space(self) -> Space[Any]:
         return copy.deepcopy(self._space)
 
-    def many(self, sights: np.ndarray) -> np.ndarray:
+    def many(self, viewpoints: np.ndarray) -> np.ndarray:
         by_colour = np.array(
             [player_of(pack(self.rules), colour) for colour in range(len(COLOURS))]
         )
-        return self._observe(sights["state"], sights["die"], by_colour[sights["colour"]])
+        return self._observe(
+            viewpoints["state"], viewpoints["die"], by_colour[viewpoints["colour"]]
+        )
 
-    def one(self, sights: np.ndarray) -> np.ndarray:
-        return self.many(sights)[0, ...]
+    def one(self, viewpoints: np.ndarray) -> np.ndarray:
+        return self.many(viewpoints)[0, ...]
 
     def for_movers(self, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         return self._observe(states, dice, from_states(self.rules, states).player)

@@ -44,7 +44,7 @@ class LudoEnv(OneGameEnv, gymnasium.Env[np.ndarray, Any]):
     ) -> tuple[np.ndarray, Info]:
         """Deal a game, from `options["position"]` and `options["die"]` if they are given."""
         outcome = self._deal_one(seed, options)
-        return self._encoder.one(self._stepper.sights), outcome.info()
+        return self._encoder.one(self._stepper.viewpoints), outcome.info()
 
     def step(self, action: SupportsIndex) -> tuple[np.ndarray, float, bool, bool, Info]:
         stepper = self._stepper
@@ -52,5 +52,5 @@ class LudoEnv(OneGameEnv, gymnasium.Env[np.ndarray, Any]):
             stepper.require_ready()
             raise ResetNeededError("the episode is over: call reset()")
         outcome = self._step_one(action)
-        seen, reward = self._encoder.one(stepper.sights), stepper.rewards.item(0)
+        seen, reward = self._encoder.one(stepper.viewpoints), stepper.rewards.item(0)
         return seen, reward, outcome.terminated, outcome.truncated, outcome.info()

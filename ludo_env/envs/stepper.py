@@ -18,7 +18,7 @@ from ludo_env.envs.roll_log import RollLog
 from ludo_env.envs.transition import own_rewards
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import whole_number
-from ludo_env.observations.sight import SIGHT
+from ludo_env.observations.viewpoint import VIEWPOINT
 from ludo_env.playing.driver import Driver
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import pack
@@ -55,7 +55,7 @@ class Stepper:
         self.games = np.zeros(count, LIVE_GAME)
         self.episodes = np.zeros(count, episodes.EPISODE)
         self.outcomes: np.ndarray = np.zeros(count, episodes.OUTCOME)
-        self.sights = np.zeros(count, SIGHT)
+        self.viewpoints = np.zeros(count, VIEWPOINT)
         self.rewards = np.zeros((count, 1 if seating else options.rules.players))
         keeps_changes |= callable(options.reward)
         self.changes = np.zeros(count if keeps_changes else 0, episodes.CHANGE)
@@ -86,9 +86,9 @@ class Stepper:
         self._setup["plays_inside"] = plays_inside = not (driver.asked_in_python or self._log)
         workers = options.workers if driver.is_thread_safe and not self._log else 1
         least = _GAMES_PER_THREAD if driver.is_scripted else _GAMES_PER_THREAD_AGAINST_NETWORKS
-        common = self._setup, driver.policies, self._seating.odds
+        common = self._setup, driver.deciders, self._seating.odds
         inputs = self.games, self.episodes, self._actions
-        outputs = self.outcomes, self.rewards, self.sights, self.changes
+        outputs = self.outcomes, self.rewards, self.viewpoints, self.changes
         self._shares: list[_Share] = [
             (rows, (*common, *(array[rows] for array in inputs + outputs)))
             for rows in shares_of(len(self.games), workers, least)
@@ -116,7 +116,7 @@ class Stepper:
 
     def die(self, row: int) -> int | None:
         self.require_ready()
-        return int(self.sights["die"][row]) or None
+        return int(self.viewpoints["die"][row]) or None
 
     def reseed(self, keys: np.ndarray) -> None:
         """New dice for the rest of each game that has a key, and for the games after it."""

@@ -11,8 +11,8 @@ from ludo_env.core.state import State
 from ludo_env.core.view import pieces_on
 from ludo_env.jax.board import look, narrow, number
 from ludo_env.observations import onehot, outlook, tactical
-from ludo_env.observations.sight import slot_count, turn_size, turns_per_slot, write_turn
 from ludo_env.observations.spots import ONE
+from ludo_env.observations.viewpoint import slot_count, turn_size, turns_per_slot, write_turn
 
 
 class _Ones:

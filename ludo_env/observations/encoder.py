@@ -10,7 +10,7 @@ from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
 from ludo_env.files.validation import choose_name
 from ludo_env.observations import kernels, onehot, planes, tactical
-from ludo_env.observations.sight import SIGHT, Layout, viewpoint
+from ludo_env.observations.viewpoint import VIEWPOINT, Layout, observing_colour
 from ludo_env.rules import Rules, pack
 
 _MODULES = {"tactical": tactical, "onehot": onehot, "board": planes}
@@ -43,18 +43,18 @@ class Encoder:
         """Room for `write`: a flat row for each observation."""
         return np.empty((count, self.size), self._dtype)
 
-    def write(self, sights: np.ndarray, out: np.ndarray) -> None:
-        self._write(self._flags, sights, out)
+    def write(self, viewpoints: np.ndarray, out: np.ndarray) -> None:
+        self._write(self._flags, viewpoints, out)
 
-    def many(self, sights: np.ndarray) -> np.ndarray:
-        out = self.empty(len(sights))
-        self._write(self._flags, sights, out)
-        return out.reshape(len(sights), *self.shape)
+    def many(self, viewpoints: np.ndarray) -> np.ndarray:
+        out = self.empty(len(viewpoints))
+        self._write(self._flags, viewpoints, out)
+        return out.reshape(len(viewpoints), *self.shape)
 
-    def one(self, sights: np.ndarray) -> np.ndarray:
-        """The observation for an array of one SIGHT."""
+    def one(self, viewpoints: np.ndarray) -> np.ndarray:
+        """The observation for an array of one VIEWPOINT."""
         out = np.empty((1, self.size), self._dtype)
-        self._write_one(self._flags, sights, out)
+        self._write_one(self._flags, viewpoints, out)
         return out[0] if len(self.shape) == 1 else out.reshape(self.shape)
 
     def part_sizes(self) -> tuple[int, int]:
@@ -64,22 +64,26 @@ class Encoder:
 
     def for_movers(self, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         """What the colour to move sees in each element of a STATE array."""
-        sights = np.empty(len(states), dtype=SIGHT)
-        sights["state"], sights["die"], sights["colour"] = states, dice, states["colour"]
-        return self.many(sights)
+        viewpoints = np.empty(len(states), dtype=VIEWPOINT)
+        viewpoints["state"], viewpoints["die"], viewpoints["colour"] = (
+            states,
+            dice,
+            states["colour"],
+        )
+        return self.many(viewpoints)
 
     def for_players(self, states: np.ndarray, dice: np.ndarray, players: np.ndarray) -> np.ndarray:
         """What these players see, whoever is to move."""
-        sights = np.empty(len(states), dtype=SIGHT)
-        sights["state"], sights["die"] = states, dice
-        _look_from(self._flags, players, sights)
-        return self.many(sights)
+        viewpoints = np.empty(len(states), dtype=VIEWPOINT)
+        viewpoints["state"], viewpoints["die"] = states, dice
+        _look_from(self._flags, players, viewpoints)
+        return self.many(viewpoints)
 
 
 @kernel
-def _look_from(flags: int, players: np.ndarray, sights: np.ndarray) -> None:
-    for row in range(len(sights)):
-        sights[row].colour = viewpoint(flags, load(sights[row].state), players[row])
+def _look_from(flags: int, players: np.ndarray, viewpoints: np.ndarray) -> None:
+    for row in range(len(viewpoints)):
+        viewpoints[row].colour = observing_colour(flags, load(viewpoints[row].state), players[row])
 
 
 encoder_for = functools.lru_cache(Encoder)

@@ -1,4 +1,4 @@
-"""The flat observations, compiled: each writes a row of `out` for each of an array of SIGHT."""
+"""The flat observations, compiled: each writes a row of `out` for each VIEWPOINT."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ from ludo_env.core.board import COLOUR_COUNT, PIECES, YARD
 from ludo_env.core.flags import COSTLY
 from ludo_env.core.view import pieces_on, survey
 from ludo_env.observations import onehot, outlook, tactical
-from ludo_env.observations.sight import (
+from ludo_env.observations.spots import ONE
+from ludo_env.observations.viewpoint import (
     clear,
     own_moves,
     read,
@@ -22,16 +23,15 @@ from ludo_env.observations.sight import (
     turns_per_slot,
     write_turn,
 )
-from ludo_env.observations.spots import ONE
 
 _new_outlook = rows_on_stack(outlook.ROWS)
 _new_columns = rows_on_stack(tactical.MOST_COLUMNS + WIDTH)
 
 
 @kernel
-def write_onehot(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
-    for index in range(len(sights)):
-        state, die, observer = read(sights[index])
+def write_onehot(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(viewpoints)):
+        state, die, observer = read(viewpoints[index])
         clear(out[index])
         onehot.write_ones(flags, out[index], state, die, observer)
 
@@ -56,16 +56,16 @@ def _put_games(flags: int, rows: outlook.Outlook, lanes: Any, count: int) -> Non
 
 
 @kernel
-def write_tactical(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
+def write_tactical(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
     """Describe `WIDTH` games at a time, a column to each vector, and turn those into rows."""
     rows, columns, squares, lanes = _new_outlook(), _new_columns(), _new_columns(), new_lanes()
     turn, size = turn_size(flags), out.shape[1]
     for row in range(outlook.ROWS):
         rows[row] = YARD  # Lanes with no game have every piece in the yard, where it costs no work.
-    for first in range(0, len(sights), WIDTH):
-        count = min(len(sights) - first, WIDTH)
+    for first in range(0, len(viewpoints), WIDTH):
+        count = min(len(viewpoints) - first, WIDTH)
         for lane in range(count):
-            state, lanes.die[lane], lanes.row[lane] = read(sights[first + lane])
+            state, lanes.die[lane], lanes.row[lane] = read(viewpoints[first + lane])
             write(lanes, lane, state)
         if flags & COSTLY:
             _put_games(flags, rows, lanes, count)
@@ -84,7 +84,7 @@ def write_tactical(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
                 for offset in range(WIDTH):
                     put(squares, column, offset, in_lane(columns[source + offset], 0))
         for lane in range(count):
-            seen, (state, die, observer) = out[first + lane], read(sights[first + lane])
+            seen, (state, die, observer) = out[first + lane], read(viewpoints[first + lane])
             clear(seen[:turn])
             write_turn(flags, seen, state, die, observer)
             for column in range(turn, size, WIDTH):

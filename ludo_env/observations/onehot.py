@@ -6,7 +6,7 @@ from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
 from ludo_env.core.flags import in_play
 from ludo_env.core.state import State, pieces_of, progress_of
-from ludo_env.observations.sight import (
+from ludo_env.observations.viewpoint import (
     Layout,
     consecutive,
     partner_size,

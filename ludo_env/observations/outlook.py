@@ -13,7 +13,7 @@ from ludo_env.core.flags import STAR_JUMPS, in_play
 from ludo_env.core.pieces import NOWHERE, Four, count_on, track_squares
 from ludo_env.core.state import State, pieces_of, progress_of
 from ludo_env.core.view import View, pieces_on
-from ludo_env.observations.sight import turns_per_slot
+from ludo_env.observations.viewpoint import turns_per_slot
 
 Outlook: TypeAlias = Any
 """`ROWS` values of `Small`, to index like a list."""

@@ -19,7 +19,14 @@ from ludo_env.core.flags import STAR_JUMPS, TEAMS, THREE_TRIES, in_play
 from ludo_env.core.grid import SIDE, centre_of
 from ludo_env.core.state import NO_PIECE, pieces_of, progress_of
 from ludo_env.core.view import protected_squares, survey
-from ludo_env.observations.sight import Layout, clear, consecutive, own_moves, read, turns_to_mover
+from ludo_env.observations.viewpoint import (
+    Layout,
+    clear,
+    consecutive,
+    own_moves,
+    read,
+    turns_to_mover,
+)
 
 VERSION = 1
 
@@ -88,9 +95,9 @@ def _fill(out: np.ndarray, plane: int, value: int) -> None:
 
 
 @kernel
-def write(flags: int, sights: np.ndarray, out: np.ndarray) -> None:
-    for index in range(len(sights)):
-        state, die, observer = read(sights[index])
+def write(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(viewpoints)):
+        state, die, observer = read(viewpoints[index])
         row = out[index]
         view, mover = survey(flags, state, observer), turns_to_mover(state, observer)
         starts = own_moves(flags, state, view, die, observer)

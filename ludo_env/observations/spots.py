@@ -48,7 +48,7 @@ from ludo_env.observations.outlook import (
     Outlook,
     four_at,
 )
-from ludo_env.observations.sight import consecutive
+from ludo_env.observations.viewpoint import consecutive
 
 _MANY = 4  # Counts stop here, and pursuers at twice this.
 ONE = (HOME - YARD) * 2 * _MANY * PIECES

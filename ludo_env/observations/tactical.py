@@ -33,16 +33,6 @@ from ludo_env.observations.outlook import (
     Outlook,
     four_at,
 )
-from ludo_env.observations.sight import (
-    LONGEST_TURN,
-    Layout,
-    consecutive,
-    partner_size,
-    slot_count,
-    turn_fields,
-    turn_size,
-    turns_per_slot,
-)
 from ludo_env.observations.spots import (
     ONE,
     SPOT_SIZE,
@@ -51,6 +41,16 @@ from ludo_env.observations.spots import (
     stakes,
     worth,
     write_spot,
+)
+from ludo_env.observations.viewpoint import (
+    LONGEST_TURN,
+    Layout,
+    consecutive,
+    partner_size,
+    slot_count,
+    turn_fields,
+    turn_size,
+    turns_per_slot,
 )
 
 VERSION = 1

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ludo_env.agent import BatchAgent, CompiledAgent, adapt
+from ludo_env.compiled.deciders import Bot, pack_deciders
 from ludo_env.compiled.jit import as_int, kernel
 from ludo_env.compiled.lanes import ASK_ALWAYS, ASK_WHEN_MOVES_DIFFER
 from ludo_env.compiled.loop import advance_all
-from ludo_env.compiled.policies import Bot, pack_policies
 from ludo_env.compiled.records import STATE, load, store
 from ludo_env.core.flags import player_of
 from ludo_env.rules import Rules, pack
@@ -32,19 +32,19 @@ class Driver:
         self._rules, self._flags = rules, pack(rules)
         self._agents = agents  # They own the memory that their bots read.
         self.asked_in_python: dict[int, BatchAgent] = {}
-        policies: list[int | Bot] = []
+        deciders: list[int | Bot] = []
         for index, agent in enumerate(agents):
             if agent is None:
-                policies.append(ASK_WHEN_MOVES_DIFFER if auto_move else ASK_ALWAYS)
+                deciders.append(ASK_WHEN_MOVES_DIFFER if auto_move else ASK_ALWAYS)
             elif isinstance(agent, CompiledAgent) and (bot := agent.bot_for(rules)):
-                policies.append(bot)
+                deciders.append(bot)
             else:
-                policies.append(ASK_WHEN_MOVES_DIFFER)
+                deciders.append(ASK_WHEN_MOVES_DIFFER)
                 self.asked_in_python[index] = agent
         rivals = [agent for agent in agents if agent is not None]
         self.is_thread_safe = all(getattr(agent, "is_thread_safe", False) for agent in rivals)
         self.is_scripted = all(isinstance(a, CompiledAgent) and a.is_scripted for a in rivals)
-        self.policies = pack_policies(self._flags, policies)
+        self.deciders = pack_deciders(self._flags, deciders)
 
     def play_on(
         self, games: np.ndarray, observer: Observer | None = None, asker: Asker | None = None
@@ -53,7 +53,7 @@ class Driver:
         goes_on = True
         while goes_on:
             before = games.copy() if observer else games
-            advance_all(self._flags, games, self.policies, observer is not None)
+            advance_all(self._flags, games, self.deciders, observer is not None)
             goes_on = observer is not None and bool((games["rolls"] != before["rolls"]).any())
             if observer and goes_on:
                 observer(before, games)
@@ -71,9 +71,9 @@ class Driver:
         return any_waited
 
 
-def policies_of(rules: Rules, agents: Sequence[BatchAgent]) -> np.ndarray:
+def deciders_of(rules: Rules, agents: Sequence[BatchAgent]) -> np.ndarray:
     """What `loop.advance` takes. It is valid only while the caller keeps the agents."""
-    return Driver(rules, agents).policies
+    return Driver(rules, agents).deciders
 
 
 def play_on(

@@ -26,10 +26,10 @@ def test_a_short_soak_finds_nothing():
 def test_the_soak_notices_other_rules_than_those_it_checks(option, fault, monkeypatch):
     # The roll that is compiled for `danish` plays it, whatever flags it is given.
     checked = Rules.preset("danish", **{option: getattr(Rules(), option)})
-    real_policies = soak.policies_of
+    real_deciders = soak.deciders_of
     monkeypatch.setattr(soak, "draw_rules", lambda rng: checked)
     monkeypatch.setattr(
-        soak, "policies_of", lambda _, bots: real_policies(Rules.preset("danish"), bots)
+        soak, "deciders_of", lambda _, bots: real_deciders(Rules.preset("danish"), bots)
     )
     result = CliRunner().invoke(app, ["soak", "--games", "200"])
     assert result.exit_code == 1

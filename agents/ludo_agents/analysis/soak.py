@@ -33,7 +33,7 @@ from ludo_env.core.flags import BOUNCE, GLOBES, REPEL, SEND_BACK, STAR_JUMPS, te
 from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, State, count_at, pieces_of, progress_of
 from ludo_env.core.validity import SOUND, flaw_of
 from ludo_env.core.view import protected_squares
-from ludo_env.playing.driver import policies_of
+from ludo_env.playing.driver import deciders_of
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules, draw_rules, pack
 
@@ -147,17 +147,17 @@ def _check_roll(flags: int, before: State, after: State, die: int, moved: int) -
 
 
 @kernel
-def _play_checked(flags: int, games: np.ndarray, policies: np.ndarray) -> tuple[int, int]:
+def _play_checked(flags: int, games: np.ndarray, deciders: np.ndarray) -> tuple[int, int]:
     """The first fault and its game, which stops just after it."""
     lanes, before = new_lanes(), new_lanes()
     count = waiting = min(len(games), LANE_COUNT)
     for lane in range(count):
-        enter(lanes, lane, games, lane, policies)
+        enter(lanes, lane, games, lane, deciders)
     while count:
         for lane in range(count):
             write(before, lane, state_in(lanes, lane))
             before.die[lane] = lanes.die[lane]
-        roll_lanes(flags, lanes, count, policies)
+        roll_lanes(flags, lanes, count, deciders)
         for lane in range(count - 1, -1, -1):
             was, now = state_in(before, lane), state_in(lanes, lane)
             fault = _check_roll(flags, was, now, before.die[lane], lanes.piece[lane])
@@ -168,12 +168,12 @@ def _play_checked(flags: int, games: np.ndarray, policies: np.ndarray) -> tuple[
             if fault:
                 return fault, lanes.row[lane]
             if waiting < len(games):
-                enter(lanes, lane, games, waiting, policies)
+                enter(lanes, lane, games, waiting, deciders)
                 waiting += 1
             elif lane != (count := count - 1):
                 leave(lanes, count, games)
                 games[lanes.row[count]].legal = 0
-                enter(lanes, lane, games, lanes.row[count], policies)
+                enter(lanes, lane, games, lanes.row[count], deciders)
     return _FINE, 0
 
 
@@ -184,8 +184,8 @@ def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.
         live, starts[rng.integers(len(starts), size=games)], rng.integers(KEY_LIMIT, size=games)
     )
     live["lineup"] = rng.integers(len(BOTS), size=live["lineup"].shape)
-    policies = policies_of(rules, [ScriptedBot(name) for name in BOTS])
-    fault, index = _play_checked(pack(rules), live, policies)
+    deciders = deciders_of(rules, [ScriptedBot(name) for name in BOTS])
+    fault, index = _play_checked(pack(rules), live, deciders)
     position = from_element(rules, live["state"][index])
     return live["rolls"], f"{FAULTS[fault]}, at '{position}' under {rules}" if fault else ""
 

@@ -14,7 +14,7 @@ from ludo_agents.search.expectimax import Search
 from ludo_env.agent import BatchAgent
 from ludo_env.compiled.loop import advance_all
 from ludo_env.core.state import NO_PIECE
-from ludo_env.playing.driver import policies_of
+from ludo_env.playing.driver import deciders_of
 from ludo_env.rules import Rules, pack
 
 
@@ -26,7 +26,7 @@ class LuckMeter:
     ) -> None:
         self._evaluator = evaluator
         self._rules = rules
-        self._policies = policies_of(rules, agents)
+        self._deciders = deciders_of(rules, agents)
         self._seats = seats
         self.totals = np.zeros(len(seats))
 
@@ -54,4 +54,4 @@ class LuckMeter:
 
     def _play_one_roll(self, games: np.ndarray, answers: np.ndarray | int) -> None:
         games["answer"] = answers
-        advance_all(pack(self._rules), games, self._policies, True)
+        advance_all(pack(self._rules), games, self._deciders, True)

@@ -90,10 +90,10 @@ def _wins_in_turns(matches: Sequence[Match], chunk: range) -> list[int]:
         agents = [entrant.agent for entrant in match.entrants]
         referee = Referee(rules, agents, own, limits, [Conduct() for _ in agents])
         tables.append((Driver(rules, agents), own, referee))
-    policies, middle = tables[0][0].policies, len(matches) // 2
+    deciders, middle = tables[0][0].deciders, len(matches) // 2
 
     def roll_on(half: slice) -> slice:
-        advance_all(pack(rules), games[half].ravel(), policies, False)
+        advance_all(pack(rules), games[half].ravel(), deciders, False)
         return half
 
     with ThreadPoolExecutor(1) as roller:

@@ -15,7 +15,7 @@ from ludo_agents.models.known_rules import knows
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Network
 from ludo_agents.search.expectimax import Search, SearchAgent
-from ludo_env.compiled.policies import Bot
+from ludo_env.compiled.deciders import Bot
 from ludo_env.rules import Rules
 
 VERSIONS = ("champion-v1", "champion-v2", "champion-v3")

@@ -4,10 +4,10 @@ import numpy as np
 
 from ludo_env.agent import CompiledAgent
 from ludo_env.compiled.bots import BOTS, choose_all
+from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.dice import key_from_seed
 from ludo_env.compiled.jit import address_of
 from ludo_env.compiled.lanes import LANES
-from ludo_env.compiled.policies import Bot
 from ludo_env.rules import Rules, pack
 
 

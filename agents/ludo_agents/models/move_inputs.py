@@ -28,7 +28,7 @@ from ludo_env.errors import LudoError
 from ludo_env.files.validation import choose_name
 from ludo_env.observations import planes
 from ludo_env.observations.encoder import Encoder
-from ludo_env.observations.sight import clear, slot_count, turns_per_slot
+from ludo_env.observations.viewpoint import clear, slot_count, turns_per_slot
 from ludo_env.rules import pack
 
 _Array = TypeVar("_Array", bound=Any)  # numpy's or torch's.

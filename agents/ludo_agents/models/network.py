@@ -10,7 +10,7 @@ from ludo_agents.models.layers import Weights, Workspace, evaluate_all
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.network_bot import NetworkBot
 from ludo_agents.models.simd import LANES, aligned
-from ludo_env.compiled.policies import Bot
+from ludo_env.compiled.deciders import Bot
 from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import convert

@@ -7,10 +7,10 @@ import numpy as np
 from ludo_agents.models.features import MAX_ACTIVE, NOTES_SHAPE, responder_flags
 from ludo_agents.models.inputs import Inputs
 from ludo_agents.models.layers import Weights, Workspace, evaluate
+from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.intrinsics import array_at, on_stack
 from ludo_env.compiled.jit import address_of
 from ludo_env.compiled.lanes import LANES, view_in
-from ludo_env.compiled.policies import Bot
 from ludo_env.compiled.records import state_in
 from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import COLOUR_COUNT
@@ -49,13 +49,13 @@ def _weights_in(memory: np.ndarray) -> Weights:
     )
 
 
-def _answer(lanes: Any, count: int, flags: int, policy: int, address: int) -> int:
+def _answer(lanes: Any, count: int, flags: int, decider: int, address: int) -> int:
     memory, room = array_at(address, (_MEMORY,), np.int64), _new_room()
     inputs, chances = Inputs(room.rows[:], room.amounts[:], room.notes[:]), room.chances[:]
     space = Workspace(memory[_VERSION], _weights_in(memory), inputs, room.layer[:])
     for lane in range(count):
         starts = lanes.starts[lane]
-        if lanes.policy[lane] != policy or not has_choice(starts):
+        if lanes.decider[lane] != decider or not has_choice(starts):
             continue
         state, view, best = state_in(lanes, lane), view_in(lanes, lane), np.float32(-1)
         mover = player_of(flags, state.colour)

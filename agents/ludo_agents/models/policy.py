@@ -14,8 +14,8 @@ from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy_bot import TIE, PolicyBot, best_legal
 from ludo_env.agent import BatchAgent, CompiledAgent, require_move
+from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.policies import Bot
 from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
 from ludo_env.core.engine import movable

@@ -8,10 +8,10 @@ import numpy as np
 from ludo_agents.models.dense import CONTEXT_LAYER, INPUT_LAYER, Network, forward
 from ludo_agents.models.move_inputs import PROGRESSES, along_track
 from ludo_agents.models.simd import aligned
+from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.intrinsics import array_at, on_stack
 from ludo_env.compiled.jit import address_of, as_int
 from ludo_env.compiled.lanes import LANES, view_in
-from ludo_env.compiled.policies import Bot
 from ludo_env.compiled.records import state_in, store
 from ludo_env.compiled.vectors import WIDTH
 from ludo_env.core.arithmetic import inline
@@ -20,8 +20,8 @@ from ludo_env.core.engine import has_choice
 from ludo_env.core.view import pieces_on
 from ludo_env.observations.kernels import write_tactical
 from ludo_env.observations.onehot import write_ones
-from ludo_env.observations.sight import SIGHT, clear, read, slot_count, turn_size
 from ludo_env.observations.tactical import MOST_COLUMNS
+from ludo_env.observations.viewpoint import VIEWPOINT, clear, read, slot_count, turn_size
 
 TIE = 1e-4
 """Scores this close count as equal, so that rounding never decides between twin pieces."""
@@ -35,7 +35,7 @@ _new_room = on_stack(
             ("inputs", np.float32, (WIDTH * _MOST_INPUTS,)),
             ("seen", np.float32, (WIDTH * MOST_COLUMNS,)),
             ("lanes", np.int64, (WIDTH,)),
-            ("sights", SIGHT, (WIDTH,)),
+            ("viewpoints", VIEWPOINT, (WIDTH,)),
         ]
     )
 )
@@ -60,24 +60,24 @@ def _copy(out: np.ndarray, source: np.ndarray) -> None:
 
 @inline
 def _tactical_inputs(
-    flags: int, sights: np.ndarray, room: np.ndarray, context: np.ndarray, moves: np.ndarray
+    flags: int, viewpoints: np.ndarray, room: np.ndarray, context: np.ndarray, moves: np.ndarray
 ) -> None:
     size = context.shape[1] + moves[0].size
-    seen = room[: len(sights) * size].reshape(len(sights), size)
-    write_tactical(flags, sights, seen)
-    for row in range(len(sights)):
+    seen = room[: len(viewpoints) * size].reshape(len(viewpoints), size)
+    write_tactical(flags, viewpoints, seen)
+    for row in range(len(viewpoints)):
         _copy(context[row], seen[row])
         _copy(moves[row].reshape(-1), seen[row, context.shape[1] :])
 
 
 @inline
 def _track_inputs(
-    flags: int, sights: np.ndarray, room: np.ndarray, context: np.ndarray, moves: np.ndarray
+    flags: int, viewpoints: np.ndarray, room: np.ndarray, context: np.ndarray, moves: np.ndarray
 ) -> None:
     """`board` would give the same as `onehot` does."""
     places = room[turn_size(flags) :][: slot_count(flags) * PIECES * PROGRESSES]
-    for row in range(len(sights)):
-        state, die, observer = read(sights[row])
+    for row in range(len(viewpoints)):
+        state, die, observer = read(viewpoints[row])
         clear(places)
         write_ones(flags, room, state, die, observer)
         along_track(flags, die, as_int(state.sixes), places, context[row], moves[row])
@@ -97,7 +97,7 @@ def _network_at(address: int) -> Network:
 
 
 def _bot_reading(name: str, write_inputs: Callable[..., None]) -> Callable[..., int]:
-    def answer(lanes: Any, count: int, flags: int, policy: int, address: int) -> int:
+    def answer(lanes: Any, count: int, flags: int, decider: int, address: int) -> int:
         network, room, lane = _network_at(address), _new_room(), 0
         layers, _, width = network.weights.shape
         context_size, move_size = network.sizes[CONTEXT_LAYER, 0], network.sizes[INPUT_LAYER, 0]
@@ -106,17 +106,17 @@ def _bot_reading(name: str, write_inputs: Callable[..., None]) -> Callable[..., 
         while lane < count:
             size = 0
             while lane < count and size < games:
-                if lanes.policy[lane] == policy and has_choice(lanes.starts[lane]):
-                    sight, room.lanes[size], size = room.sights[size], lane, size + 1
-                    store(sight.state, state_in(lanes, lane))
-                    sight.die, sight.colour = lanes.die[lane], lanes.colour[lane]
+                if lanes.decider[lane] == decider and has_choice(lanes.starts[lane]):
+                    viewpoint, room.lanes[size], size = room.viewpoints[size], lane, size + 1
+                    store(viewpoint.state, state_in(lanes, lane))
+                    viewpoint.die, viewpoint.colour = lanes.die[lane], lanes.colour[lane]
                 lane += 1
             if not size:
                 break
             context = room.inputs[: size * context_size].reshape(size, context_size)
             moves = room.inputs[context.size :][: size * PIECES * move_size].reshape(-1, move_size)
             by_game = moves.reshape(size, PIECES, move_size)
-            write_inputs(flags, room.sights[:size], room.seen[:], context, by_game)
+            write_inputs(flags, room.viewpoints[:size], room.seen[:], context, by_game)
             forward(network, context, moves, outputs)
             for row in range(size):
                 asked = room.lanes[row]

@@ -10,7 +10,7 @@ import numpy as np
 from ludo_agents.search.evaluator import FACES, CompiledEvaluator, Evaluator, every_roll
 from ludo_agents.search.expectimax import LookaheadAgent, Search, checked_depth
 from ludo_env.compiled.batch_kernels import list_moves
-from ludo_env.compiled.policies import Bot
+from ludo_env.compiled.deciders import Bot
 from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.core.flags import team_of_colour
 from ludo_env.rules import Rules, pack

@@ -5,7 +5,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from ludo_env.compiled.batch_kernels import list_moves
-from ludo_env.compiled.policies import Bot
+from ludo_env.compiled.deciders import Bot
 from ludo_env.core.board import PIECES
 from ludo_env.core.state import NO_PIECE
 from ludo_env.rules import Rules, pack

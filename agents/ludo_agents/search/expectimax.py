@@ -22,8 +22,8 @@ from ludo_agents.search.evaluator import (
 from ludo_env.agent import CompiledAgent
 from ludo_env.batch import PositionBatch, states_of
 from ludo_env.compiled.batch_kernels import list_moves
+from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.policies import Bot
 from ludo_env.files.validation import whole_number
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack

@@ -9,7 +9,7 @@ from ludo_agents.arena.deals import deal_games, match_key, outcomes_of
 from ludo_agents.arena.setup import set_up
 from ludo_env import LudoError, Position, Rules
 from ludo_env.compiled.loop import advance_all
-from ludo_env.playing.driver import play_on, policies_of
+from ludo_env.playing.driver import deciders_of, play_on
 from ludo_env.position import from_element, to_states
 from ludo_env.rules import pack
 
@@ -123,7 +123,7 @@ def test_a_double_capture_counts_twice():
     games, _ = deal_games(rules, match_key(0, "bench"), range(1))
     games["state"] = to_states([Position(rules, {"red": (42, 56), "yellow": (17, 24)})])
     games["die"] = 1  # Red lands on the star at 43 and jumps to 50, with yellow on both.
-    advance_all(pack(rules), games, policies_of(rules, [load("hard")] * 2), True)
+    advance_all(pack(rules), games, deciders_of(rules, [load("hard")] * 2), True)
     red, yellow = (outcomes_of(rules, games, np.array([seat]))[0] for seat in range(2))
     assert (red["captures_made"], yellow["captures_suffered"], yellow["repelled"]) == (2, 2, 0)
 

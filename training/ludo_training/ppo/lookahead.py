@@ -8,7 +8,7 @@ from ludo_env.compiled.jit import kernel
 from ludo_env.compiled.records import load, store
 from ludo_env.core.board import PIECES
 from ludo_env.envs.self_play import SelfPlayEnv
-from ludo_env.observations.sight import SIGHT
+from ludo_env.observations.viewpoint import VIEWPOINT
 from ludo_env.rules import pack
 
 
@@ -16,19 +16,23 @@ def observe_afterstates(games: SelfPlayEnv) -> tuple[np.ndarray, np.ndarray]:
     """The mover's observation after each distinct move, and each legal piece's row in those."""
     states = states_of(games.positions)
     moves, after = list_moves(pack(games.rules), states, games.dice)
-    sights, rows = np.empty(len(moves), SIGHT), np.zeros((len(states), PIECES), np.int64)
-    _look_back(states, moves, after, sights, rows)
-    return games.encoder.many(sights), rows
+    viewpoints, rows = np.empty(len(moves), VIEWPOINT), np.zeros((len(states), PIECES), np.int64)
+    _look_back(states, moves, after, viewpoints, rows)
+    return games.encoder.many(viewpoints), rows
 
 
 @kernel
 def _look_back(
-    states: np.ndarray, moves: np.ndarray, after: np.ndarray, sights: np.ndarray, rows: np.ndarray
+    states: np.ndarray,
+    moves: np.ndarray,
+    after: np.ndarray,
+    viewpoints: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
     for row in range(len(moves)):
-        move, sight = moves[row], sights[row]
-        store(sight.state, load(after[row]))
-        sight.die, sight.colour = 0, states[move.roll].colour
+        move, viewpoint = moves[row], viewpoints[row]
+        store(viewpoint.state, load(after[row]))
+        viewpoint.die, viewpoint.colour = 0, states[move.roll].colour
         for piece in range(PIECES):
             if move.twins >> piece & 1:
                 rows[move.roll, piece] = row

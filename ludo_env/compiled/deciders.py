@@ -25,8 +25,8 @@ ROLLS = {
 class Bot(NamedTuple):
     """An agent as the compiled loop calls it. Addresses hold for this process only.
 
-    `function`, from `address_of(..., LANES)`, takes `(lanes, count, flags, policy, memory)`. It
-    sets `lanes.piece` in each of the first `count` lanes whose `lanes.policy` is `policy`, and
+    `function`, from `address_of(..., LANES)`, takes `(lanes, count, flags, decider, memory)`. It
+    sets `lanes.piece` in each of the first `count` lanes whose `lanes.decider` is `decider`, and
     many threads may run it at once.
     """
 
@@ -39,7 +39,7 @@ def _rolls(known: int, values: int) -> list[int]:
     return [address_of(function, LANES) for function in specialised(known, values)]
 
 
-def pack_policies(flags: int, agents: Sequence[int | Bot]) -> np.ndarray:
+def pack_deciders(flags: int, agents: Sequence[int | Bot]) -> np.ndarray:
     """What `advance` takes, from each agent's `Bot` or its way of being asked.
 
     The array points into itself, so it cannot be copied or pickled.
@@ -48,6 +48,6 @@ def pack_policies(flags: int, agents: Sequence[int | Bot]) -> np.ndarray:
     bots = list(dict.fromkeys(agent for agent in agents if isinstance(agent, Bot)))
     numbered = [FIRST_BOT + bots.index(each) if isinstance(each, Bot) else each for each in agents]
     table = [len(bots), *(address for bot in bots for address in bot)]
-    policies = np.array([*_rolls(known, values), 0, *numbered, *table], dtype=np.int64)
-    policies[BOTS] = policies[-len(table) :].ctypes.data
-    return policies
+    deciders = np.array([*_rolls(known, values), 0, *numbered, *table], dtype=np.int64)
+    deciders[BOTS] = deciders[-len(table) :].ctypes.data
+    return deciders

@@ -20,7 +20,7 @@ from ludo_env.core.flags import (
 from ludo_env.core.state import NO_PIECE, State
 from ludo_env.core.view import View
 
-SIGHT = np.dtype([("state", STATE), ("die", np.int8), ("colour", np.int8)], align=True)
+VIEWPOINT = np.dtype([("state", STATE), ("die", np.int8), ("colour", np.int8)], align=True)
 """A position with its waiting roll (0 if there is none), and the colour that looks at it."""
 
 # The one-hot fields that begin a flat observation. The last is there only under THREE_TRIES.
@@ -48,13 +48,13 @@ def consecutive(**sizes: int) -> dict[str, slice]:
 
 
 @inline
-def read(sight: Any) -> tuple[State, Any, Any]:
-    """An element of a SIGHT array as its state, its die and its colour."""
-    return load(sight.state), np.int64(sight.die), np.int64(sight.colour)
+def read(viewpoint: Any) -> tuple[State, Any, Any]:
+    """An element of a VIEWPOINT array as its state, its die and its colour."""
+    return load(viewpoint.state), np.int64(viewpoint.die), np.int64(viewpoint.colour)
 
 
 @inline
-def viewpoint(flags: int, state: State, player: int) -> int:
+def observing_colour(flags: int, state: State, player: int) -> int:
     """The colour that a player looks from. With two, it is the one that rolls sooner."""
     if not flags & TWO_COLOURS:
         return first_colour(flags, player)
