@@ -7,7 +7,7 @@ import numpy as np
 
 from ludo_env.compiled.dice import derive
 from ludo_env.compiled.intrinsics import call
-from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.jit import as_int, kernel
 from ludo_env.compiled.lanes import (
     FIRST_BOT,
     LANE_COUNT,
@@ -61,7 +61,7 @@ def _gather(lanes: Any, count: int, decider: int, asked: Any) -> int:
         while found:
             asked.row[size] = first + lowest_bit(found)
             size, found = size + np.uint64(1), found & (found - 1)
-    return np.int64(size)
+    return as_int(size)
 
 
 @inline

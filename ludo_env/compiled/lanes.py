@@ -12,6 +12,7 @@ import numpy as np
 
 from ludo_env.compiled.dice import nth_roll
 from ludo_env.compiled.intrinsics import array_at, call, on_stack
+from ludo_env.compiled.jit import as_int
 from ludo_env.compiled.records import blend, reader, state_in, write
 from ludo_env.core.arithmetic import inline, lowest_bit
 from ludo_env.core.board import COLOUR_COUNT
@@ -149,13 +150,13 @@ def roll(lanes: Any, count: int, flags: int, bots: int) -> int:
 @inline
 def roll_alone(lanes: Any, flags: int, bots: int) -> int:
     """Play the first lane until its game ends or waits. With one game, branches save time."""
-    zero, one = np.int64(0), np.int64(1)  # numba would compile each call anew for a literal.
+    zero, one = as_int(0), as_int(1)  # numba would compile each call anew for a literal.
     while True:
         deciding = find_moves(flags, lanes, one)
         if lanes.legal[0]:
             return 1
         if lanes.piece[0] == NO_PIECE:
-            _play_move(flags, lanes, zero, np.int64(NO_PIECE), one)
+            _play_move(flags, lanes, zero, as_int(NO_PIECE), one)
             continue
         if deciding and lanes.decider[0] >= FIRST_BOT:
             _ask_bot(flags, lanes, one, bots, lanes.decider[0])

@@ -3,7 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -32,7 +32,7 @@ _GIVEN_ELSEWHERE = {
 def keys_of(seed: Seed, count: int) -> np.ndarray:
     """Each game's key, or NO_KEY where a list of seeds has None."""
     if not isinstance(seed, Sequence) or isinstance(seed, str | bytes):
-        return keys_from_seed(seed, count)
+        return keys_from_seed(cast(int | None, seed), count)  # It refuses text.
     if len(seed) != count:
         raise LudoError(f"a list of seeds needs one for each of {count} games, not {len(seed)}")
     return np.array([NO_KEY if each is None else key_from_seed(each) for each in seed], np.int64)

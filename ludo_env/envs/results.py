@@ -48,8 +48,9 @@ class Outcome:
 @functools.cache
 def outcome_from(stored: bytes) -> Outcome:
     """There are only a few thousand, and looking one up is quicker than making it."""
-    terminated, truncated, forfeited, legal, *fields = np.frombuffer(stored, OUTCOME).item()
-    template = dict(zip(_INFO_KEYS, (None, *fields), strict=True))
+    record: Any = np.frombuffer(stored, OUTCOME).item()
+    terminated, truncated, forfeited, legal, *fields = record
+    template: Info = dict(zip(_INFO_KEYS, (None, *fields), strict=True))
     counts = {name: template[name] for name in COUNTS if template[name]}
     seat, illegal = template["seat"], template["illegal_action"]
     return Outcome(terminated, truncated, forfeited, legal, seat, illegal, counts, template)

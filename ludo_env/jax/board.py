@@ -46,7 +46,8 @@ def number(array: Any) -> Any:
 
 def to_board(state: State) -> Board:
     pairs = zip(state, _IS_WIDE, strict=True)
-    return Board(*((narrow(n), narrow(n >> 32)) if is_wide else narrow(n) for n, is_wide in pairs))
+    fields: Any = ((narrow(n), narrow(n >> 32)) if is_wide else narrow(n) for n, is_wide in pairs)
+    return Board(*fields)
 
 
 def to_state(board: Board, number: Callable[[Any], int] = number) -> State:

@@ -41,7 +41,7 @@ class _Packed(NamedTuple):
 
 def _pack(state: State, rolling: Rolling, seed: jax.Array) -> _Packed:
     rest = sum((field + 1) << 4 * place for place, field in enumerate([*state[2:], *rolling]))
-    return _Packed(*map(array_of, (*state[:2], rest)), seed)
+    return _Packed(array_of(state.red_yellow), array_of(state.green_blue), array_of(rest), seed)
 
 
 def _unpack(game: _Packed) -> tuple[State, Rolling]:

@@ -48,8 +48,9 @@ def heat_map(
         )
     image = axes.imshow(rates, cmap="RdBu", norm=scale)
     labels = [shortened(name, _LONGEST_LABEL) for name in names]
-    slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(count), labels, parse_math=False, **slanted)
+    axes.set_xticks(
+        range(count), labels, parse_math=False, rotation=35, ha="right", rotation_mode="anchor"
+    )
     axes.set_yticks(range(count), labels, parse_math=False)
     against = "in the games that one of the two won" if mixed else "in every rival seat"
     axes.set(facecolor="0.88", ylabel="Agent's win rate", xlabel=f"Opponent, {against}")
