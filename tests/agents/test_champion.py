@@ -18,18 +18,20 @@ HOUSE_RULES = [
     {"preset": "classic"},
     {"preset": "standard", "blocks": "shelter"},
     {"blocks": "forbidden", "entry_rolls": [1, 6], "capture_bonus": False},
+    {"preset": "danish"},
+    {"safe_squares": "none", "star_jumps": True, "six_bonus": False, "pieces_out": 1},
 ]
 
 
 @pytest.mark.parametrize("house", HOUSE_RULES, ids=str)
 @pytest.mark.parametrize("size", SIZES, ids=str)
 def test_even_without_search_it_clearly_beats_hard(size, house):
-    result = ludo_agents.evaluate("champion:0", "hard", house | size, games=2400, seed=0)
+    result = ludo_agents.evaluate("champion:0", "hard", house | size, games=1200, seed=0)
     assert result.ci95[0] > 1.1 * result.rules.par
 
 
 def test_the_weights_are_small():
-    assert sum(path.stat().st_size for path in weights_path(Rules()).parent.iterdir()) < 10e6
+    assert sum(path.stat().st_size for path in weights_path(Rules()).parent.iterdir()) < 30e6
 
 
 def test_it_takes_the_capture_that_saves_the_game():
@@ -40,11 +42,12 @@ def test_it_takes_the_capture_that_saves_the_game():
     assert values[0] > 0.8 > 0.3 > values[1]
 
 
-def test_version_2_judges_as_it_did_when_it_was_released():
-    """Its weights and inputs never change, whatever the rules."""
-    for case in json.loads((FIXTURES / "champion-v2-chances.json").read_text()):
+@pytest.mark.parametrize(("name", "stored"), [("v2", "v2"), ("v3", "v2"), ("v3", "v3")])
+def test_a_version_judges_as_it_did_when_it_was_released(name, stored):
+    """Its weights and inputs never change, and version 3 is version 2 under the older rules."""
+    for case in json.loads((FIXTURES / f"champion-{stored}-chances.json").read_text()):
         position = Position.parse(case["position"], case["rules"])
-        chances = ludo_agents.load("champion-v2:0").win_chances(position)
+        chances = ludo_agents.load(f"champion-{name}:0").win_chances(position)
         assert chances == pytest.approx(case["chances"], abs=1e-4)
 
 

@@ -4,15 +4,13 @@ A released version never changes, so that published results can be repeated.
 """
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ludo_agents.builtin.shipped import shipped_network, shipped_path, version_of
-from ludo_agents.models.features import feature_count
 from ludo_agents.models.known_rules import knows
-from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Network
 from ludo_agents.search.expectimax import Search, SearchAgent
 from ludo_env.compiled.deciders import Bot
@@ -26,7 +24,7 @@ _DEFAULT_DEPTH = 2
 
 
 def _network_name(rules: Rules, version: str) -> str:
-    """Version 3 keeps version 2's networks wherever it has no better one."""
+    """Version 3 plays with version 2's networks under the rules that those know."""
     if version == "champion-v3" and knows(2, rules):
         version = "champion-v2"
     size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
@@ -37,17 +35,9 @@ def weights_path(rules: Rules, version: str = NEWEST) -> Path:
     return shipped_path(_network_name(rules, version))
 
 
-@functools.cache
-def _widened(name: str) -> Network:  # TEMPORARY, until version 3 has its own weights.
-    model = Model.load(shipped_path(name.replace("v3", "v2")))
-    first = np.pad(model.tensors["first"], ((0, feature_count(3) - feature_count(2)), (0, 0)))
-    return Network(replace(model, feature_version=3, tensors={**model.tensors, "first": first}))
-
-
 @functools.lru_cache(1024)
 def _network_for(rules: Rules, version: str) -> Network:
-    name = _network_name(rules, version)
-    network = _widened(name) if name.startswith("champion-v3") else shipped_network(name)
+    network = shipped_network(_network_name(rules, version))
     network.check_rules(rules, version)
     return network
 
