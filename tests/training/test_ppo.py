@@ -166,7 +166,7 @@ def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():
 
 def collector_for(rules=TWO, **changes):
     learner = learner_for(rules, **changes)
-    settings, network = PpoSettings(**TINY | changes), learner.network
+    settings, network = PpoSettings(**TINY | changes).settled(rules, True), learner.network
     games = ludo_env.self_play_env(settings.envs, rules, settings.observation)
     collector = Collector(games, network.prepare, settings, 0)
     return network, lambda: collector.collect(CompiledPasses(network), lambda: False)
@@ -329,6 +329,23 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
     assert rivals.weights(0.5).tolist() == [[1, 2, 3, 3, 0]]
     rivals.add_snapshot(model)
     assert rivals.weights(0.9).tolist() == [[1, 2, 3, 1.5, 1.5, 0]]
+
+
+@pytest.mark.parametrize(
+    ("given", "lookahead"),
+    [
+        ({}, True),
+        ({"ppo": {"observation": "board", "reward": "place"}}, True),
+        ({"ppo": {"reward": "shaped"}}, False),
+        ({"ppo": {"network": "mine:Network"}}, False),
+        ({"init_from": "earlier"}, False),
+        ({"rules": {"players": 3}}, False),
+        ({"rules": {"players": 2, "two_colours": True}}, False),
+        ({"rules": {"teams": True}, "ppo": {"lookahead": True}}, True),
+    ],
+)
+def test_lookahead_is_on_by_default_only_where_it_helps_and_is_stored(given, lookahead):
+    assert Config.from_dict({"rules": TWO} | given).to_dict()["ppo"]["lookahead"] is lookahead
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ class Config:
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
             raise LudoError("give minutes or steps, not both")
+        object.__setattr__(self, "ppo", self.ppo.settled(self.rules, self.init_from is None))
 
     @classmethod
     def load(cls, path: PathLike) -> "Config":
@@ -65,8 +66,6 @@ class Config:
         if "task" in settings:
             _apply_task(settings)
         _apply_opponent(settings)
-        if "init_from" in settings:  # A trained policy must not follow a critic that is not.
-            settings["ppo"].setdefault("lookahead", False)
         config = build(cls, settings)
         if config.minutes is None and config.steps is None:
             return dataclasses.replace(config, minutes=2.0 if config.rules.players == 2 else 5.0)

@@ -89,7 +89,7 @@ class _ScoresMoves:
 
     def _build(self: Any, lr_schedule: Any) -> None:
         encoder, own = self._encoder, self._own_options
-        inputs = MoveInputs(PpoSettings(observation=encoder.name).chosen_network, encoder)
+        inputs = MoveInputs(str(PpoSettings(observation=encoder.name).chosen_network), encoder)
         scorer = MoveScorer(inputs, own["policy_layers"], own["value_layers"])
         scorer.calibrate(sample_of_random_play(encoder.rules, encoder.name, seed=0))
         masks_itself = self._knows_legal and not self._is_given_masks
@@ -130,7 +130,7 @@ class MaskableLudoPolicy(_ScoresMoves, MaskableActorCriticPolicy):  # type: igno
 
     _is_given_masks = True
 
-    def _predict(  # type: ignore[override]
+    def _predict(
         self, observation: Any, deterministic: bool = False, action_masks: np.ndarray | None = None
     ) -> Tensor:
         if action_masks is None:

@@ -104,9 +104,10 @@ class MoveInputs:
 
     def __init__(self, network: str, encoder: Encoder | OwnEncoder) -> None:
         self.network, self._encoder = choose_name("network", network, NETWORKS), encoder
-        if self.network == "moves":
-            is_ours = isinstance(encoder, Encoder)
-            self.sizes = encoder.part_sizes() if is_ours else (math.prod(encoder.shape), PIECES)
+        if self.network == "moves" and isinstance(encoder, Encoder):
+            self.sizes = encoder.part_sizes()
+        elif self.network == "moves":
+            self.sizes = math.prod(encoder.shape), PIECES
         elif isinstance(encoder, Encoder) and encoder.name != "tactical":
             slots = slot_count(pack(encoder.rules))
             self.sizes = _TURN + slots * PROGRESSES, 2 * (PROGRESSES + 1 + slots * _WINDOW)

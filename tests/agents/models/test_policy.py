@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import ludo_agents
+import ludo_env
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy import PolicyAgent
@@ -66,11 +67,18 @@ def test_a_policy_plays_inside_the_step_as_it_does_outside(rules, observation, w
     assert positions_after_play(rules, copy) == outside
 
 
-def test_policies_in_one_game_keep_their_own_seats():
-    agents = [untrained(Rules(), seed=seed) for seed in range(3)]
-    outside = positions_after_play(Rules(), list(map(AskedBetweenSteps, agents)))
-    assert positions_after_play(Rules(), agents) == outside
-    assert positions_after_play(Rules(), agents[::-1]) != outside
+def test_any_number_of_policies_keep_their_own_seats():
+    def positions_among(agents):
+        envs = ludo_env.self_play_env(40, Rules())
+        envs.seat_others(agents, np.ones((3, len(agents))))
+        step = envs.reset(seed=0)
+        for _ in range(60):
+            step = envs.step(step.action_mask.argmax(axis=1))
+        return list(envs.positions)
+
+    agents = [untrained(Rules(), seed=seed) for seed in range(7)]
+    outside = positions_among(list(map(AskedBetweenSteps, agents)))
+    assert positions_among(agents) == outside != positions_among(agents[::-1])
 
 
 def test_a_policy_too_wide_for_the_step_is_asked_between_steps():

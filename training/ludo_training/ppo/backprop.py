@@ -20,7 +20,7 @@ from ludo_agents.models.dense import (
     multiply,
 )
 from ludo_agents.models.simd import aligned
-from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.jit import as_int, kernel
 from ludo_env.core.arithmetic import subroutine
 from ludo_env.core.board import PIECES
 from ludo_training.ppo.network import MoveScorer
@@ -85,7 +85,7 @@ def _forward(
     rows: np.ndarray,
 ) -> None:
     count, moves = len(rows), actor.inputs.reshape(_CHUNK, -1)
-    _standardise(shared.context, inputs, rows, np.int64(0), shared.context_scaling)
+    _standardise(shared.context, inputs, rows, as_int(0), shared.context_scaling)
     _standardise(moves, inputs, rows, shared.context.shape[1], shared.move_scaling)
     outputs = actor.outputs[: len(actor.outputs) if heads & ACTOR else INPUT_LAYER + 1]
     forward(actor.network, shared.context[:count], actor.inputs[: count * PIECES], outputs)
@@ -110,7 +110,7 @@ def _backward(
     side: _Side, shared: _Shared, count: int, rows: int, has_loss: bool, extra: np.ndarray
 ) -> None:
     """From the last layer's slopes if it `has_loss`, and from `extra` along the first layer."""
-    sizes, slopes, depth = side.network.sizes, side.slopes, np.int64(has_loss)
+    sizes, slopes, depth = side.network.sizes, side.slopes, as_int(has_loss)
     for layer in range(len(sizes) - 1 if has_loss else INPUT_LAYER + 1, INPUT_LAYER, -1):
         inputs, earlier = side.outputs[layer - 1, :rows], slopes[layer - 1, :rows]
         if has_loss:
@@ -122,11 +122,11 @@ def _backward(
         for unit in range(len(slope)):  # Back through ReLU.
             slope[unit] *= np.float32(output[unit] > 0)
     first = slopes[INPUT_LAYER]
-    _add_layer_gradient(side, np.int64(INPUT_LAYER), side.inputs[:rows], first, shared.ones)
+    _add_layer_gradient(side, as_int(INPUT_LAYER), side.inputs[:rows], first, shared.ones)
     if rows > count:
         _sum_moves(slopes[CONTEXT_LAYER, :count], first, 1.0)
         first = slopes[CONTEXT_LAYER]
-    _add_layer_gradient(side, np.int64(CONTEXT_LAYER), shared.context[:count], first, shared.ones)
+    _add_layer_gradient(side, as_int(CONTEXT_LAYER), shared.context[:count], first, shared.ones)
 
 
 @kernel
@@ -219,11 +219,13 @@ class CompiledPasses:
             side.network.write(_arrays(layers))
             side.transposed[:] = side.network.weights.transpose(0, 2, 1)
             side.gradient.weights[:], side.gradient.biases[:] = 0, 0
-        self._sides[1].transposed[INPUT_LAYER] /= PIECES  # Each move has this share in the mean.
+        actor, critic = self._sides
+        critic.transposed[INPUT_LAYER] /= PIECES  # Each move has this share in the mean.
         figures = np.zeros(len(FIGURES))
         for heads, table in inputs.items():
-            batch = table, heads, rows, decisions, objective
-            _add_gradient(*self._sides, self._shared, *batch, figures)
+            _add_gradient(
+                actor, critic, self._shared, table, heads, rows, decisions, objective, figures
+            )
         for layers, side in zip(self._layers, self._sides, strict=True):
             weights, biases, _ = side.gradient
             biases[INPUT_LAYER] = biases[CONTEXT_LAYER]

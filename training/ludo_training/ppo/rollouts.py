@@ -160,4 +160,4 @@ class Collector:
         gamma, ended = float(self._settings.gamma), step.terminated
         _add_rewards(decisions, self._waiting, step.rewards, ended, gamma)
         wins = step.transition.win[ended, asked.player[ended]] > 0
-        self._ends, self._wins = self._ends + len(wins), self._wins + np.count_nonzero(wins)
+        self._ends, self._wins = self._ends + len(wins), self._wins + int(wins.sum())

@@ -1,7 +1,7 @@
 """The `[ppo]` section of a training config."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from annotated_types import Interval, Len
@@ -10,6 +10,7 @@ from ludo_env.agent import Agent
 from ludo_env.errors import LudoError, located
 from ludo_env.files.imports import is_import_path
 from ludo_env.files.validation import choose_name
+from ludo_env.rules import Rules
 
 SELF = "self"
 """The opponent that stands for the learner itself, now and in the past."""
@@ -25,8 +26,9 @@ _BUILT_IN = {
     "reward": ("win", "place", "shaped"),
     "network": ("moves", "track"),
 }
+_PAID_AT_THE_END = ("win", "place")
 
-MAX_ROLLOUT, MAX_BOARD_ROLLOUT = 2**21, 2**18  # Either keeps a rollout within 2 GiB.
+MAX_ROLLOUT, MAX_BOARD_ROLLOUT = 2**21, 2**18  # At either, the observations fill about 2 GiB.
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class PpoSettings:
     partner: str | Agent = SELF  # Under teams.
     past_selves: Fraction = 0.2  # The share of "self" that snapshots play.
     device: str = "cpu"
-    lookahead: bool | None = None  # None is true where the reward, observation and network suit.
+    lookahead: bool | None = None  # None is left to `settled`.
     optimiser: Literal["soap", "adam"] = "soap"
 
     def __post_init__(self) -> None:
@@ -79,16 +81,22 @@ class PpoSettings:
         limit = MAX_BOARD_ROLLOUT if self.observation == "board" else MAX_ROLLOUT
         if rollout > limit:
             raise LudoError(f"envs times rollout_steps is at most {limit:,}, not {rollout:,}")
-        ends_only = self.reward in ("win", "place")
-        if self.lookahead is None:
-            are_ours = self.observation in _BUILT_IN["observation"]
-            are_ours &= self.chosen_network in _BUILT_IN["network"]
-            object.__setattr__(self, "lookahead", ends_only and are_ours)
-        elif self.lookahead and not ends_only:
+        if self.lookahead and self.reward not in _PAID_AT_THE_END:
             raise LudoError(
                 'lookahead needs the reward "win" or "place": the position after a move does not '
                 "show what the move itself earned"
             )
+
+    def settled(self, rules: Rules, from_scratch: bool) -> "PpoSettings":
+        """With `lookahead`, if it was left open, on only where it is known to help."""
+        suits = (
+            self.reward in _PAID_AT_THE_END
+            and self.observation in _BUILT_IN["observation"]
+            and self.chosen_network in _BUILT_IN["network"]
+            and len(rules.colours) == 2  # With more, the critic's errors cost more than the luck.
+            and from_scratch  # A trained policy must not follow a critic that is not.
+        )
+        return replace(self, lookahead=suits) if self.lookahead is None else self
 
     @property
     def chosen_network(self) -> Part:
