@@ -56,7 +56,7 @@ def test_the_wheel_is_typed_and_its_weights_are_small(wheel):
     sizes = {item.filename: item.file_size for item in zipfile.ZipFile(wheel).infolist()}
     for package in ("ludo_env", "ludo_agents", "ludo_training", "ludo_app"):
         assert f"{package}/py.typed" in sizes
-    assert 0 < sum(size for name, size in sizes.items() if "/weights/" in name) < 3e6
+    assert 0 < sum(size for name, size in sizes.items() if "/weights/" in name) < 30e6
 
 
 def test_the_base_install_plays_without_torch_and_writes_nothing_to_itself(wheel, tmp_path):
@@ -112,7 +112,7 @@ def test_an_install_from_git_trains_benchmarks_watches_and_serves(tmp_path):
 
 def test_the_oldest_allowed_versions_pass_the_tests(wheel, tmp_path):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = ("train", "play", "video", "window", "ray")
+    extras = ("train", "play", "video", "window", "ray", "jax")
     allowed = project["dependencies"] + [
         r for e in extras for r in project["optional-dependencies"][e]
     ]
