@@ -28,7 +28,7 @@ def test_its_models_make_the_same_choices(model):
 
 
 def test_its_champion_sees_judges_and_plays_the_same():
-    first_features = numba.njit(lambda flags, state, inputs: describe(1, flags, state, inputs, 0))
+    first_features = numba.njit(lambda flags, state, inputs: describe(1, flags, state, inputs))
     for case in ANSWERS["champion"]:
         position, inputs = Position.parse(case["position"], case["rules"]), empty_inputs(999)
         count = first_features(pack(position.rules), to_state(position), inputs)

@@ -96,7 +96,7 @@ def test_no_kernel_reads_out_of_bounds():
         "tests/env/envs/test_vector.py::test_more_than_four_agents_play_inside_the_loop_as_they_do_from_python",
         "tests/env/envs/test_own_parts.py::test_a_transition_counts_the_captures_that_the_record_holds",
         "tests/env/observations/test_observations.py::test_the_layout_covers_the_observation_and_shows_the_partner",
-        "tests/training/test_ppo.py::test_the_track_network_reads_the_same_from_either_raw_observation",
+        "tests/agents/models/test_policy.py::test_the_track_network_reads_the_same_from_either_raw_observation",
         "tests/training/test_runs.py::test_the_same_seed_gives_the_same_model_on_any_number_of_workers",
         "tests/agents/solver/test_solver.py::test_the_table_is_the_same_on_any_number_of_workers",
     ]
