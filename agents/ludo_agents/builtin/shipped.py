@@ -1,12 +1,13 @@
 """The value networks that come with the package."""
 
-import functools
 from pathlib import Path
 
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Network
 from ludo_env.errors import located
 from ludo_env.files.validation import choose_name
+
+_networks: dict[str, Network] = {}
 
 
 def version_of(name: str, names: tuple[str, ...]) -> str:
@@ -19,8 +20,13 @@ def shipped_path(name: str) -> Path:
     return Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
 
 
-@functools.cache
 def shipped_network(name: str) -> Network:
-    model = Model.load(shipped_path(name))
-    with located(shipped_path(name)):
-        return Network(model)
+    """It is never freed, since the compiled loop holds only the address of its weights.
+
+    `functools.cache` would give racing threads a network each, and keep just one of them alive.
+    """
+    if name not in _networks:
+        model = Model.load(shipped_path(name))
+        with located(shipped_path(name)):
+            _networks.setdefault(name, Network(model))
+    return _networks[name]
