@@ -13,8 +13,9 @@ from ludo_agents.benchmark.published import FORMAT_VERSION, Result, read_results
 from ludo_env.files.storage import write_atomically
 
 SEEDS = (1, 2, 3, 4, 5)
+_SHIPPED_PPO = "ppo-TASK-v1"
 FIXED_AGENTS: dict[str, Collection[str]] = {
-    **dict.fromkeys(("random", "easy", "normal", "hard", "champion-v3:0", "champion-v3"), TASKS),
+    **dict.fromkeys(("random", "easy", "normal", "hard", _SHIPPED_PPO, "champion-v3:0"), TASKS),
     "exploiter-v1": ("duel", "duel-raw", "four"),
     "perfect": ("two-pieces",),
 }
@@ -67,7 +68,7 @@ def save(results: list[Result], data: Path) -> None:
 
 def _same_game(job: Job, results: list[Result]) -> Result | None:
     """What ignores the observation gives one result in all the tasks that share their rules."""
-    if job.budget and LEARNERS[job.name].observes:
+    if job.name == _SHIPPED_PPO or (job.budget and LEARNERS[job.name].observes):
         return None
     twins = [job._replace(task=task) for task in TASKS.values() if task.rules == job.task.rules]
     for result in results:
@@ -78,7 +79,8 @@ def _same_game(job: Job, results: list[Result]) -> Result | None:
 
 def _played(job: Job, models: Path) -> Result:
     if job.budget is None or job.seed is None:
-        return {"learner": job.name} | _figures(score(job.name, job.task, workers=1))
+        agent = job.name.replace("TASK", job.task.name)
+        return {"learner": job.name} | _figures(score(agent, job.task, workers=1))
     started = time.process_time()
     run = LEARNERS[job.name].train(job.task, job.budget, job.seed)
     if run.model:

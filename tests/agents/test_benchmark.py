@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ludo_agents import Evaluation, benchmark, evaluate
+from ludo_agents import Evaluation, benchmark, evaluate, load
 from ludo_agents.benchmark import TASKS, Advantage, Seeds, summarise
 from ludo_agents.benchmark.published import DATA_FILE, read_results
 from ludo_agents.benchmark.tasks import BUDGETS
@@ -159,7 +160,25 @@ def test_every_published_cell_has_five_seeds_within_its_budget():
         benchmark.reference("duel", 5)
 
 
+def published_wins(agent):
+    return {r["task"]: r["wins"] for r in read_results(DATA_FILE) if r["learner"] == agent}
+
+
 def test_the_published_scores_of_a_bot_are_todays():
-    results = read_results(DATA_FILE)
-    published = {r["task"]: [r["wins"], r["games"]] for r in results if r["learner"] == "normal"}
-    assert published == {name: frozen["normal"] for name, frozen in FROZEN.items()}
+    assert published_wins("normal") == {name: task["normal"][0] for name, task in FROZEN.items()}
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_shipped_model_plays_as_published(name):
+    task, agent = TASKS[name], load(f"ppo-{name}")
+    assert (agent.name, agent.rules) == (f"ppo-{name}-v1", task.rules)
+    result = evaluate(agent, task.opponent, task.rules, task.games, task.version, purpose="task")
+    published = published_wins("ppo-TASK-v1")[name]
+    assert result.wins == pytest.approx(published, abs=10)  # Processors round differently.
+
+
+def test_ones_own_run_comes_before_a_shipped_model_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FIXTURES / "run-td-v1", "ppo-duel")
+    assert hasattr(load("ppo-duel"), "win_chances")
+    assert hasattr(load("ppo-duel-v1"), "move_chances")

@@ -5,12 +5,14 @@ import pickle
 import shutil
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from numba.core.event import trigger_event
 
 import ludo_agents
 from ludo_agents import benchmark
@@ -279,3 +281,30 @@ def test_the_command_trains_for_a_task_and_gives_its_score(command):
     assert (found["task"], found["games"], found["folder"]) == ("duel", 20_000, "runs/ppo-duel-1")
     assert found["wins"] == benchmark.score("runs/ppo-duel-1", "duel").wins
     assert benchmark.summarise({"ours": [found]})["ours"].curves
+
+
+def test_compiling_is_not_charged_to_the_budget():
+    def reward(transition):
+        if len(uncharged) == 2:
+            with trigger_event("numba:compile"):
+                time.sleep(0.05)
+        return transition.win
+
+    def watch(figures):
+        uncharged.append(time.monotonic() - figures["seconds"])
+
+    uncharged = []
+    train(config(reward=reward), callback=watch)
+    assert uncharged[2] - uncharged[1] > 0.5  # Of the round's 16 steps of 0.05 seconds.
+
+
+def test_a_run_starts_from_a_shipped_model_and_stores_its_version(tmp_path):
+    run = train(config() | {"evaluation_games": 400}, tmp_path, init_from="ppo-duel")
+    assert run.curve[0].win_rate > 0.6
+    assert 'init_from = "ppo-duel-v1"' in (tmp_path / "config.toml").read_text()
+    assert train(out=tmp_path, resume=True, steps=256).steps == 768
+
+
+def test_a_run_of_version_3_resumes_with_the_code_and_model_that_it_names(command):
+    run = shutil.copytree(FIXTURES / "project-v3", Path("project")) / "run"
+    assert train(out=run, resume=True, steps=256, trust_code=True).steps == 768

@@ -116,7 +116,7 @@ def test_stock_maskable_ppo_trains_and_evaluates_through_sb3s_wrappers(tmp_path)
     returns, _ = evaluate_policy(model, envs, 24, return_episode_rewards=True)
     assert len(returns) == 24 and set(returns) == {-1, 1}
     model.save(tmp_path / "model.zip")
-    with pytest.raises(LudoError, match="normalised observations"):
+    with pytest.raises(LudoError, match="VecNormalize"):
         ludo_agents.load(tmp_path / "model.zip", allow_pickle=True)
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Interval
 
 from ludo_agents.benchmark.tasks import task_named
+from ludo_agents.builtin import policies
 from ludo_agents.builtin.scripted import BOTS
 from ludo_agents.loading.names import versioned_name
 from ludo_env.agent import Agent, adapt
@@ -66,6 +67,8 @@ class Config:
         if "task" in settings:
             _apply_task(settings)
         _apply_opponent(settings)
+        if isinstance(start := settings.get("init_from"), str) and start in policies.NEWEST:
+            settings["init_from"] = versioned_name(start)
         config = build(cls, settings)
         if config.minutes is None and config.steps is None:
             return dataclasses.replace(config, minutes=2.0 if config.rules.players == 2 else 5.0)

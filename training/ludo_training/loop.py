@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numba.core.event import install_timer
 
 from ludo_agents import Agent, evaluate, load, play
 from ludo_agents.arena.deals import head_to_head
-from ludo_agents.arena.entrants import entrant_of
+from ludo_agents.arena.entrants import AgentLike, entrant_of
 from ludo_agents.display.showing import save_figure, shortened
 from ludo_agents.loading.names import parse_name
 from ludo_agents.models.model_file import Model
@@ -58,6 +59,11 @@ Report = Callable[[float, str], None]
 """Told the share of the budget that is spent, and a line of status."""
 
 
+def prepared(agent: AgentLike, trust_code: bool = False) -> AgentLike:
+    """Loaded once for many matches. An object then stays in this process, whatever `workers` is."""
+    return cast(AgentLike, entrant_of(agent, trust_code=trust_code))
+
+
 class Loop:
     """Takes a learner from `history` to the end of the budget. With no folder it writes nothing."""
 
@@ -77,7 +83,7 @@ class Loop:
         self.best: Agent | None = None  # None in a resumed run, until it finds a better one.
         self.replays = [game for _, game in folder.replays()] if folder else []
         with located("opponent"):
-            self._opponent = entrant_of(config.opponent, trust_code=config.trust_code)
+            self._opponent = prepared(config.opponent, config.trust_code)
             self._replay_opponent: Agent | str = config.opponent
             if isinstance(config.opponent, str) and parse_name(config.opponent).kind != "shipped":
                 self._replay_opponent = load(config.opponent, 0, trust_code=config.trust_code)
@@ -116,7 +122,10 @@ class Loop:
         evaluated = int(self._progress * config.evaluations)
         while self._progress < 1 and not self.is_stopped:
             with self._mendable(), deferred_interrupt() as interrupted:
-                figures = self._learner.learn(self._progress, interrupted)
+                compiling: list[float] = []  # A machine's first run would lose 20 seconds to it.
+                with install_timer("numba:compile", compiling.append):
+                    figures = self._learner.learn(self._progress, interrupted)
+                origin += sum(compiling)
                 history.steps, history.seconds = self._learner.steps, time.monotonic() - origin
             if not all(map(math.isfinite, figures.values())):
                 raise DivergedError("its loss is no longer finite")
@@ -172,7 +181,7 @@ class Loop:
         with self._mendable():
             agent = self._agent(model)
             result = evaluate(
-                entrant_of(agent),
+                prepared(agent),
                 self._opponent,
                 config.rules,
                 config.evaluation_games,

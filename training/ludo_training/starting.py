@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ludo_agents import Agent, Evaluation, benchmark, evaluate
 from ludo_agents.arena.deals import Purpose
-from ludo_agents.arena.entrants import entrant_of
+from ludo_agents.builtin import policies
+from ludo_agents.builtin.shipped import shipped_path
 from ludo_agents.loading.registry import from_model
 from ludo_agents.models.model_file import Model
 from ludo_env.errors import LudoError, located, require
@@ -18,7 +19,7 @@ from ludo_env.game import Game
 from ludo_training.algorithms import learner_for
 from ludo_training.config import Config
 from ludo_training.learner import Learner
-from ludo_training.loop import Callback, Loop, Report
+from ludo_training.loop import Callback, Loop, Report, prepared
 from ludo_training.runs import parts
 from ludo_training.runs.curve import Point
 from ludo_training.runs.folder import History, RunFolder
@@ -64,10 +65,10 @@ def final_result(
     config: Config, agent: Agent, purpose: Purpose = "bench", progress: bool = False
 ) -> Evaluation:
     """The win rate on games that played no part in training or in picking the model."""
-    entrant, workers = entrant_of(agent), config.workers
+    entrant, workers = prepared(agent), config.workers
     if config.task:
         return benchmark.score(entrant, config.task, workers=workers, progress=progress)
-    opponent = entrant_of(config.opponent, trust_code=config.trust_code)
+    opponent = prepared(config.opponent, config.trust_code)
     games = config.rules, config.final_games, config.seed
     return evaluate(entrant, opponent, *games, workers=workers, purpose=purpose, progress=progress)
 
@@ -136,6 +137,8 @@ def starting_point(name: str) -> tuple[Model, Model | None]:
     """The model that `init_from` names, with its run's checkpoint if that is there and sound."""
     if stand_in := STAND_INS.get(f"init_from {name}"):
         return stand_in
+    if name in policies.NEWEST.values():
+        return Model.load(shipped_path(name)), None
     if not (path := as_path(name)).is_dir():
         return Model.load(path), None
     try:

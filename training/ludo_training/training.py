@@ -151,7 +151,8 @@ def train(
         agent = cast(LoadedAgent, trained.best)
         agent.name = "trained" if out is None else os.fspath(out)
         result = final_result(settings, agent, progress=progress)
-    return Run(agent, trained.curve, trained.replays, result, folder and folder.path, settings)
+    path = folder.path if folder else None
+    return Run(agent, trained.curve, trained.replays, result, path, settings)
 
 
 def configured(config: ConfigLike, earlier: RunFolder | None, **changes: Any) -> Config:

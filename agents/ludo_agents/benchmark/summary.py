@@ -109,7 +109,7 @@ class Summary(Shown):
                 row.draw(axes, color=f"C{number}")
             else:
                 axes.axhline(row.win_rate, color=f"C{number}", linestyle=":")
-        style_curves(axes, self.rules and self.rules.par)
+        style_curves(axes, self.rules.par if self.rules else None)
         axes.set(xlabel="Training steps", ylabel="Win rate")
         labels = [*self._labels(), "Par"][: len(axes.lines)]
         axes.legend(axes.lines, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ludo_agents.builtin import champion, exploiter
+from ludo_agents.builtin import champion, exploiter, policies
 from ludo_agents.builtin.scripted import BOTS
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import canonical
 
-NAMES = (*BOTS, *champion.NAMES, *exploiter.NAMES, "perfect")
+NAMES = (*BOTS, *champion.NAMES, *exploiter.NAMES, "perfect", *policies.NEWEST)
 
-_SHIPPED = {canonical(name): name for name in NAMES}
+_SHIPPED = {canonical(name): name for name in (*NAMES, *policies.NAMES)}
 _ATTRIBUTE = r"[^\W\d]\w*(?:\.\w+)*"
 _SEARCH = re.compile(r"(?P<base>.+?)(?::(?P<depth>-?\d{1,9}))?(?P<exact>\+exact)?", re.I | re.S)
 _FILE = re.compile(rf"(?P<source>.+\.py)(?::(?P<attribute>{_ATTRIBUTE}))?", re.I | re.S)
@@ -26,7 +26,7 @@ class AgentName:
     """The parts of a name. `str` puts them together again."""
 
     kind: Literal["shipped", "model", "file", "module", "unknown"]
-    source: str  # One of NAMES; the path of a model, a run folder or a Python file; or a module.
+    source: str  # A shipped name; the path of a model, a run folder or a Python file; or a module.
     attribute: str | None = None
     depth: int | None = None
     exact: bool = False
@@ -73,12 +73,14 @@ def versioned_name(spec: PathLike, champion_version: str = champion.NEWEST) -> s
     """
     name = parse_name(spec)
     if name.kind == "shipped":
-        versions = {"champion": champion_version, "exploiter": exploiter.NEWEST}
+        versions = {"champion": champion_version, "exploiter": exploiter.NEWEST, **policies.NEWEST}
         name = replace(name, source=versions.get(name.source, name.source))
     return str(name)
 
 
 def _parse_base(text: str) -> AgentName:
+    if text in policies.NEWEST and _exists(text):  # People do call their own runs "ppo-duel".
+        return AgentName("model", text)
     if canonical(text) in _SHIPPED:
         return AgentName("shipped", _SHIPPED[canonical(text)])
     if file := _FILE.fullmatch(text):

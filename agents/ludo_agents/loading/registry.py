@@ -5,7 +5,7 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from ludo_agents.builtin import champion, exploiter
+from ludo_agents.builtin import champion, exploiter, policies
 from ludo_agents.builtin.scripted import BOTS, ScriptedBot
 from ludo_agents.loading.names import NAMES, AgentName, parse_name, versioned_name
 from ludo_agents.loading.own_agents import load_own
@@ -57,6 +57,7 @@ def load(
     The names are `random`, `easy`, `normal`, `hard`, `perfect`, `champion` and `exploiter`. The
     last two are the newest versions, and `champion-v1` and the like never change. Value networks
     take a search depth, as in `champion:1`, and `+exact` to play solved endgames perfectly.
+    `ppo-duel`, `ppo-four` and so on are our PPO's models for the benchmark's tasks.
 
     `mine.py:Name` and `module:Name` name an agent, or a class or function that makes one. Plain
     `mine.py` takes the file's `Agent`, or else its only class with `choose` or `choose_many`. The
@@ -98,6 +99,8 @@ def _load_base(
         return champion.champion(name.source)
     if name.source in exploiter.NAMES:
         return exploiter.exploiter(name.source)
+    if name.source in policies.NAMES:
+        return policies.policy(name.source)
     if name.source == "perfect":
         from ludo_agents.solver.perfect import perfect
 

@@ -112,8 +112,8 @@ class Sweep(Summary):
                 row.draw(axes)
             for par in {row.config.rules.par for row in panels[values]}:
                 style_curves(axes, par)
-            title = (f"{name}: {value}" for name, value in zip(names, values, strict=False))
-            axes.set_title("\n".join(title), size=10, parse_math=False)
+            fixed = (f"{name}: {value}" for name, value in zip(names, values, strict=False))
+            axes.set_title("\n".join(fixed), size=10, parse_math=False)
             axes.set_xlabel("Seconds of training" if self._is_timed else "Training steps")
             axes.tick_params(labelbottom=True)
         for axes in grid[::columns]:
@@ -122,8 +122,8 @@ class Sweep(Summary):
             axes.remove()
         if names:
             labels = [row.values[-1].replace("$", r"\$") for row in panels[shown[0]]]
-            handles, place = grid[0].lines[: len(labels)], "outside right center"
-            figure.legend(handles, labels, title=names[-1], loc=place, frameon=False)
+            curves, title = grid[0].lines[: len(labels)], names[-1]
+            figure.legend(curves, labels, title=title, loc="outside right center", frameon=False)
         seeds = len(self.seeds)
         what = f"Mean of {seeds} seeds, with 95% intervals across them" if seeds > 1 else "One seed"
         figure.suptitle(f"{what}; the dashed line is par", size=10)
