@@ -6,8 +6,9 @@ from support import ROOT
 
 def test_the_tutorial_runs_and_shows_a_board_plots_tables_and_a_replay(tmp_path):
     text = (ROOT / "docs" / "tutorial.ipynb").read_text(encoding="utf-8")
-    assert "MINUTES = 2" in text
-    notebook = nbformat.reads(text.replace("MINUTES = 2", "MINUTES = 0.02"), as_version=4)
+    assert "STEPS = 5_000_000" in text
+    shortened = text.replace("5_000_000", "50_000").replace("games=500", "games=20")
+    notebook = nbformat.reads(shortened, as_version=4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     shown = [
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
