@@ -88,6 +88,7 @@ def _draw() -> None:
         style_curves(axes, task.rules.par)
         axes.set_title(task.name, size=11)
         axes.set_ylim(0, 1.6 * task.rules.par)
+        axes.yaxis.set_major_formatter("{x:.0%}")
     figure.supxlabel("Training steps", size=10)
     figure.supylabel("Win rate against Hard", size=10)
     names = [name for name in LEARNERS if name in lines]
