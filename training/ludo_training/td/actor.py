@@ -48,7 +48,7 @@ def _bots_pieces(bot: int, flags: int, state: State, key: int) -> int:
         write(lanes, lane, state)
         lanes.die[lane] = lane + 1
         lanes.noise_key[lane], lanes.rolls[lane] = key, _BOT_NOISE + lane
-    ask_bot(bot, np.int64(0), flags, lanes, np.int64(FACES))
+    ask_bot(bot, 0, flags, lanes, FACES)
     for lane in range(FACES):
         pieces |= (lanes.piece[lane] & 3) << 8 * lane
     return pieces
