@@ -145,7 +145,7 @@ def test_memory_is_flat_in_the_number_of_games():
         return highest
 
     peak(1)
-    assert peak(100_000) < 1.2 * peak(20_000)
+    assert peak(500_000) < 1.2 * peak(100_000)  # One byte a game would fail.
 
 
 @pytest.mark.parametrize(
