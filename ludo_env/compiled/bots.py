@@ -1,7 +1,6 @@
 """The scripted bots as loops over lanes, which `deciders.Bot` describes."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -36,14 +35,14 @@ _WORD = 64
 
 
 @inline
-def _question(flags: int, lanes: Any, lane: int) -> bots.Question:
+def _question(flags: int, lanes: np.record, lane: int) -> bots.Question:
     state, view = state_in(lanes, lane), view_in(lanes, lane)
     noise = derive(lanes.noise_key[lane], lanes.rolls[lane])
     return bots.Question(flags, state, view, lanes.die[lane], lanes.starts[lane], noise)
 
 
 @inline
-def _with_a_choice(lanes: Any, first: int, count: int, decider: int) -> int:
+def _with_a_choice(lanes: np.record, first: int, count: int, decider: int) -> int:
     """A bit for each lane from `first` on. Listing them at once would not vectorise."""
     found = 0
     for index in range(count):
@@ -53,7 +52,7 @@ def _with_a_choice(lanes: Any, first: int, count: int, decider: int) -> int:
 
 
 @inline
-def _gather(lanes: Any, count: int, decider: int, asked: Any) -> int:
+def _gather(lanes: np.record, count: int, decider: int, asked: np.record) -> int:
     """List the lanes that have a choice in `asked.row`, and return how many there are."""
     size = np.uint64(0)
     for first in range(0, count, _WORD):
@@ -78,7 +77,7 @@ def _bytes_in(rows: Rows, row: int, offset: int) -> Four:
 
 
 @inline
-def _put_choices(flags: int, lanes: Any, asked: Any, size: int, rows: Rows) -> None:
+def _put_choices(flags: int, lanes: np.record, asked: np.record, size: int, rows: Rows) -> None:
     for lane in range(size):
         question, ends, prizes = _question(flags, lanes, asked.row[lane] & LANE_COUNT - 1), 0, 0
         for piece in range(PIECES):
@@ -105,7 +104,7 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
     """A loop that asks `WIDTH` games at a time. With no choice, the lowest piece moves."""
 
     @inline
-    def answer(lanes: Any, count: int, flags: int, decider: int) -> None:
+    def answer(lanes: np.record, count: int, flags: int, decider: int) -> None:
         asked, rows = new_lanes(), _new_rows()
         size = _gather(lanes, count, decider, asked)
         for row in range(max(size - 1, 0) // WIDTH, _ROWS, _FIELD):
@@ -125,14 +124,14 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
 _answer_normal, _answer_hard = _weighing(bots.normal_choice), _weighing(bots.hard_choice)
 
 
-def random(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+def random(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     for lane in range(count):
         piece, other = bots.random(_question(flags, lanes, lane)), lanes.piece[lane]
         lanes.piece[lane] = piece if lanes.decider[lane] == decider else other
     return 0
 
 
-def easy(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+def easy(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     _answer_normal(lanes, count, flags, decider)
     for lane in range(count):
         other = lanes.piece[lane]
@@ -141,12 +140,12 @@ def easy(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
     return 0
 
 
-def normal(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+def normal(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     _answer_normal(lanes, count, flags, decider)
     return 0
 
 
-def hard(lanes: Any, count: int, flags: int, decider: int, memory: int) -> int:
+def hard(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     _answer_hard(lanes, count, flags, decider)
     return 0
 
@@ -155,7 +154,7 @@ BOTS = {bot.__name__: bot for bot in (random, easy, normal, hard)}
 
 
 @subroutine
-def ask_bot(function: int, memory: int, flags: int, lanes: Any, count: int) -> None:
+def ask_bot(function: int, memory: int, flags: int, lanes: np.record, count: int) -> None:
     """Fill in `piece` for lanes that hold a state, a `die`, a `noise_key` and `rolls`."""
     for lane in range(count):
         lanes.answer[lane], lanes.deciders[lane] = NO_PIECE, for_every_player(FIRST_BOT)

@@ -6,7 +6,7 @@ Beware of `x == -1` beside `x + 1`: LLVM fuses the two into a carry, which does 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def of_player(field: int, player: int) -> int:
 
 
 @inline
-def find_moves(flags: int, lanes: Any, count: int) -> int:
+def find_moves(flags: int, lanes: np.record, count: int) -> int:
     """Work out what each mover may do. Returns bit `decider % 64` of each that has to pick."""
     deciding = 0
     for lane in range(count):
@@ -98,7 +98,7 @@ def find_moves(flags: int, lanes: Any, count: int) -> int:
 
 
 @inline
-def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> bool:
+def _play_move(flags: int, lanes: np.record, lane: int, piece: int, plays: int) -> bool:
     """Return whether it ends the game. With `plays` at 0, the game stays as it is."""
     state, counts, die = state_in(lanes, lane), counts_in(lanes, lane), lanes.die[lane]
     move, mover = move_of(flags, state, view_in(lanes, lane), die, piece), state.colour
@@ -124,14 +124,14 @@ def _play_move(flags: int, lanes: Any, lane: int, piece: int, plays: int) -> boo
 
 
 @inline
-def _ask_bot(flags: int, lanes: Any, count: int, bots: int, decider: int) -> None:
+def _ask_bot(flags: int, lanes: np.record, count: int, bots: int, decider: int) -> None:
     """At the address `bots` is how many there are, and then each one's function and memory."""
     bot = array_at(bots + 8 + 16 * (decider - FIRST_BOT), (2,), np.int64)
     call(bot[0], (lanes, count, flags, decider, bot[1]))
 
 
 @inline
-def roll(lanes: Any, count: int, flags: int, bots: int) -> int:
+def roll(lanes: np.record, count: int, flags: int, bots: int) -> int:
     """Play a roll in each lane that needs no answer from Python.
 
     Returns how many games have ended or wait. Kernels call it by address, so it compiles once.
@@ -148,7 +148,7 @@ def roll(lanes: Any, count: int, flags: int, bots: int) -> int:
 
 
 @inline
-def roll_alone(lanes: Any, flags: int, bots: int) -> int:
+def roll_alone(lanes: np.record, flags: int, bots: int) -> int:
     """Play the first lane until its game ends or waits. With one game, branches save time."""
     zero, one = as_int(0), as_int(1)  # numba would compile each call anew for a literal.
     while True:
@@ -170,10 +170,10 @@ def specialised(known: int, values: int) -> tuple[Callable[..., int], Callable[.
     The compiler then drops all the work that those rules do not need.
     """
 
-    def many(lanes: Any, count: int, flags: int, bots: int) -> int:
+    def many(lanes: np.record, count: int, flags: int, bots: int) -> int:
         return roll(lanes, count, flags & ~known | values, bots)
 
-    def alone(lanes: Any, flags: int, bots: int) -> int:
+    def alone(lanes: np.record, flags: int, bots: int) -> int:
         return roll_alone(lanes, flags & ~known | values, bots)
 
     for function in (many, alone):  # The kernel cache tells functions apart by name.

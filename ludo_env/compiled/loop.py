@@ -4,8 +4,6 @@ A live game has its next die already rolled. `advance` plays on, with compiled b
 each game ends or needs a decision from Python. A game that stops gives its lane to the next.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ludo_env.compiled.dice import DICE, FIRST_PLAYER, NOISE, derive, nth_roll
@@ -54,7 +52,7 @@ def with_random_first(flags: int, start: State, game_key: int) -> State:
 
 
 @subroutine
-def deal(game: Any, start: State, game_key: int) -> None:
+def deal(game: np.record, start: State, game_key: int) -> None:
     """Begin a game, with the dice that `Game` gives this key. The lineup is left as it is."""
     store(game.state, start)
     write(game, 0, Counts(derive(game_key, DICE), derive(game_key, NOISE), 0, 0, 0, 0, 0, 0))
@@ -64,13 +62,13 @@ def deal(game: Any, start: State, game_key: int) -> None:
 
 
 @inline
-def captures_of(game: Any, player: int) -> tuple[int, int]:
+def captures_of(game: np.record, player: int) -> tuple[int, int]:
     """How many the player has made, and suffered."""
     return of_player(game.captures_made, player), of_player(game.captures_suffered, player)
 
 
 @inline
-def enter(lanes: Any, lane: int, games: np.ndarray, row: int, deciders: np.ndarray) -> None:
+def enter(lanes: np.record, lane: int, games: np.ndarray, row: int, deciders: np.ndarray) -> None:
     game, seated = games[row], 0
     write(lanes, lane, load(game.state))
     write(lanes, lane, counts_in(game, 0))
@@ -81,7 +79,7 @@ def enter(lanes: Any, lane: int, games: np.ndarray, row: int, deciders: np.ndarr
 
 
 @inline
-def leave(lanes: Any, lane: int, games: np.ndarray) -> None:
+def leave(lanes: np.record, lane: int, games: np.ndarray) -> None:
     game = games[np.uint64(lanes.row[lane])]
     store(game.state, state_in(lanes, lane))
     write(game, 0, counts_in(lanes, lane))
@@ -91,7 +89,7 @@ def leave(lanes: Any, lane: int, games: np.ndarray) -> None:
 
 
 @inline
-def roll_lanes(flags: int, lanes: Any, count: int, deciders: np.ndarray) -> int:
+def roll_lanes(flags: int, lanes: np.record, count: int, deciders: np.ndarray) -> int:
     return call(deciders[ROLL], (lanes, count, flags, deciders[BOTS]))
 
 

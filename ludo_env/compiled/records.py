@@ -7,13 +7,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils, types
+from numba.core.types import Type
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
+from ludo_env.compiled.intrinsics import Context, Typed, Values
 from ludo_env.core.arithmetic import inline
 from ludo_env.core.state import State
 
-Fields = TypeVar("Fields", bound=tuple[Any, ...])
+Fields = TypeVar("Fields", bound=tuple[object, ...])
 
 STATE = np.dtype(
     [(name, np.int64 if index < 2 else np.int8) for index, name in enumerate(State._fields)],
@@ -22,7 +26,9 @@ STATE = np.dtype(
 """A `State` as an array element."""
 
 
-def _place(context: Any, builder: Any, signature: Any, args: Any, name: str) -> tuple[Any, Any]:
+def _place(
+    context: Context, builder: IRBuilder, signature: Signature, args: Values, name: str
+) -> tuple[Value, Type]:
     """A field's address and type, for the record and the lane that begin the arguments."""
     field = signature.args[0].fields[name]
     has_lanes = isinstance(field.type, types.NestedArray)
@@ -31,7 +37,7 @@ def _place(context: Any, builder: Any, signature: Any, args: Any, name: str) -> 
     return builder.gep(first, [args[1]], inbounds=True) if has_lanes else first, kind
 
 
-def reader(fields: type[Fields]) -> Callable[[Any, int], Fields]:
+def reader(fields: type[Fields]) -> Callable[[np.record, int], Fields]:
     """A function for kernels, from a record and a lane to this named tuple of integers.
 
     Only a field with a negative default may be negative. Knowing that, AVX2 shifts much sooner.
@@ -39,7 +45,7 @@ def reader(fields: type[Fields]) -> Callable[[Any, int], Fields]:
     named: Any = fields
     result = types.NamedUniTuple(types.int64, len(named._fields), fields)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         values = []
         for name in named._fields:
             place, kind = _place(context, builder, signature, args, name)
@@ -49,11 +55,11 @@ def reader(fields: type[Fields]) -> Callable[[Any, int], Fields]:
         return context.make_tuple(builder, result, values)
 
     typed = intrinsic(lambda typing_context, record, lane: (result(record, types.int64), emit))
-    return cast(Callable[[Any, int], Fields], typed)
+    return cast(Callable[[np.record, int], Fields], typed)
 
 
-def _write(typing_context: Any, record: Any, lane: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _write(typing_context: object, record: Type, lane: Type, values: Type) -> Typed:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         given = zip(values.fields, values, cgutils.unpack_tuple(builder, args[2]), strict=True)
         for name, source, value in given:
             place, kind = _place(context, builder, signature, args, name)
@@ -63,12 +69,12 @@ def _write(typing_context: Any, record: Any, lane: Any, values: Any) -> Any:
     return types.void(record, types.int64, values), emit
 
 
-write = cast(Callable[[Any, int, tuple[Any, ...]], None], intrinsic(_write))
+write = cast(Callable[[np.record, int, tuple[object, ...]], None], intrinsic(_write))
 """Put a named tuple into a lane of a record."""
 
 
-def _blend(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _blend(typing_context: object, mask: Type, chosen: Type, other: Type) -> Typed:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         pairs = zip(*(cgutils.unpack_tuple(builder, values) for values in args[1:]), strict=True)
         mixed = [builder.xor(b, builder.and_(builder.xor(a, b), args[0])) for a, b in pairs]
         return context.make_tuple(builder, other, mixed)
@@ -83,10 +89,10 @@ state_in = reader(State)
 
 
 @inline
-def load(element: Any) -> State:
+def load(element: np.record) -> State:
     return state_in(element, 0)
 
 
 @inline
-def store(element: Any, state: State) -> None:
+def store(element: np.record, state: State) -> None:
     write(element, 0, state)

@@ -11,9 +11,12 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba.core import types
 from numba.core.typeconv import Conversion
+from numba.core.types import Type
 from numba.core.types.misc import CPointer
+from numba.core.typing import Signature
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -23,6 +26,7 @@ from numba.extending import (
     type_callable,
 )
 
+from ludo_env.compiled.intrinsics import Context, Typed, Values
 from ludo_env.core.arithmetic import bit_at, maximum, minimum, possibly, put, where, widened
 
 WIDTH = 16
@@ -39,10 +43,10 @@ class _VectorType(types.Type):
         self.bits = bits
         super().__init__(f"Vector{bits}")
 
-    def unify(self, context: Any, other: Any) -> Any:
+    def unify(self, context: object, other: Type) -> object:
         return _widest(self, other)
 
-    def can_convert_from(self, context: Any, other: Any) -> Any:
+    def can_convert_from(self, context: object, other: Type) -> object:
         return Conversion.safe if _widest(self, other) == self else None
 
 
@@ -50,7 +54,7 @@ _NARROW, _WIDE = _VectorType(16), _VectorType(32)
 _SCALARS = (types.Integer, types.Boolean)
 
 
-def _widest(*kinds: Any) -> Any:
+def _widest(*kinds: Type) -> Type:
     """The type in which these meet, where a plain integer stands for itself in every lane."""
     vectors = [kind for kind in kinds if not isinstance(kind, _SCALARS)]
     if vectors and all(isinstance(kind, _VectorType) for kind in vectors):
@@ -58,21 +62,23 @@ def _widest(*kinds: Any) -> Any:
     return None
 
 
-def _in_llvm(kind: _VectorType) -> Any:
+def _in_llvm(kind: _VectorType) -> ir.VectorType:
     return ir.VectorType(ir.IntType(kind.bits), WIDTH)
 
 
 @register_model(_VectorType)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _VectorType) -> None:
+    def __init__(self, manager: object, kind: _VectorType) -> None:
         super().__init__(manager, kind, _in_llvm(kind))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+def _shuffle(builder: IRBuilder, first: Value, second: Value, order: list[int]) -> Value:
     return builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(order))(order))
 
 
-def _convert(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+def _convert(
+    context: Context, builder: IRBuilder, source: Type, target: Type, value: Value
+) -> Value:
     if isinstance(source, _VectorType):
         return builder.sext(value, _in_llvm(target))
     number = context.cast(builder, value, source, types.Integer.from_bitwidth(target.bits))
@@ -84,13 +90,13 @@ for _source in (*_SCALARS, _VectorType):
     lower_cast(_source, _VectorType)(_convert)
 
 
-def _as_result(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+def _as_result(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Values:
     pairs = zip(args, signature.args, strict=True)
     return [context.cast(builder, value, kind, signature.return_type) for value, kind in pairs]
 
 
-def _define(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _define(function: object, emit: Callable[[IRBuilder, Value, Value], Value]) -> None:
+    def lower(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         return emit(builder, *_as_result(context, builder, signature, args))
 
     type_callable(function)(lambda context: lambda a, b=None: _widest(a, b))
@@ -100,7 +106,7 @@ def _define(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     lower_builtin(function, _VectorType, _VectorType)(lower)
 
 
-def _comparison(sign: str) -> Callable[[Any, Any, Any], Any]:
+def _comparison(sign: str) -> Callable[[IRBuilder, Value, Value], Value]:
     return lambda builder, a, b: builder.zext(builder.icmp_signed(sign, a, b), a.type)
 
 
@@ -118,36 +124,36 @@ for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", 
     _define(getattr(operator, _name), _comparison(_sign))
 
 
-def _builtin(typed: Callable[..., Any]) -> Callable[..., Any]:
+def _builtin(typed: Callable[..., Typed]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(typed))
 
 
-def _compile_as(function: Any, result: Callable[..., Any], emit: Callable[..., Any]) -> None:
+def _compile_as(function: object, result: Callable[..., Type], emit: Callable[..., Value]) -> None:
     """`result` gives the result's type from the arguments', be they vectors or integers."""
     type_callable(function)(lambda context: result)
     lower_builtin(function, types.VarArg(types.Any))(emit)
 
 
-def _select(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _select(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
     test, chosen, other = _as_result(context, builder, signature, args)
     return builder.select(builder.icmp_signed("!=", test, test.type(None)), chosen, other)
 
 
-def _extreme(sign: str) -> Callable[..., Any]:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _extreme(sign: str) -> Callable[..., Value]:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         a, b = _as_result(context, builder, signature, args)
         return builder.select(builder.icmp_signed(sign, a, b), a, b)
 
     return emit
 
 
-def _bit_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _bit_at(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
     result = signature.return_type
     if not isinstance(result, _VectorType):
         bits, index = _as_result(context, builder, signature, args)
         return builder.and_(builder.lshr(bits, index), bits.type(1))
 
-    def wide(number: Any, kind: Any = types.int64) -> Any:
+    def wide(number: Value, kind: Type = types.int64) -> Value:
         return context.cast(builder, number, kind, _WIDE)
 
     # Lanes of 32 bits take half the instructions, so each lane shifts its own half of the bits.
@@ -162,13 +168,13 @@ def _bit_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.trunc(found, _in_llvm(result))
 
 
-def _in_any_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _in_any_lane(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
     holds = builder.icmp_signed("!=", args[0], args[0].type(None))
     bits = builder.bitcast(holds, ir.IntType(WIDTH))
     return builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
-def _put(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _put(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
     rows, row, lane, number = args
     numbers = builder.bitcast(builder.gep(rows, [row]), ir.IntType(16).as_pointer())
     number = context.cast(builder, number, signature.args[3], types.int16)
@@ -186,10 +192,10 @@ _compile_as(put, lambda rows, row, lane, number: types.void, _put)
 
 
 @_builtin
-def in_lane(typing_context: Any, vector: Any, lane: Any) -> Any:
+def in_lane(typing_context: object, vector: Type, lane: Type) -> Typed:
     """One game's number."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         return builder.sext(builder.extract_element(*args), ir.IntType(64))
 
     return types.int64(vector, types.int64), emit
@@ -198,7 +204,7 @@ def in_lane(typing_context: Any, vector: Any, lane: Any) -> Any:
 def rows_on_stack(count: int) -> Callable[[], Rows]:
     """A function that gives its caller unfilled rows, for as long as that caller runs."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         with builder.goto_entry_block():
             return builder.alloca(_in_llvm(_NARROW), count)
 
@@ -206,10 +212,10 @@ def rows_on_stack(count: int) -> Callable[[], Rows]:
 
 
 @_builtin
-def transpose(typing_context: Any, rows: Any, first: Any, out: Any, at: Any) -> Any:
+def transpose(typing_context: object, rows: Type, first: Type, out: Type, at: Type) -> Typed:
     """Turn `WIDTH` rows from `first` on into a row for each game, from `out[at]` on."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         source, target = builder.gep(args[0], [args[1]]), builder.gep(args[2], [args[3]])
         steps = range(WIDTH)
         vectors = [builder.load(builder.gep(source, [_LANE(step)])) for step in steps]
@@ -233,10 +239,10 @@ def transpose(typing_context: Any, rows: Any, first: Any, out: Any, at: Any) -> 
 
 
 @_builtin
-def write_shares(typing_context: Any, out: Any, at: Any, parts: Any, whole: Any) -> Any:
+def write_shares(typing_context: object, out: Type, at: Type, parts: Type, whole: Type) -> Typed:
     """`out[at : at + WIDTH] = parts / whole`, for a contiguous array of float32."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         floats = ir.VectorType(ir.FloatType(), WIDTH)
         place = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
         shares = builder.fdiv(*(builder.sitofp(vector, floats) for vector in args[2:]))

@@ -162,7 +162,7 @@ def first_refused(
 
 
 @inline
-def _forget_step(outcome: Any, rewards: np.ndarray) -> None:
+def _forget_step(outcome: np.record, rewards: np.ndarray) -> None:
     outcome.terminated = outcome.truncated = outcome.forfeited = outcome.illegal_action = False
     outcome.place = outcome.captures_made = outcome.captures_suffered = outcome.repelled = 0
     for column in range(len(rewards)):
@@ -170,12 +170,12 @@ def _forget_step(outcome: Any, rewards: np.ndarray) -> None:
 
 
 @inline
-def _legal(game: Any, episode: Any) -> int:
+def _legal(game: np.record, episode: np.record) -> int:
     return 0 if episode.forfeited else game.legal
 
 
 @inline
-def _random_legal(game: Any) -> int:
+def _random_legal(game: np.record) -> int:
     legal: Any = np.int64(game.legal)
     for _ in range(below(derive(game.noise_key, game.rolls), count_bits(legal))):
         legal &= legal - 1
@@ -183,7 +183,7 @@ def _random_legal(game: Any) -> int:
 
 
 @inline
-def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: int) -> None:
+def _seat_rivals(flags: int, game: np.record, odds: np.ndarray, seat: int, game_key: int) -> None:
     """`odds[rival]` holds the running totals of the weights of agents 1 and up."""
     players = player_count(flags)
     game.lineup[seat] = 0
@@ -195,8 +195,8 @@ def _seat_rivals(flags: int, game: Any, odds: np.ndarray, seat: int, game_key: i
 
 
 @subroutine
-def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
-    flags, key, seat = setup.flags, episode.next_key, as_int(setup.seat)
+def _deal_next(setup: np.record, game: np.record, episode: np.record, odds: np.ndarray) -> None:
+    flags, key, seat = setup["flags"], episode.next_key, as_int(setup.seat)
     episode.next_key = derive(key, dice.NEXT_GAME)
     if episode.start.has_state:
         start = load(episode.start.state)
@@ -217,14 +217,16 @@ def _deal_next(setup: Any, game: Any, episode: Any, odds: np.ndarray) -> None:
 
 
 @inline
-def _offender(flags: int, game: Any, episode: Any) -> int:
+def _offender(flags: int, game: np.record, episode: np.record) -> int:
     return player_of(flags, as_int(game.state.colour)) if episode.forfeited else NOBODY
 
 
 @inline
-def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarray) -> None:
+def _settle(
+    setup: np.record, game: np.record, episode: np.record, outcome: np.record, rewards: np.ndarray
+) -> None:
     """Judge the step. `rewards` has the learner's alone, or with EVERY_SEAT each player's."""
-    flags, state, seat = setup.flags, load(game.state), as_int(episode.seat)
+    flags, state, seat = setup["flags"], load(game.state), as_int(episode.seat)
     episode.forfeited = outcome.forfeited = outcome.illegal_action and setup.illegal == LOSE
     offender = _offender(flags, game, episode)
     episode.steps += 1
@@ -245,7 +247,9 @@ def _settle(setup: Any, game: Any, episode: Any, outcome: Any, rewards: np.ndarr
 
 
 @inline
-def _show(flags: int, game: Any, episode: Any, outcome: Any, viewpoint: Any) -> None:
+def _show(
+    flags: int, game: np.record, episode: np.record, outcome: np.record, viewpoint: np.record
+) -> None:
     """Tell the learner how the game stands. The game keeps only the counts not yet told."""
     state = load(game.state)
     seat = player_of(flags, state.colour) if episode.seat == EVERY_SEAT else episode.seat
@@ -265,7 +269,9 @@ def _take(counts: int, player: int) -> tuple[int, int]:
 
 
 @inline
-def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) -> int:
+def _begin_step(
+    setup: np.record, game: np.record, episode: np.record, outcome: np.record, action: int
+) -> int:
     """Take the learner's action. Return the piece to move, or NO_PIECE if none is to."""
     if episode.phase == ENDED:
         episode.phase = TO_DEAL
@@ -278,7 +284,7 @@ def _begin_step(setup: Any, game: Any, episode: Any, outcome: Any, action: int) 
 
 
 @inline
-def _after_deal(game: Any, episode: Any) -> None:
+def _after_deal(game: np.record, episode: np.record) -> None:
     if game.legal:
         episode.phase, episode.deals = ASKING, 0
         episode.start.has_state, episode.start.die = False, 0
@@ -288,14 +294,14 @@ def _after_deal(game: Any, episode: Any) -> None:
 
 
 @inline
-def _note_before(game: Any, change: Any) -> None:
+def _note_before(game: np.record, change: np.record) -> None:
     change.before, change.after, change.played = game.state, game.state, False
     change.captures_made, change.captures_suffered = game.captures_made, game.captures_suffered
     change.repelled = game.repelled
 
 
 @inline
-def _note_after(flags: int, game: Any, episode: Any, change: Any) -> None:
+def _note_after(flags: int, game: np.record, episode: np.record, change: np.record) -> None:
     state, offender = load(game.state), _offender(flags, game, episode)
     change.captures_made = game.captures_made - change.captures_made
     change.captures_suffered = game.captures_suffered - change.captures_suffered
@@ -340,7 +346,7 @@ def run(
         if must_play and not setup.plays_inside:
             return True
         if must_play:
-            advance(setup.flags, games, deciders, np.bool_(False))  # type: ignore[arg-type]
+            advance(setup["flags"], games, deciders, np.bool_(False))  # type: ignore[arg-type]
         must_play = False
         for index in range(len(games)):
             game, episode, outcome = games[index], episodes[index], outcomes[index]
@@ -349,10 +355,10 @@ def run(
             elif episode.phase == MOVED:
                 _settle(setup, game, episode, outcome, rewards[index])
                 if len(changes):
-                    _note_after(setup.flags, game, episode, changes[index])
+                    _note_after(setup["flags"], game, episode, changes[index])
                 episode.phase = ENDED if outcome.terminated or outcome.truncated else ASKING
                 if episode.phase == ENDED and setup.deals_at_once:
-                    _show(setup.flags, game, episode, outcome, episode.final_viewpoint)
+                    _show(setup["flags"], game, episode, outcome, episode.final_viewpoint)
                     episode.final_outcome, episode.phase = outcome, TO_DEAL
                     outcome.illegal_action, outcome.place = False, 0
             elif episode.phase != TO_DEAL:
@@ -361,6 +367,6 @@ def run(
                 _deal_next(setup, game, episode, odds)
                 episode.phase, must_play = DEALT, True
             else:
-                _show(setup.flags, game, episode, outcome, viewpoints[index])
+                _show(setup["flags"], game, episode, outcome, viewpoints[index])
         if not must_play:
             return False

@@ -1,7 +1,5 @@
 """The flat observations, compiled: each writes a row of `out` for each VIEWPOINT."""
 
-from typing import Any
-
 import numpy as np
 
 from ludo_env.compiled.jit import kernel
@@ -37,7 +35,7 @@ def write_onehot(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
 
 
 @inline
-def _put_games(flags: int, rows: outlook.Outlook, lanes: Any, count: int) -> None:
+def _put_games(flags: int, rows: outlook.Outlook, lanes: np.record, count: int) -> None:
     """Each loop over the lanes is short enough to vectorise. `lanes.row` is the observer."""
     for lane in range(count):
         state, observer = state_in(lanes, lane), lanes.row[lane]

@@ -48,7 +48,7 @@ def consecutive(**sizes: int) -> dict[str, slice]:
 
 
 @inline
-def read(viewpoint: Any) -> tuple[State, Any, Any]:
+def read(viewpoint: np.record) -> tuple[State, Any, Any]:
     """An element of a VIEWPOINT array as its state, its die and its colour."""
     return load(viewpoint.state), np.int64(viewpoint.die), np.int64(viewpoint.colour)
 

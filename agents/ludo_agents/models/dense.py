@@ -5,15 +5,19 @@ with ours. Here a row's result also does not depend on the rest of its batch.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import float32, int64, void
 from numba.core import cgutils
+from numba.core.types import Type
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from ludo_agents.models.simd import aligned
+from ludo_env.compiled.intrinsics import Context, Typed, Values
 from ludo_env.core.arithmetic import subroutine
 
 # The sums of a tile of this many rows and columns fit the registers of AVX2.
@@ -26,16 +30,16 @@ NO_FLOOR = -np.inf
 RELU = 0.0
 
 
-def _emit_tile(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    def place(which: int, *index: Any) -> Any:
+def _emit_tile(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+    def place(which: int, *index: Value) -> Value:
         kind = signature.args[which]
         array = context.make_array(kind)(context, builder, args[which])
         return cgutils.get_item_pointer(context, builder, kind, array, index)
 
-    def strip(which: int, row: Any) -> Any:
+    def strip(which: int, row: Value) -> Value:
         return builder.bitcast(place(which, row, column), _VECTOR.as_pointer())
 
-    def spread(number: Any) -> Any:
+    def spread(number: Value) -> Value:
         single = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
         return builder.shuffle_vector(single, single, _ORDER(None))
 
@@ -58,17 +62,17 @@ def _emit_tile(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _typed_tile(
-    context: Any,
-    out: Any,
-    left: Any,
-    right: Any,
-    start: Any,
-    rows: Any,
-    start_rows: Any,
-    column: Any,
-    depth: Any,
-    floor: Any,
-) -> Any:
+    typing_context: object,
+    out: Type,
+    left: Type,
+    right: Type,
+    start: Type,
+    rows: Type,
+    start_rows: Type,
+    column: Type,
+    depth: Type,
+    floor: Type,
+) -> Typed:
     return void(out, left, right, start, rows, start_rows, int64, int64, float32), _emit_tile
 
 

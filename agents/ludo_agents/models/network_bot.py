@@ -1,7 +1,5 @@
 """A value network as the compiled loop asks it. It plays as a search of depth 0 does."""
 
-from typing import Any
-
 import numpy as np
 
 from ludo_agents.models.features import MAX_ACTIVE, NOTES_SHAPE, responder_flags
@@ -49,7 +47,7 @@ def _weights_in(memory: np.ndarray) -> Weights:
     )
 
 
-def _answer(lanes: Any, count: int, flags: int, decider: int, address: int) -> int:
+def _answer(lanes: np.record, count: int, flags: int, decider: int, address: int) -> int:
     memory, room = array_at(address, (_MEMORY,), np.int64), _new_room()
     inputs, chances = Inputs(room.rows[:], room.amounts[:], room.notes[:]), room.chances[:]
     space = Workspace(memory[_VERSION], _weights_in(memory), inputs, room.layer[:])

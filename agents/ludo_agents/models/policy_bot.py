@@ -1,7 +1,6 @@
 """A policy model as the compiled loop asks it. It plays as `PolicyAgent.choose_many` does."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -97,7 +96,7 @@ def _network_at(address: int) -> Network:
 
 
 def _bot_reading(name: str, write_inputs: Callable[..., None]) -> Callable[..., int]:
-    def answer(lanes: Any, count: int, flags: int, decider: int, address: int) -> int:
+    def answer(lanes: np.record, count: int, flags: int, decider: int, address: int) -> int:
         network, room, lane = _network_at(address), _new_room(), 0
         layers, _, width = network.weights.shape
         context_size, move_size = network.sizes[CONTEXT_LAYER, 0], network.sizes[INPUT_LAYER, 0]

@@ -4,16 +4,20 @@ Left to itself the compiler stores the running sums after every row. Written as 
 they stay in registers, on whichever instruction set the machine has.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import int64, uint32, void
 from numba.core import cgutils
-from numba.core.types import Array
+from numba.core.cgutils import Structure
+from numba.core.types import Array, Type
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
+from ludo_env.compiled.intrinsics import Context, Typed, Values
 from ludo_env.compiled.jit import kernel
 from ludo_env.core.arithmetic import inline
 
@@ -25,30 +29,34 @@ _ORDER = ir.VectorType(ir.IntType(32), LANES)
 _INDEX = ir.IntType(64)
 
 
-def _load(builder: Any, array: Any, offset: Any, kind: Any = _VECTOR) -> Any:
+def _load(builder: IRBuilder, array: Structure, offset: Value, kind: ir.Type = _VECTOR) -> Value:
     return builder.load(
         builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer()), align=4
     )
 
 
-def _store(builder: Any, vector: Any, array: Any, offset: Any) -> None:
+def _store(builder: IRBuilder, vector: Value, array: Structure, offset: Value) -> None:
     place = builder.gep(array.data, [offset])
     builder.store(vector, builder.bitcast(place, _VECTOR.as_pointer()), align=4)
 
 
-def _row_and_amount(builder: Any, rows: Any, amounts: Any, index: Any) -> tuple[Any, Any]:
+def _row_and_amount(
+    builder: IRBuilder, rows: Structure, amounts: Structure, index: Value
+) -> tuple[Value, Value]:
     row = builder.sext(builder.load(builder.gep(rows.data, [index])), _INDEX)
     amount = builder.load(builder.gep(amounts.data, [index]))
     single = builder.insert_element(_VECTOR(ir.Undefined), amount, ir.IntType(32)(0))
     return row, builder.shuffle_vector(single, single, _ORDER(None))
 
 
-def _multiply_add(builder: Any, vector: Any, factor: Any, total: Any) -> Any:
+def _multiply_add(builder: IRBuilder, vector: Value, factor: Value, total: Value) -> Value:
     product = builder.fmul(vector, factor, flags=["contract"])
     return builder.fadd(total, product, flags=["contract"])
 
 
-def _arrays(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def _arrays(
+    context: Context, builder: IRBuilder, kinds: Sequence[Type], values: Values
+) -> list[Structure]:
     return [
         context.make_array(kind)(context, builder, value)
         for kind, value in zip(kinds, values, strict=True)
@@ -56,13 +64,13 @@ def _arrays(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     ]
 
 
-def _unpacked(builder: Any, pairs: Any) -> Any:
+def _unpacked(builder: IRBuilder, pairs: Value) -> Value:
     """The inverse of `packed`, for one vector."""
     low, high = builder.shl(pairs, _PAIRS(16)), builder.and_(pairs, _PAIRS(0xFFFF0000))
     return builder.bitcast(builder.shuffle_vector(low, high, _ORDER(list(range(LANES)))), _VECTOR)
 
 
-def _emit_sum(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_sum(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
     out, bias, matrix, rows, amounts = _arrays(context, builder, signature.args, args)
     first, end, column = args[5:]
     width = builder.extract_value(matrix.shape, 1)
@@ -79,7 +87,7 @@ def _emit_sum(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _emit_add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_add(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
     matrix, vector, rows, amounts = _arrays(context, builder, signature.args, args)
     first, end, column = args[4:]
     width, added = builder.extract_value(matrix.shape, 1), _load(builder, vector, column)
@@ -92,34 +100,34 @@ def _emit_add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _typed_sum(
-    context: Any,
-    out: Any,
-    bias: Any,
-    matrix: Any,
-    rows: Any,
-    amounts: Any,
-    first: Any,
-    end: Any,
-    column: Any,
-) -> Any:
+    typing_context: object,
+    out: Type,
+    bias: Type,
+    matrix: Type,
+    rows: Type,
+    amounts: Type,
+    first: Type,
+    end: Type,
+    column: Type,
+) -> Typed:
     return void(out, bias, matrix, rows, amounts, int64, int64, int64), _emit_sum
 
 
 def _typed_add(
-    context: Any,
-    matrix: Any,
-    vector: Any,
-    rows: Any,
-    amounts: Any,
-    first: Any,
-    end: Any,
-    column: Any,
-) -> Any:
+    typing_context: object,
+    matrix: Type,
+    vector: Type,
+    rows: Type,
+    amounts: Type,
+    first: Type,
+    end: Type,
+    column: Type,
+) -> Typed:
     return void(matrix, vector, rows, amounts, int64, int64, int64), _emit_add
 
 
-def _typed_positive(typing_context: Any, layer: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _typed_positive(typing_context: object, layer: Type, offset: Type) -> Typed:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         units = _load(builder, context.make_array(layer)(context, builder, args[0]), args[1])
         return builder.bitcast(builder.fcmp_ordered(">", units, _VECTOR(None)), _INDEX)
 

@@ -1,7 +1,7 @@
 """PPO's loss, and its slope along each of the network's outputs."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,11 @@ def softmax(scores: np.ndarray, legal: np.ndarray, chances: np.ndarray) -> float
 
 @inline
 def policy_slopes(
-    objective: Objective, decision: Any, scores: np.ndarray, slopes: np.ndarray, figures: np.ndarray
+    objective: Objective,
+    decision: np.record,
+    scores: np.ndarray,
+    slopes: np.ndarray,
+    figures: np.ndarray,
 ) -> None:
     """Write the slopes along the four scores, which it overwrites, and add to `FIGURES`.
 
@@ -90,7 +94,9 @@ def policy_slopes(
 
 
 @inline
-def value_slope(objective: Objective, decision: Any, value: float, figures: np.ndarray) -> float:
+def value_slope(
+    objective: Objective, decision: np.record, value: float, figures: np.ndarray
+) -> float:
     """The slope along the value. It adds to `FIGURES`."""
     error = value - decision.value - decision.advantage
     figures[1] += error * error / objective.batch_size

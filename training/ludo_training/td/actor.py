@@ -9,7 +9,7 @@ from ludo_agents.models.layers import Workspace, evaluate
 from ludo_agents.search.evaluator import FACES
 from ludo_env.compiled.bots import BOTS, ask_bot
 from ludo_env.compiled.dice import KEY_LIMIT, derive
-from ludo_env.compiled.jit import address_of, kernel
+from ludo_env.compiled.jit import address_of, as_int, kernel
 from ludo_env.compiled.lanes import LANES, new_lanes
 from ludo_env.compiled.records import STATE, load, store, write
 from ludo_env.core.arithmetic import below, inline
@@ -48,7 +48,7 @@ def _bots_pieces(bot: int, flags: int, state: State, key: int) -> int:
         write(lanes, lane, state)
         lanes.die[lane] = lane + 1
         lanes.noise_key[lane], lanes.rolls[lane] = key, _BOT_NOISE + lane
-    ask_bot(bot, 0, flags, lanes, FACES)
+    ask_bot(bot, as_int(0), flags, lanes, as_int(FACES))
     for lane in range(FACES):
         pieces |= (lanes.piece[lane] & 3) << 8 * lane
     return pieces
