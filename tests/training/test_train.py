@@ -57,6 +57,16 @@ def test_it_reports_to_a_callback_and_leaves_nothing_behind(command, tmp_path, c
     assert all(f"`{name}`" in documented for figures in told for name in figures)
 
 
+@pytest.mark.parametrize(
+    ("given", "is_told"),
+    [({}, False), ({"opponent": "self"}, False), ({"ppo": {"epochs": 2}}, True)],
+)
+def test_only_a_section_that_was_given_is_called_unused(given, is_told, caplog):
+    caplog.set_level("INFO")
+    train(TINY | given, algo="td", players=2)
+    assert ("[ppo] is not used" in caplog.text) == is_told
+
+
 def test_an_opponent_is_trained_and_measured_against_under_its_version(tmp_path):
     run = train(config(), tmp_path, opponent="champion:0")
     assert run.result.opponents == ("champion-v3:0",)

@@ -143,7 +143,7 @@ def train(
         **{"minutes": minutes, "steps": steps, "rules": rules, "players": players},
         **{"opponent": opponent, "init_from": init_from, "trust_code": trust_code or None},
     )
-    _tell_what_is_unused(settings)
+    _tell_what_is_unused(settings, _settings_in(config))
     homes = folder.homes().values() if folder and resume and settings.trust_code else ()
     with parts.importing_from(homes):
         with progress_bar(f"Training {settings.algo.upper()}", progress) as report:
@@ -219,10 +219,9 @@ def _budget_of(config: Config) -> Settings:
     return {"steps": config.steps} if config.minutes is None else {"minutes": config.minutes}
 
 
-def _tell_what_is_unused(config: Config) -> None:
+def _tell_what_is_unused(config: Config, given: Settings) -> None:
     if config.algo == "td" and config.td.opponent == SELF and config.opponent != Config.opponent:
         _log.info("TD learns by self-play here, so %s only measures it.", config.opponent_name)
-    plain = Config.from_dict({"opponent": config.opponent})
     for unused in SECTIONS.keys() - {config.algo}:
-        if getattr(config, unused) not in (getattr(plain, unused), SECTIONS[unused]()):
+        if given[unused]:
             _log.info("The algorithm is %s, so the config's [%s] is not used.", config.algo, unused)
