@@ -21,8 +21,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A file stays on one worker, so that its kernels are compiled and its fixtures built only once.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict
@@ -30,7 +31,8 @@ docs: .venv/installed-docs
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks
 
-soak: .venv/installed-demo
+soak: .venv/installed-dev
+	$(BIN)/pytest -m soak
 	$(BIN)/ludo soak
 
 test-install: .venv/installed-dev

@@ -14,8 +14,6 @@ from ludo_env.core.arithmetic import below
 from ludo_env.rules import draw_rules
 from strategies import SIZES, crowded_position
 
-pytestmark = pytest.mark.xdist_group("jax")
-
 DANISH = Rules.preset("danish", players=3, pieces=2)
 DRAWN = [draw_rules(random.Random(seed), **size) for seed, size in enumerate(SIZES)]
 

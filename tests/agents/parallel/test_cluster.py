@@ -10,8 +10,6 @@ from isolation import run_isolated
 from ludo_agents import load
 from ludo_training.config import Config
 
-pytestmark = pytest.mark.xdist_group("cluster")  # So that it starts only once.
-
 
 @pytest.fixture(scope="module")
 def home():

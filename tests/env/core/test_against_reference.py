@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -88,6 +89,7 @@ def test_whole_games_side_by_side_in_the_lanes(rules, seed):
         assert captures_of(unwatched.view(np.recarray)[row], player) == counted
 
 
+@pytest.mark.soak
 def test_no_kernel_reads_out_of_bounds():
     tests = [
         f"{__file__}::test_crowded_positions_with_every_roll",
