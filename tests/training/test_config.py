@@ -17,7 +17,7 @@ def load(tmp_path, text):
 
 @pytest.mark.parametrize(
     "path",
-    [*CONFIGS.glob("champion-*.toml"), *CONFIGS.glob("ppo*.toml")],
+    [path for kind in ("champion", "exploiter", "ppo") for path in CONFIGS.glob(f"{kind}-*.toml")],
     ids=lambda path: path.name,
 )
 def test_shipped_configs_load_and_round_trip(path):
