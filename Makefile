@@ -7,7 +7,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 LIBRARIES := rllib tianshou torchrl
 
-.PHONY: demo test lint docs bench examples soak test-install always $(LIBRARIES)
+.PHONY: demo test lint pytest docs bench examples soak test-install always $(LIBRARIES)
 .PRECIOUS: %/pyvenv.cfg
 
 demo: RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
@@ -21,8 +21,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test: lint pytest
+
 # A file stays on one worker, so that its kernels are compiled and its fixtures built only once.
-test: lint
+pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 docs: .venv/installed-docs
