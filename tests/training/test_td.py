@@ -19,10 +19,13 @@ from ludo_training.config import Config
 from ludo_training.td.actor import Samples, lambda_returns
 from ludo_training.td.adam import Adam
 from ludo_training.td.deals import Dealer
+from ludo_training.td.feature_matrix import feature_matrix
 from ludo_training.td.gradient import add_gradient
 from ludo_training.td.learner import TdLearner
 from ludo_training.td.settings import TdSettings
 from strategies import SIZES, crowded_position
+
+WHITENED = {"optimiser": "whitened", "batch_size": 4096}
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
@@ -94,8 +97,9 @@ def test_a_best_response_starts_as_the_network_that_it_is_given():
         learned(0, rules, start=model, first_layer=256)
 
 
-def test_a_run_against_a_bot_of_chance_is_the_same_on_any_number_of_workers():
-    one, two = (learned(2, Rules(players=3), workers, opponent="easy") for workers in (1, 2))
+@pytest.mark.parametrize("settings", [{"opponent": "easy"}, WHITENED], ids=str)
+def test_a_run_is_the_same_on_any_number_of_workers(settings):
+    one, two = (learned(2, Rules(players=3), workers, **settings) for workers in (1, 2))
     assert np.array_equal(one.tensors["first"], two.tensors["first"])
 
 
@@ -124,6 +128,42 @@ def test_a_network_from_before_the_danish_rules_is_widened_to_learn_them():
     assert Network(model).chances(Rules(), states) == pytest.approx(expected)
     with pytest.raises(LudoError, match="feature_version = 2 predates tries = 3"):
         learned(0, Rules(tries=3), feature_version=2)
+
+
+@pytest.mark.parametrize("opponent", ["self", "hard"])
+def test_a_wider_run_judges_as_its_model_did_and_has_few_idle_units(opponent):
+    rules = Rules(players=2)
+    given = Model.load(weights_path(rules))
+    model = learned(0, rules, start=given, first_layer=320, second_layer=128, opponent=opponent)
+    turns = ludo_agents.play(["hard", "hard"], rules=rules, seed=0).turns
+    states, before, after = to_states(t.before for t in turns), Network(given), Network(model)
+    after = after if opponent == "self" else after.for_team(0)
+    assert np.abs(after.chances(rules, states) - before.chances(rules, states)).mean() < 0.005
+
+    def working_units(model):
+        weights = weights_of(model)
+        samples = Samples(np.full(len(states), pack(rules)), states, np.zeros((len(states), 2)))
+        layer = feature_matrix(2, samples, len(weights.first)) @ weights.first + weights.first_bias
+        return (np.maximum(layer, 0) @ weights.second + weights.second_bias > 0).any(axis=0).sum()
+
+    assert working_units(given) < 48 and working_units(model) > 100
+    with pytest.raises(LudoError, match="needs first_layer = 320 and second_layer = 128, or more"):
+        learned(0, rules, start=model, first_layer=384, opponent=opponent)
+
+
+def test_the_whitened_optimiser_learns_from_nothing_and_resumes(tmp_path):
+    rules = Rules(players=2, pieces=2, exact_finish=False)
+    td = TdSettings(first_layer=64, learning_rate=0.02, actors=1, games_per_actor=256, **WHITENED)
+    settings = {"algo": "td", "seed": 0, "evaluations": 1, "final_games": 12, "rules": rules}
+    steps = train(Config(steps=400_000, td=td, **settings), tmp_path).steps
+    assert train(out=tmp_path, resume=True, steps=30_000).steps > steps
+    model = tmp_path / "last.safetensors"
+    assert ludo_agents.evaluate(model, "random", rules, 2000, seed=1).ci95[0] > 0.65
+
+
+def test_the_whitened_optimiser_refuses_batches_that_would_make_it_crawl():
+    with pytest.raises(LudoError, match="needs a batch_size of at least 4,096, not 256"):
+        TdSettings(optimiser="whitened")
 
 
 def test_mixed_rules_draws_what_it_drew_before_the_danish_options():

@@ -30,7 +30,7 @@ _DEFAULTS_OF_VERSION_2: dict[str, Settings] = {
     "td": {
         **{"first_layer": 128, "second_layer": 64, "trace_decay": 0.9, "exploration": 0.02},
         **{"learning_rate": 5e-3, "batch_size": 256, "epochs": 1, "opponent": "self"},
-        **{"actors": 4, "games_per_actor": 96, "rolls_per_round": 32},
+        **{"actors": 4, "games_per_actor": 96, "rolls_per_round": 32, "optimiser": "adam"},
     },
 }
 _PPO_OF_VERSION_1 = {

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ludo_agents.models.layers import Weights
-from ludo_agents.models.simd import aligned
 from ludo_env.compiled.jit import kernel
+from ludo_training.td.optimiser import Optimiser, zeros_like
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 _FLOOR = 1e-15  # Keeps the moments of dead units from decaying into slow denormal numbers.
@@ -35,22 +35,13 @@ def _update(
             mean[row, column], square[row, column], gradient[row, column] = m, v, 0
 
 
-def _zeros_like(weights: Weights) -> Weights:
-    return Weights(*(aligned(np.zeros_like(tensor)) for tensor in weights))
-
-
-class Adam:
-    """Add to `gradient`, mark the first layer's rows in `used`, and `step`."""
-
+class Adam(Optimiser):
     def __init__(self, weights: Weights) -> None:
-        self.weights = Weights(*map(aligned, weights))
-        self.gradient = _zeros_like(weights)
-        self.used = np.zeros(len(weights.first), dtype=np.bool_)
-        self._moments = _zeros_like(weights), _zeros_like(weights)
+        super().__init__(weights)
+        self._moments = zeros_like(weights), zeros_like(weights)
         self._steps = 0
 
     def step(self, learning_rate: float, batch_size: int) -> None:
-        """Move the weights, and clear the gradient."""
         self._steps += 1
         unbiased = math.sqrt(1 - _SQUARE_DECAY**self._steps) / (1 - _MEAN_DECAY**self._steps)
         factors = np.float32(1 / batch_size), np.float32(learning_rate * unbiased)
@@ -62,7 +53,7 @@ class Adam:
             _update(weights, gradient, mean, square, np.ones(1, np.bool_), *factors)
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        arrays = {f"network.{name}": tensor for name, tensor in self.weights._asdict().items()}
+        arrays = super()._arrays()
         for name, moment in zip(_MOMENTS, self._moments, strict=True):
             arrays |= {f"optimiser.{index}.{name}": tensor for index, tensor in enumerate(moment)}
         return arrays

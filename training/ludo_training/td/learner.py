@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,10 @@ from ludo_env.errors import LudoError
 from ludo_training.td.actor import Samples, play_round
 from ludo_training.td.adam import Adam
 from ludo_training.td.deals import Dealer, Games
+from ludo_training.td.feature_matrix import feature_matrix
 from ludo_training.td.gradient import add_gradient
+from ludo_training.td.whitened import Whitened
+from ludo_training.td.widening import widened
 
 if TYPE_CHECKING:
     from ludo_training.config import Config
@@ -67,11 +71,15 @@ class TdLearner:
         ):
             tensors += [scale * rng.standard_normal((rows, columns)), np.zeros(columns)]
         weights = Weights(*(tensor.astype(np.float32) for tensor in tensors))
+        self._optimise(feature_version, _for_both_roles(weights) if self._responds else weights)
+
+    def _optimise(self, feature_version: int, weights: Weights) -> None:
         self._version = feature_version
-        self._adam = Adam(_for_both_roles(weights) if self._responds else weights)
+        is_adam = self._settings.optimiser == "adam"
+        self._optimiser = Adam(weights) if is_adam else Whitened(weights, feature_version)
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
-        frozen = self._adam.weights.packed()
+        frozen = self._optimiser.weights.packed()
         shuffler, *dice = np.random.default_rng([self._key, self.steps]).spawn(len(self._games) + 1)
         rate = self._settings.learning_rate * (1 - progress)
         fitting = self._pool.submit(self._fit, self._unlearned, rate, shuffler, interrupted)
@@ -98,8 +106,9 @@ class TdLearner:
         samples = Samples(
             *(np.concatenate(parts, dtype=parts[0].dtype) for parts in zip(*rounds, strict=True))
         )
-        count, epochs, adam = len(samples.states), self._settings.epochs, self._adam
-        space, squared_error = Workspace.of(self._version, adam.weights), 0.0
+        count, epochs, optimiser = len(samples.states), self._settings.epochs, self._optimiser
+        optimiser.observe(samples, rng)
+        space, squared_error = Workspace.of(self._version, optimiser.weights), 0.0
         batches = max(1, count // self._settings.batch_size)
         for _ in range(epochs):
             for batch in np.array_split(rng.permutation(count), batches):
@@ -107,14 +116,18 @@ class TdLearner:
                     return {}
                 # Neighbours in a game share most of their rows, which then stay in the cache.
                 batch.sort()
-                squared_error += add_gradient(samples, batch, space, adam.gradient, adam.used)
-                adam.step(learning_rate, len(batch))
+                squared_error += add_gradient(
+                    samples, batch, space, optimiser.gradient, optimiser.used
+                )
+                optimiser.step(learning_rate, len(batch))
         error = (squared_error / (count * epochs)) ** 0.5
         return {"td/rms_error": error, "td/learning_rate": learning_rate}
 
     def export(self) -> Model:
         with np.errstate(all="ignore"):  # The loop notices what is not finite.
-            tensors = {n: t.astype(np.float16) for n, t in self._adam.weights._asdict().items()}
+            tensors = {
+                n: t.astype(np.float16) for n, t in self._optimiser.weights._asdict().items()
+            }
         details = {"opponent": self._settings.opponent} if self._responds else {}
         return Model("value", self._rules, self._version, tensors, details)
 
@@ -122,19 +135,20 @@ class TdLearner:
         return value_agent(model, "learner")
 
     def checkpoint(self) -> dict[str, np.ndarray]:
-        return self._adam.checkpoint() | {"steps": np.array([self.steps])}
+        return self._optimiser.checkpoint() | {"steps": np.array([self.steps])}
 
     def restore(self, checkpoint: Model) -> None:
         self._begin(checkpoint.feature_version)
-        self._adam.restore(checkpoint.tensors)
+        self._optimiser.restore(checkpoint.tensors)
         self.steps = int(checkpoint.tensors["steps"][0])
 
     def start_from(self, model: Model, checkpoint: Model | None) -> None:
         """The inputs and outputs are the same for any number of players, so any model will do."""
         weights = weights_of(model)
         wide, narrow = weights.second.shape
-        if (wide, narrow) != (self._settings.first_layer, self._settings.second_layer):
-            raise LudoError(f"it needs first_layer = {wide} and second_layer = {narrow}")
+        widths = self._settings.first_layer, self._settings.second_layer
+        if wide > widths[0] or narrow > widths[1]:
+            raise LudoError(f"it needs first_layer = {wide} and second_layer = {narrow}, or more")
         version = self._settings.feature_version or model.feature_version
         version = version if knows(version, self._rules) else version_for(self._rules)
         if (model.feature_version, version) == (2, 3):
@@ -145,7 +159,17 @@ class TdLearner:
             raise LudoError(f"it was fitted to {opponent}, so it needs a scripted bot as opponent")
         if self._responds and not opponent:
             weights = _for_both_roles(weights)
-        self._version, self._adam = version, Adam(weights)
+        if (wide, narrow) != widths:
+            weights = self._widened(version, weights, *widths)
+        self._optimise(version, weights)
+
+    def _widened(self, version: int, weights: Weights, wide: int, narrow: int) -> Weights:
+        rng, space = np.random.default_rng(self._key), Workspace.of(version, weights.packed())
+        whole_games = replace(self._settings, rolls_per_round=512, games_per_actor=48, actors=1)
+        games = self._dealer.deal(whole_games.games_per_actor, rng)
+        samples = play_round(space, self._dealer, whole_games, games, rng)
+        features = feature_matrix(version, samples, len(weights.first))
+        return widened(weights, wide, narrow, features, rng)
 
     def close(self) -> None:
         self._pool.shutdown()

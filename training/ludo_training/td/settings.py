@@ -8,6 +8,7 @@ from annotated_types import Interval, MultipleOf
 from ludo_env.errors import LudoError
 
 MAX_ROUND = 2**21
+_SMALLEST_WHITENED_BATCH = 4096  # One of its steps costs as much as playing that many rolls.
 
 Width = Annotated[int, Interval(ge=64, le=2048), MultipleOf(64)]
 Share = Annotated[float, Interval(ge=0, le=1)]
@@ -20,6 +21,7 @@ class TdSettings:
     second_layer: Width = 64
     trace_decay: Share = 0.9  # Lambda.
     exploration: Share = 0.02  # The share of rolls answered with a random move.
+    optimiser: Literal["adam", "whitened"] = "adam"
     learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
     batch_size: Annotated[int, Interval(ge=16, le=65536)] = 256
     epochs: Annotated[int, Interval(ge=1, le=16)] = 1
@@ -36,4 +38,9 @@ class TdSettings:
             raise LudoError(
                 f"actors times games_per_actor times rolls_per_round is at most {MAX_ROUND:,}, "
                 f"not {rolls:,}"
+            )
+        if self.optimiser == "whitened" and self.batch_size < _SMALLEST_WHITENED_BATCH:
+            raise LudoError(
+                f'optimiser = "whitened" needs a batch_size of at least '
+                f"{_SMALLEST_WHITENED_BATCH:,}, not {self.batch_size:,}"
             )
