@@ -42,13 +42,17 @@ def test_it_takes_the_capture_that_saves_the_game():
     assert values[0] > 0.8 > 0.3 > values[1]
 
 
-@pytest.mark.parametrize(("name", "stored"), [("v2", "v2"), ("v3", "v2"), ("v3", "v3")])
-def test_a_version_judges_as_it_did_when_it_was_released(name, stored):
-    """Its weights and inputs never change, and version 3 is version 2 under the older rules."""
-    for case in json.loads((FIXTURES / f"champion-{stored}-chances.json").read_text()):
+@pytest.mark.parametrize("name", ["champion-v2", "champion-v3"])
+def test_a_version_judges_as_it_did_when_it_was_released(name):
+    for case in json.loads((FIXTURES / f"{name}-chances.json").read_text()):
         position = Position.parse(case["position"], case["rules"])
-        chances = ludo_agents.load(f"champion-{name}:0").win_chances(position)
+        chances = ludo_agents.load(f"{name}:0").win_chances(position)
         assert chances == pytest.approx(case["chances"], abs=1e-4)
+
+
+def test_version_3_beats_version_2_with_three_players():
+    result = ludo_agents.evaluate("champion-v3:0", "champion-v2:0", {"players": 3}, 4500, seed=0)
+    assert result.ci95[0] > result.rules.par
 
 
 @pytest.mark.parametrize("name", ["champion-v1", "champion-v2:0"])

@@ -24,10 +24,10 @@ _DEFAULT_DEPTH = 2
 
 
 def _network_name(rules: Rules, version: str) -> str:
-    """Version 3 plays with version 2's networks under the rules that those know."""
-    if version == "champion-v3" and knows(2, rules):
-        version = "champion-v2"
+    """Under the rules that version 2 knows, version 3 has its own network only for three."""
     size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
+    if version == "champion-v3" and knows(2, rules):
+        return "champion-v3-3p-older-rules" if size == "3p" else f"champion-v2-{size}"
     return f"{version}-{size}"
 
 
