@@ -42,23 +42,25 @@ class Lowest:
 
 
 @pytest.mark.parametrize(
-    ("habit", "rules", "kind"),
+    ("habit", "rules", "names"),
     [
-        ("captures", DUEL, "missed capture"),
-        ("entering", DUEL, "staying in the yard"),
-        ("blocks", DUEL, "missed block"),
-        ("breaking blocks", DUEL, "holding a block"),
-        ("escapes", DUEL, "leaving a piece in danger"),
-        ("captures", Rules(teams=True), "missed capture"),
-        ("entering", Rules.preset("danish"), "staying in the yard"),
-        ("blocks", Rules.preset("danish"), "missed block on entering"),
+        ("captures", DUEL, ["missed capture"]),
+        ("entering", DUEL, ["staying in the yard"]),
+        ("blocks", DUEL, ["missed block"]),
+        ("breaking blocks", DUEL, ["holding a block"]),
+        ("escapes", DUEL, ["leaving a piece in danger"]),
+        ("captures", Rules(teams=True), ["missed capture"]),
+        ("entering", Rules.preset("danish"), ["staying in the yard"]),
+        ("blocks", Rules.preset("danish"), ["missed block on entering", "missed block"]),
     ],
 )
-def test_a_planted_flaw_comes_first(habit, rules, kind):
-    first, second, *_ = diagnose(Shunning(habit), "hard", rules, 48, 0, judge="champion:1").kinds
-    assert first.name == kind
-    assert first.decisions > 0.9 * first.opportunities
-    assert first.loss > 2 * second.loss
+def test_a_planted_flaw_comes_first(habit, rules, names):
+    kinds = diagnose(Shunning(habit), "hard", rules, 48, 0, judge="champion:1").kinds
+    *planted, dearest_other = kinds[: len(names) + 1]
+    assert [kind.name for kind in planted] == names
+    for kind in planted:
+        assert kind.decisions > 0.9 * kind.opportunities
+        assert kind.loss > 2 * dearest_other.loss
 
 
 @pytest.mark.parametrize(
