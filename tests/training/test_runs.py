@@ -226,7 +226,8 @@ def test_a_stored_run_of_version_2_resumes_with_its_own_settings(name, settings,
 def test_no_default_of_today_reaches_an_older_run(algo):
     given = migrations.upgraded(settings_of({"algo": algo}), 2)[algo]
     always_stored = {"opponents", "opponent_weights", "torch_threads"}
-    neutral = {"device": "cpu", "mixed_rules": 0, "mixed_pieces": 0, "feature_version": None}
+    neutral = {"device": "cpu", "feature_version": None}
+    neutral |= {"mixed_rules": 0, "mixed_pieces": 0, "mixed_blockades": 0}
     left = vars(SECTIONS[algo]()).keys() - given.keys() - always_stored
     assert {key: getattr(SECTIONS[algo](), key) for key in left}.items() <= neutral.items()
 

@@ -12,6 +12,7 @@ from ludo_agents.models.layers import Workspace, evaluate_all
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.network import Network, weights_of
 from ludo_env import LudoError, Position, Rules
+from ludo_env.core.flags import BOUNCE, NO_STACKING, SHELTER
 from ludo_env.position import to_states
 from ludo_env.rules import CHOICES, draw_rules, pack, teams_of
 from ludo_training import train
@@ -172,6 +173,20 @@ def test_mixed_rules_draws_what_it_drew_before_the_danish_options():
     flags, states = dealer.deal(6, np.random.default_rng(1))
     assert flags.tolist() == [8534, 9082, 9526, 9082, 9891, 9771]
     assert states["colour"].tolist() == [2, 0, 2, 0, 0, 2]
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0, 0.1), (0.5, 0.3), (1, 0.5)])
+def test_mixed_blockades_deals_more_games_with_bounce_and_blocks(share, expected):
+    settings = TdSettings(mixed_rules=0.5, mixed_blockades=share)
+    flags, _ = Dealer(Rules(), settings, HOUSE_RULES[3]).deal(20_000, np.random.default_rng(0))
+    blockades = (flags & BOUNCE != 0) & (flags & (SHELTER | NO_STACKING) == 0)
+    assert blockades.mean() == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("settings", [{"mixed_rules": 0.5}, {"feature_version": 3}], ids=str)
+def test_mixed_blockades_is_refused_where_none_can_be_drawn(settings):
+    with pytest.raises(LudoError, match="needs mixed_rules above 0, and feature_version = 3"):
+        learned(0, Rules(), mixed_blockades=0.5, **settings)
 
 
 def test_the_newest_features_know_every_option():

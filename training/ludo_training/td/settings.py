@@ -30,6 +30,7 @@ class TdSettings:
     rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32  # For each of those games.
     mixed_rules: Share = 0.0  # The share of games whose house rules are drawn at random.
     mixed_pieces: Share = 0.0  # The same, for the number of pieces.
+    mixed_blockades: Share = 0.0  # Of the games with drawn rules, those made to allow blockades.
     feature_version: Literal[1, 2, 3] | None = None  # None leaves it to the rules and the model.
 
     def __post_init__(self) -> None:
