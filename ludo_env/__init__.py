@@ -41,6 +41,17 @@ __all__ = [
 
 self_play_env = SelfPlayEnv
 
+
+def _position_svg(position: Position) -> str:
+    """The board, as notebooks show it."""
+    from ludo_env.render.svg import position_svg  # Late, so that importing ludo_env stays quick.
+
+    return position_svg(position)
+
+
+# Set here, because the renderer is built on Position and so Position cannot import it.
+Position._repr_svg_ = _position_svg  # type: ignore[attr-defined]
+
 pettingzoo.register("aec", "ludo/ludo_v0", entry_point="ludo_env:env")
 gymnasium.register(
     "Ludo-v0",

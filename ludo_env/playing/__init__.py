@@ -1,1 +1,1 @@
-"""Many live games, played on by their agents."""
+# FORWARDER
