@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import ludo_agents
-from ludo_agents.builtin.exploiter import value_agent
-from ludo_agents.models.known_rules import knows
+from ludo_agents.builtin import value_agent
+from ludo_agents.models.features import knows
 from ludo_agents.models.model_file import Model
 from ludo_env import Rules
 from ludo_env.rules import draw_rules

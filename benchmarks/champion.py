@@ -8,9 +8,9 @@ import numpy as np
 
 import ludo_agents
 from benchmarks.timing import Row, median_rates, per_second
-from ludo_agents.builtin.champion import ShippedNetworks
-from ludo_agents.models import layers
-from ludo_agents.search.expectimax import Search
+from ludo_agents.builtin import ShippedNetworks
+from ludo_agents.models import value_network
+from ludo_agents.search import Search
 from ludo_env import Game, Position, Rules
 from ludo_env.position import to_states
 
@@ -71,7 +71,7 @@ def rows() -> Iterator[Row]:
 def footnote() -> str:
     """Check for vector instructions. Cached code cannot be read, so this compiles afresh."""
     ludo_agents.load("champion:0").win_chances(Position.start(Rules()))
-    cached = layers.evaluate_all
+    cached = value_network.evaluate_all
     fresh = numba.jit(cached.signatures[0], **cached.targetoptions)(cached.py_func)
     assembly = fresh.inspect_asm(fresh.signatures[0])
     found = re.findall(r"\b(?:vfmadd\d+ps|v?mulps|fmla)\b.*?([xyz]mm|\.4s)", assembly)

@@ -6,8 +6,8 @@ import sys
 import hypothesis
 import pytest
 
-from ludo_agents.solver.cache import solution_for
-from ludo_agents.solver.solution import TWO_PIECES
+from ludo_agents.solver.perfect import solution_for
+from ludo_agents.solver.table import TWO_PIECES
 from ludo_app.cli import main
 from ludo_env.files.storage import cache_folder
 

@@ -10,7 +10,7 @@ import pytest
 import ludo_agents
 import ludo_training
 from ludo_agents.models.features import describe, empty_inputs
-from ludo_agents.solver.cache import table_path
+from ludo_agents.solver.perfect import table_path
 from ludo_env import Position, Rules
 from ludo_env.position import to_state
 from ludo_env.rules import pack

@@ -18,7 +18,7 @@ from ludo_agents.loading.adapters import from_policy, from_value
 from ludo_agents.loading.from_ludopy import from_ludopy
 from ludo_agents.loading.from_text import from_text
 from ludo_agents.loading.registry import LoadedAgent, load
-from ludo_agents.solver.solving import Solved, solve
+from ludo_agents.solver.perfect import Solved, solve
 from ludo_env import __version__
 from ludo_env.agent import Agent
 from ludo_env.errors import AgentError

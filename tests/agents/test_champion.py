@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.builtin.champion import weights_path
+from ludo_agents.builtin import weights_path
 from ludo_env import LudoError, Position, Rules
 from ludo_env.compiled.bots import choose_all
 from ludo_env.position import to_states

@@ -1,7 +1,7 @@
 """Version 1 of the value network's inputs. Stored models depend on every row: never change one.
 
 Each colour has its own band of rows, counted clockwise from the colour to move. Beside where
-the pieces stand, the rows spell out tactics that a small network learns slowly by itself: who
+the pieces stand, the features spell out tactics that a small network learns slowly by itself: who
 can hit whom, who is being chased, and who is stuck behind a wall.
 """
 

@@ -3,6 +3,9 @@
 As in version 1, each colour has a band of rows, counted clockwise from the colour to move. Here
 the tactics follow the rules in force, and the options are inputs too, so that one network can
 learn many sets of rules.
+
+A shot is a roll with which one piece could capture another. A piece's worth is its progress plus
+ten, which stands for what its capture would cost.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""The sparse list of rows and amounts that every version of the features writes."""
+"""A value network's input as a sparse vector, which every version of the features writes.
+
+Each feature is a row of the first layer's weights, so the code calls a feature's index its row.
+"""
 
 from typing import NamedTuple
 
@@ -19,7 +22,7 @@ THEIR_PROGRESS = np.array(
 
 
 class Inputs(NamedTuple):
-    """The rows that are in use, each one's amount, and room for working them out."""
+    """The features that are not zero, their values, and a scratch buffer for computing them."""
 
     rows: np.ndarray
     amounts: np.ndarray

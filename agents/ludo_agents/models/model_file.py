@@ -90,7 +90,8 @@ def _read(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise LudoError(f"larger than the limit of {MAX_MODEL_BYTES // 2**30} GiB")
         with safetensors.safe_open(path, framework="numpy") as file:
-            return file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return file.metadata() or {}, tensors
     except OSError as error:
         raise LudoError(f"cannot read it: {error.strerror or error}") from error
     except (safetensors.SafetensorError, TypeError) as error:

@@ -7,9 +7,8 @@ import pytest
 
 import ludo_agents
 import reference
-from ludo_agents.solver import numbering
 from ludo_agents.solver.iteration import iterate
-from ludo_agents.solver.solution import TWO_PIECES, Solution
+from ludo_agents.solver.table import TWO_PIECES, Solution
 from ludo_env import Position, Rules
 from ludo_env.errors import LudoError
 from ludo_env.position import to_states
@@ -195,7 +194,7 @@ def test_a_table_answers_only_for_what_it_holds():
 
 
 def test_rules_that_use_a_field_which_the_table_lacks_are_refused(monkeypatch):
-    monkeypatch.setattr(numbering, "_NUMBERED", ("sixes", "last_moved"))
+    monkeypatch.setattr("ludo_agents.solver.table._NUMBERED", ("sixes", "last_moved"))
     assert iterate(TWO_PIECES, lead=56).residual < 1e-7
     with pytest.raises(LudoError, match="the table has no place for 'tried'"):
         iterate(HOUSE_RULES["danish"], lead=56)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.solver import cache, iteration, solving
-from ludo_agents.solver.solution import TWO_PIECES, Solution
+from ludo_agents.solver import iteration, perfect
+from ludo_agents.solver.table import TWO_PIECES, Solution
 from ludo_env import Game, Position, Rules
 from ludo_env.errors import LudoError
 
@@ -28,8 +28,7 @@ def solves(solved, use_empty_cache, monkeypatch):
         asked.append(rules)
         return solved
 
-    monkeypatch.setattr(cache, "iterate", solve)
-    monkeypatch.setattr(solving, "iterate", solve)
+    monkeypatch.setattr(perfect, "iterate", solve)
     return asked
 
 
@@ -57,24 +56,24 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_table_is_rebuilt(damage, solved, solves):
-    solved.save(cache.table_path(TWO_PIECES))
-    DAMAGE[damage](cache.table_path(TWO_PIECES))
+    solved.save(perfect.table_path(TWO_PIECES))
+    DAMAGE[damage](perfect.table_path(TWO_PIECES))
     assert ludo_agents.load("perfect").choose(SAME_WITH_TWO, 6) in (0, 1)
     assert solves == [TWO_PIECES]
-    assert np.array_equal(cache.cached_solution(TWO_PIECES).values, solved.values)
+    assert np.array_equal(perfect.cached_solution(TWO_PIECES).values, solved.values)
 
 
 def test_tables_are_kept_apart_by_their_rules(solved, solves):
     other = Rules(players=2, pieces=2, capture_bonus=False)
-    assert cache.table_path(other) != cache.table_path(TWO_PIECES)
-    solved.save(cache.table_path(other))
-    assert cache.cached_solution(other) is None
+    assert perfect.table_path(other) != perfect.table_path(TWO_PIECES)
+    solved.save(perfect.table_path(other))
+    assert perfect.cached_solution(other) is None
 
 
 def test_games_that_differ_only_in_their_start_share_a_table(solved):
     found = ludo_agents.solve({"pieces_out": 1})
     start = Position(TWO_PIECES, {"red": (0, -1), "yellow": (0, -1)})
-    assert (found.cached, found.path) == (True, cache.table_path(TWO_PIECES))
+    assert (found.cached, found.path) == (True, perfect.table_path(TWO_PIECES))
     assert found.first_player_wins == ludo_agents.load("perfect").win_chances(start)[0]
     assert ludo_agents.load("champion:0+exact").win_chances(
         Position(Rules(players=2, pieces_out=3), ENDGAME.pieces, "yellow")
@@ -82,7 +81,7 @@ def test_games_that_differ_only_in_their_start_share_a_table(solved):
 
 
 def test_a_table_from_other_code_is_kept_only_if_the_engine_agrees_with_it(solved, solves):
-    path, wrong = cache.table_path(TWO_PIECES), solved.values.copy()
+    path, wrong = perfect.table_path(TWO_PIECES), solved.values.copy()
     dataclasses.replace(solved, sources="").save(path)
     assert ludo_agents.solve().cached
     assert Solution.load(path).sources == solved.sources
@@ -92,15 +91,15 @@ def test_a_table_from_other_code_is_kept_only_if_the_engine_agrees_with_it(solve
 
 
 def test_writers_that_race_leave_one_sound_table(solved, solves):
-    path = cache.table_path(TWO_PIECES)
+    path = perfect.table_path(TWO_PIECES)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(solved.save, [path] * 3))
     assert list(path.parent.iterdir()) == [path]
-    assert cache.cached_solution(TWO_PIECES) is not None
+    assert perfect.cached_solution(TWO_PIECES) is not None
 
 
 def test_the_partial_file_of_a_killed_solver_is_removed(solved, solves, tmp_path):
-    path = cache.table_path(TWO_PIECES)
+    path = perfect.table_path(TWO_PIECES)
     solved.save(tmp_path / "table")
     dies_writing = (
         "import os, sys; from ludo_env.files.storage import replacing\n"
@@ -114,7 +113,7 @@ def test_the_partial_file_of_a_killed_solver_is_removed(solved, solves, tmp_path
 
 
 def test_with_nowhere_to_write_solve_refuses_and_the_agent_still_plays(run, solves):
-    cache.table_path(TWO_PIECES).parent.write_text("a file is in the way")
+    perfect.table_path(TWO_PIECES).parent.write_text("a file is in the way")
     with pytest.raises(LudoError, match="cannot write"):
         run("solve")
     assert not solves
@@ -147,7 +146,7 @@ def test_only_analysis_notices_what_is_cached(solved, solves):
     champion = ludo_agents.load("champion:0")
     before = champion.move_values(ENDGAME, 6)
     assert not uses_table(FULL)
-    solved.save(cache.table_path(TWO_PIECES))
+    solved.save(perfect.table_path(TWO_PIECES))
     assert ludo_agents.load("champion:0").move_values(ENDGAME, 6) == before
     assert uses_table(FULL)
     assert not uses_table(Rules(players=3))
