@@ -15,10 +15,10 @@ from ludo_app.commands.bench import bench
 from ludo_app.commands.compare import compare
 from ludo_app.commands.diagnose import diagnose
 from ludo_app.commands.league import league
+from ludo_app.commands.options import Command
 from ludo_app.commands.play import play
 from ludo_app.commands.rules import rules
 from ludo_app.commands.score import score
-from ludo_app.commands.soak import soak
 from ludo_app.commands.solve import solve
 from ludo_app.commands.sweep import sweep
 from ludo_app.commands.train import train
@@ -29,7 +29,7 @@ from ludo_app.ctrl_c import INTERRUPTED, exit_at_once_if_compiling, exit_interru
 USER_MISTAKE = 2
 
 # The library's errors name its keywords, which are flags here.
-_SWITCH = re.compile(r"\b(allow_pickle|trust_code|resume)=True")
+_SWITCH = re.compile(r"\b(allow_pickle|trust_code|resume|reuse)=True")
 
 app = typer.Typer(
     help="Train Ludo agents, measure them against fixed bots, and watch them play.",
@@ -50,10 +50,9 @@ for command in (
     solve,
     score,
     sweep,
-    soak,
+    rules,
 ):
-    app.command()(command)
-app.command()(rules)
+    app.command(cls=Command)(command)
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ def print_result(result: Any, as_json: bool) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text: int = 1) -> None:
     """The first `text` columns align left and the rest right."""
-    from ludo_agents.display.showing import TextTable, as_text
+    from ludo_agents.reporting import TextTable, as_text
 
     print(as_text(TextTable(headings, list(rows), text)))
 

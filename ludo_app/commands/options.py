@@ -5,17 +5,36 @@ import re
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+_COUNT = re.compile(r"[1-9]\d{0,2}(,\d{3})+|\d[\d_]*(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
+# The name in "name=value", unless a slash shows that it is part of a path, as in lr=0.1/rules.toml.
+_CHANGED_OPTION = re.compile(r"(?:^|[,\s]+)([\w-]+)\s*=\s*(?![^,]*[/\\])")
+
+
+class Command(TyperCommand):
+    """A command that refuses flags which contradict each other. By default the last would win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        typed, _, order = self.make_parser(ctx).parse_args(list(args))
+        for flag in order:
+            takes_one_value = not flag.multiple and not getattr(flag, "is_flag", False)
+            if takes_one_value and order.count(flag) > 1:
+                hint = ", with any changes after commas: danish,tries=1"
+                ctx.fail(f"Give {flag.opts[0]} only once{hint if flag.name == 'rules' else ''}")
+        changed = _CHANGED_OPTION.findall(str(typed.get("rules", "")).lower())
+        for name in ("players", "pieces"):
+            if name in changed and isinstance(typed.get(name), str):
+                ctx.fail(f"Give {name} in --rules or as --{name}, not both")
+        return super().parse_args(ctx, args)
 
 
 def count(text: str | int) -> int:
     """A positive whole number, which may be typed as 1e6, 1_000_000 or 1,000,000."""
-    digits = str(text).strip()
-    if all(len(group) == 3 for group in digits.split(",")[1:]):
-        digits = digits.replace(",", "")
-    try:
-        number = float(digits)
-    except ValueError:
-        number = 0.0
+    typed = str(text).strip()
+    if re.fullmatch(r"\d{1,3}(\.\d{3})+", typed):
+        raise typer.BadParameter(f"{text!r} can be read in two ways: write it without a point")
+    number = float(re.sub("[,_]", "", typed)) if _COUNT.fullmatch(typed) else 0.0
     if not (1 <= number <= 1e15 and number.is_integer()):
         raise typer.BadParameter(f"{text!r} is not a whole number from 1 to 1e15")
     return int(number)
@@ -26,32 +45,43 @@ def count_option(help: str) -> Any:
 
 
 def rules_with_changes(text: str) -> str | dict[str, Any]:
-    """A preset or a file, as it is. With changes, as in `danish,tries=1`, the dict of them all."""
+    """A preset or a file, as it is. With changes, as in `danish,tries=1`, a table of rules.
+
+    Changes alone give a table of just those, which a command can lay over a config's rules.
+    """
     if "=" not in text:
         return text
     from ludo_env.errors import LudoError
+    from ludo_env.files.layers import merge_layers
     from ludo_env.files.storage import as_path
-    from ludo_env.files.validation import canonical, named_fields
-    from ludo_env.rules import OPTIONS, PRESETS, checked_rules
+    from ludo_env.files.validation import canonical
+    from ludo_env.rules import PRESETS, checked_rules
 
     try:
         if os.path.isfile(as_path(text)):  # noqa: PTH113 - pathlib's raises at a long name.
             return text
-        base, *words = re.split(r"(?:^|[,\s]+)([\w-]+)\s*=\s*(?![^,]*[/\\])", text)
-        changes: dict[str, Any] = {}
-        for typed, value in zip(words[::2], words[1::2], strict=True):
-            values = re.findall(r"[^\s,()[\]]+", value)
-            change = named_fields({typed: values[0] if len(values) == 1 else values}, OPTIONS)
-            if change.keys() & changes.keys():
-                raise LudoError(f"{typed} is given twice")
-            changes |= change
-        if not base or canonical(base) in PRESETS:
-            changes = {"preset": base or "classic"} | changes
-        else:
-            changes = checked_rules(base).to_dict() | changes
-        checked_rules(changes)
+        start, *words = _CHANGED_OPTION.split(text)
+        changes = _changes(words[::2], words[1::2])
+        if not start:
+            return changes
+        rules = start if canonical(start) in PRESETS else checked_rules(start).to_dict()
+        return dict(merge_layers({"rules": rules}, {"rules": changes})["rules"])
     except LudoError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def _changes(names: list[str], values: list[str]) -> dict[str, Any]:
+    from ludo_env.errors import LudoError
+    from ludo_env.files.validation import choose_name
+    from ludo_env.rules import OPTIONS
+
+    changes: dict[str, Any] = {}
+    for typed, value in zip(names, values, strict=True):
+        name = choose_name("key", typed, OPTIONS)
+        if name in changes:
+            raise LudoError(f"{name} is given twice")
+        items = re.findall(r"[^\s,()[\]]+", value)
+        changes[name] = items[0] if len(items) == 1 else items
     return changes
 
 

@@ -16,7 +16,7 @@ def merge_layers(
     """Combine layers of settings into one dict of nested tables. A later layer wins.
 
     Tables merge key by key, and any other value, such as a list, replaces the earlier one.
-    `{"ppo.epochs": 2}` means `{"ppo": {"epochs": 2}}`, keys come back in our spelling, and None
+    `{"ppo.epochs": 2}` means `{"ppo": {"epochs": 2}}`, keys come back in lower case, and None
     sets nothing. Setting one thing twice in a single layer is an error.
 
     `rules = "danish"`, or a file's path, means `rules.preset = "danish"`. It names the rules to

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike, as_path
+from ludo_env.files.validation import parse_float
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_NESTING = 16
@@ -87,9 +88,9 @@ def _load_toml(text: str) -> dict[str, Any]:
     if re.search(rf"^[^=#\n.]*(?:\.[^=#\n.,]*){{{MAX_NESTING}}}", text, re.MULTILINE):
         raise RecursionError
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
-        return tomllib.loads(text.replace("\xa0", " "))  # As text pasted from a web page has.
+        return tomllib.loads(text, parse_float=parse_float)
+    except tomllib.TOMLDecodeError:  # Text pasted from a web page may have non-breaking spaces.
+        return tomllib.loads(text.replace("\xa0", " "), parse_float=parse_float)
 
 
 def parse_json(text: str, limit: int = MAX_FILE_BYTES) -> dict[str, Any]:

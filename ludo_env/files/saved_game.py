@@ -12,17 +12,12 @@ from ludo_env.files.storage import PathLike, WriteError, as_path, check_writable
 from ludo_env.files.validation import canonical, check_version, convert, named_fields, plain
 
 FORMAT = "ludo-game"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 2  # It only added fields, so a file of version 1 needs no migration.
 MAX_TURNS = 50_000
 MAX_NAME_LENGTH = 1000
 
 _FIELDS = ("format", "version", "rules", "players", "start", "turns")
-_RULES_OF_VERSION_1 = {
-    *("players", "pieces", "entry_rolls", "three_sixes", "capture_bonus", "home_bonus"),
-    *("unused_six_bonus", "blocks", "safe_square_blocks", "exact_finish", "forced_capture"),
-    *("two_colours", "teams"),
-}
-_UNSHOWN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNSAFE_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class SavedGame(NamedTuple):
@@ -52,7 +47,7 @@ def checked_names(players: object, count: int) -> tuple[str, ...]:
 
 def safe_text(text: str) -> str:
     """Control characters could steer a terminal, and half a surrogate pair cannot be saved."""
-    return _UNSHOWN.sub("\ufffd", text)
+    return _UNSAFE_CHARACTERS.sub("\ufffd", text)
 
 
 def check_destination(path: PathLike) -> None:
@@ -65,17 +60,11 @@ def check_destination(path: PathLike) -> None:
         raise WriteError(f"cannot write {path}: it would replace a file that is not a saved game")
 
 
-def _lowest_version(saved: SavedGame) -> int:
-    """So that an older release opens the games that it can play, and says to upgrade otherwise."""
-    has_later_rules = saved.rules.keys() - _RULES_OF_VERSION_1 or saved.rules["blocks"] == "repel"
-    return 2 if saved.forfeit or has_later_rules else 1
-
-
 def to_json(saved: SavedGame) -> str:
     """One line per field and per turn, so that people can read and compare games."""
     header = {
         "format": FORMAT,
-        "version": _lowest_version(saved),
+        "version": FORMAT_VERSION,
         "rules": saved.rules,
         "players": saved.players,
         "start": saved.start,
@@ -95,7 +84,8 @@ def from_json(text: str) -> SavedGame:
     fields = named_fields(data, (*_FIELDS, "forfeit"))
     if missing := [name for name in _FIELDS if name not in fields]:
         raise LudoError(f"not a saved game: it lacks {', '.join(missing)}")
-    turns, forfeit = _turns(fields["turns"]), _forfeit(fields.get("forfeit"))
+    turns = _turns(fields["turns"])
+    forfeit = _forfeit(fields.get("forfeit"))
     return SavedGame(fields["rules"], fields["players"], fields["start"], turns, forfeit)
 
 

@@ -1,6 +1,8 @@
 """Where files go, and how they are written so that a crash never leaves half of one."""
 
+import csv
 import functools
+import io
 import logging
 import os
 import platform
@@ -9,7 +11,7 @@ import secrets
 import tempfile
 import time
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,13 +57,13 @@ def cache_folder() -> Path:
 
 @functools.cache
 def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
-    """It is private, since in a folder of a known name another user could plant machine code."""
+    """A private folder. In one with a known name, another user could plant machine code."""
     _log.warning("With no home folder, nothing is cached for later runs: set LUDO_CACHE_DIR")
     return tempfile.TemporaryDirectory(prefix="ludo-env-", ignore_cleanup_errors=True)
 
 
 def _is_abandoned(partial: Path) -> bool:
-    """Whether its writer is gone. Of another host's writer, only a long silence can tell."""
+    """Whether a half-written file's writer is gone. On another host, only its age can tell."""
     writer = re.match(rf"{_PARTIAL_ON_THIS_HOST}(\d{{1,9}})-", partial.name)
     if writer and os.name == "posix":  # On Windows, signal 0 would be Ctrl-C.
         try:
@@ -116,11 +118,27 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def derived_file() -> Iterator[None]:
-    """Around the writing of what can be made again, such as a table that Excel has open."""
+    """Turn a failed write into a warning, so that long work survives a table that Excel has open.
+
+    Use it only for a file that the same work writes again later. The last write must not be in
+    this block, or a stale file would pass for the result: see `write_all`.
+    """
     try:
         yield
     except WriteError as error:
         _log.warning("Carrying on, but %s", error)
+
+
+def write_all(writers: Iterable[Callable[[], object]], advice: str = "") -> None:
+    """Call every writer, even after one fails. Then raise one error for all that failed."""
+    failures = []
+    for write in writers:
+        try:
+            write()
+        except WriteError as error:
+            failures.append(str(error))
+    if failures:
+        raise WriteError(f"{'; '.join(failures)}. {advice}".strip())
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> None:
@@ -182,3 +200,23 @@ def _lock(folder: Path) -> "BaseFileLock":
             _log.info("Waiting to see whether another process still writes to %s...", folder)
         lock.acquire(timeout=1.5 * _LEASE_SECONDS)
     return lock
+
+
+Cell = str | int | float | None
+
+
+def _as_text(cell: Cell) -> Cell:
+    """An apostrophe stops a name from being read as a formula, a number, a date or a boolean."""
+    if isinstance(cell, str) and (not cell[:1].isalpha() or cell.lower() in ("true", "false")):
+        return f"'{cell}"
+    return cell
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[Cell]]) -> None:
+    """Write a CSV file that a spreadsheet opens as it was written."""
+    text = io.StringIO()
+    # Quoting all text keeps a name whole where the separator is a semicolon or a tab.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
+    content = text.getvalue()
+    # Excel needs a byte-order mark to read accents, but other readers are better off without.
+    write_atomically(path, content.encode("ascii" if content.isascii() else "utf-8-sig"))

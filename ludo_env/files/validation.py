@@ -1,14 +1,14 @@
 """Checks on the names and values that people type, in a file or in a call."""
 
 import dataclasses
-import math
+import functools
 import operator
 import re
 import typing
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,8 @@ Settings = TypeVar("Settings")
 def whole_number(what: str, value: Any, lowest: int, highest: int) -> int:
     """`value` as an int within bounds. Kernels check nothing, so their input comes through here."""
     try:
-        if not isinstance(value, bool) and lowest <= (number := operator.index(value)) <= highest:
+        number = operator.index(value)
+        if lowest <= number <= highest and not isinstance(value, bool):
             return number
     except TypeError:
         pass
@@ -67,7 +68,7 @@ def as_array(what: str, value: Any) -> np.ndarray:
 
 
 def canonical(name: str) -> str:
-    """A name in our spelling: lower case, with underscores, and `colour` for `color`."""
+    """A name in its standard spelling: lower case, with underscores, and `colour` for `color`."""
     lower = unicodedata.normalize("NFKC", name).strip().lower()
     return re.sub(r"[\s-]+", "_", lower).replace("color", "colour")
 
@@ -81,7 +82,7 @@ def choose_name(what: str, name: object, known: Iterable[str]) -> str:
 
 
 def named_fields(data: object, known: Iterable[str]) -> dict[str, Any]:
-    """A section's entries under our spelling of their keys, all of which must be known."""
+    """A section's entries under the standard spelling of their keys, all of which must be known."""
     if not isinstance(data, Mapping):
         raise LudoError(f"expected a section of named fields, not {brief(data)}")
     names = list(known)
@@ -95,7 +96,7 @@ def named_fields(data: object, known: Iterable[str]) -> dict[str, Any]:
 
 
 def check_version(data: Mapping[str, Any], newest: int, *, required: bool = False) -> int:
-    """A file's format version. Call this first: a newer file may hold keys that we lack."""
+    """A file's format version. Call this first: a newer file may hold unknown keys."""
     found = [value for key, value in data.items() if canonical(str(key)) == "version"]
     if not found and required:
         raise LudoError("version is missing")
@@ -110,42 +111,27 @@ def check_version(data: Mapping[str, Any], newest: int, *, required: bool = Fals
     return version
 
 
-def _as_number(value: object) -> object:
-    if isinstance(value, str) and len(value) < 100:
-        for parse in (int, float):
-            try:
-                return _as_number(parse(value))
-            except ValueError:
-                continue
-    if isinstance(value, bool) or (isinstance(value, float) and not math.isfinite(value)):
-        return str(value) + "?"  # pydantic would take these for numbers.
-    return value
+class _PointAndZeros(float):
+    """A number typed as 10.000, which is ten in English and ten thousand in Danish or German."""
+
+    def __repr__(self) -> str:
+        return f"{self:.3f}"
 
 
-def _respelled(value: Any, kind: Any) -> Any:
-    """The value as pydantic needs it, where people may type it in other ways."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is Annotated:
-        return _respelled(value, arguments[0])
-    if origin in (typing.Union, UnionType):
-        return None if value is None else _respelled(value, arguments[0])
-    if origin is tuple:
-        items = value if isinstance(value, list | tuple) else [value]
-        return [_respelled(item, arguments[0]) for item in items]
-    if origin is Literal:
-        if isinstance(arguments[0], str):
-            return choose_name("value", value, arguments)
-        number = _as_number(value)
-        return next((choice for choice in arguments if choice == number), number)
-    if kind is bool and isinstance(value, str):
-        return value.strip()
-    return _as_number(value) if kind in (int, float) else value
+def parse_float(text: str) -> float:
+    """Like `float`, but `convert` will not take a number such as 10.000 for a whole number."""
+    is_ambiguous = re.fullmatch(r"[1-9]\d{0,2}\.000", text.strip())
+    return _PointAndZeros(text) if is_ambiguous else float(text)
 
 
 def convert(field: str, value: object, kind: Any) -> Any:
-    """`value` as the type `kind`, or an error that names the field and what it allows."""
+    """Return `value` as the type `kind`, or raise an error that names the field and what it allows.
+
+    pydantic does the checking, strictly, so that `true` is never taken for the number 1. It is
+    offered the value as it was typed, and then in each spelling that `_spellings` allows.
+    """
     value = plain(value)
-    if type(value) is kind:
+    if type(value) is kind and kind is not float:  # A float may still be NaN.
         return value
     import pydantic  # Slow to import, and only files need it.
 
@@ -153,40 +139,78 @@ def convert(field: str, value: object, kind: Any) -> Any:
         if isinstance(kind, type) and dataclasses.is_dataclass(kind):
             reader = getattr(kind, "from_dict", None)
             return reader(value) if reader else build(kind, value)
-        try:
-            adapter = pydantic.TypeAdapter(kind, config={"arbitrary_types_allowed": True})
-            return adapter.validate_python(_respelled(value, kind))
-        except pydantic.ValidationError as error:
-            allowed = error.errors()[0]["msg"].removeprefix("Input ").split(", unable to")[0]
-            if kind is bool:
-                allowed = "should be true or false"
-            raise LudoError(f"{allowed}, not {brief(value)}") from None
+        problems = []
+        for spelling in _spellings(value):
+            try:
+                checked = _adapter(kind).validate_python(spelling, strict=True)
+            except pydantic.ValidationError as error:
+                problems += error.errors()
+                continue
+            if isinstance(checked, bool) == isinstance(spelling, bool):  # True equals Literal[1].
+                return checked
+        raise _explained(problems, value)
 
 
-def typed_fields(kind: type, data: object) -> dict[str, Any]:
-    """The entries of `data`, each checked against the field of a dataclass that it names."""
-    hints = typing.get_type_hints(kind, include_extras=True)
-    fields = named_fields(data, (field.name for field in dataclasses.fields(kind)))
-    return {name: convert(name, value, hints[name]) for name, value in fields.items()}
+@functools.lru_cache(maxsize=256)
+def _adapter(kind: Any) -> Any:
+    import pydantic
+
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    return pydantic.TypeAdapter(kind, config=config)
+
+
+def _spellings(value: Any) -> Iterator[Any]:
+    """The value as typed, then respelled. A single value may also stand for a list of one."""
+    for respell in (_as_typed, _as_number_or_name, _as_switch):
+        if isinstance(value, list | tuple):
+            yield tuple(map(respell, value))
+        else:
+            yield respell(value)
+            yield (respell(value),)
+
+
+def _as_typed(value: Any) -> Any:
+    return value
+
+
+def _as_number_or_name(value: Any) -> Any:
+    """So "1e6" and 1e6 become 1000000, and "Send-Back" becomes "send_back"."""
+    if isinstance(value, str) and len(value) < 100:
+        for parse in (int, parse_float):
+            with suppress(ValueError):
+                return _as_number_or_name(parse(value))
+        return canonical(value)
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _as_switch(value: Any) -> Any:
+    """So "yes", "on" and 1 become True."""
+    try:
+        return _adapter(bool).validate_python(value.strip() if isinstance(value, str) else value)
+    except ValueError:
+        return value
+
+
+def _explained(problems: Sequence[Mapping[str, Any]], value: object) -> LudoError:
+    """One message from pydantic's complaints about all the spellings of a value."""
+
+    def vagueness(problem: Mapping[str, Any]) -> tuple[bool, bool]:
+        """A wrong type says less than a wrong value, and "not a list" says least."""
+        return problem["type"].endswith("_type"), problem["type"] == "tuple_type"
+
+    problem = min(problems, key=vagueness)
+    if problem["type"] == "literal_error" and (names := re.findall("'(.*?)'", problem["msg"])):
+        return unknown("value", value, names)
+    if problem["type"] == "int_type" and any(
+        isinstance(each["input"], _PointAndZeros) for each in problems
+    ):
+        return LudoError(f"{brief(value)} can be read in two ways: write it without a point")
+    allowed = problem["msg"].removeprefix("Input ").replace("a valid boolean", "true or false")
+    return LudoError(f"{allowed}, not {brief(value)}")
 
 
 def build(kind: type[Settings], data: object) -> Settings:
-    """A dataclass whose fields all have defaults, from a section that a person typed."""
-    return kind(**typed_fields(kind, data))
-
-
-def later_defaults(settings: Any, first_fields: Collection[str]) -> set[str]:
-    """A dataclass's fields that came after `first_fields` and stand at their defaults.
-
-    Stored files and their names leave these out, so that a new option changes none of them.
-    """
-    return {
-        field.name
-        for field in dataclasses.fields(settings)
-        if field.name not in first_fields and getattr(settings, field.name) == _default(field)
-    }
-
-
-def _default(field: dataclasses.Field[Any]) -> Any:
-    factory = field.default_factory
-    return field.default if factory is dataclasses.MISSING else factory()
+    """Make a dataclass, whose fields all have defaults, from a section that a person typed."""
+    hints = typing.get_type_hints(kind, include_extras=True)
+    fields = named_fields(data, (field.name for field in dataclasses.fields(kind)))  # type: ignore[arg-type]
+    return kind(**{name: convert(name, value, hints[name]) for name, value in fields.items()})

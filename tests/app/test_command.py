@@ -76,6 +76,26 @@ def test_a_wrong_change_is_named(command, typed, cause):
     assert cause in command("bench", "hard", "--rules", typed, status=2).err
 
 
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--rules danish --rules tries=1", "--rules only once, with any changes after commas"),
+        ("--seed 1 --json --seed=2", "--seed only once"),
+        ("--rules danish,Players=2 --players 4", "players in --rules or as --players, not both"),
+        *[(f"--games {typed}", "can be read in two ways") for typed in ("10.000", "1.000.000")],
+        *[(f"--games {typed}", "not a whole number") for typed in ("1,5", "0,500", "1.5", "inf")],
+    ],
+)
+def test_flags_that_could_mean_two_things_are_refused(command, flags, cause):
+    assert cause in command("bench", "hard", *flags.split(), status=2).err
+
+
+@pytest.mark.parametrize("typed", ["1200", "1,200", "1_200", "1.2e3", "1200.0"])
+def test_a_count_can_be_typed_in_many_ways(command, typed):
+    flags = ["--opponent", "easy", "--opponent", "random", "--players", 3, "--json", "--json"]
+    assert json.loads(command("bench", "hard", "--games", typed, *flags).out)["games"] == 1200
+
+
 def test_every_option_is_listed_and_every_preset_is_in_the_help(command):
     assert set(OPTIONS) <= set(command("rules").out.split())
     assert all(preset in command("bench", "--help").out for preset in PRESETS)

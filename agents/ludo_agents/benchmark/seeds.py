@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ludo_agents.arena.intervals import Z95, Interval, mean_interval, student_t
-from ludo_agents.display.showing import Shown, TextTable, percent_range
+from ludo_agents.reporting import LearningCurve, Shown, TextTable, percent_range
 from ludo_env.errors import require
 
 if TYPE_CHECKING:
@@ -39,6 +39,24 @@ class Seeds:
     def to_dict(self) -> dict[str, Any]:
         ci95 = self.ci95 and list(self.ci95)
         return {"win_rate": self.win_rate, "ci95": ci95, "win_rate_by_seed": list(self.win_rates)}
+
+    def mean_curve(self, label: str | None = None) -> LearningCurve:
+        """Return the mean learning curve, with its 95% band across seeds.
+
+        Seeds may be evaluated at different moments, so their curves are interpolated to shared
+        ones, over the span that all of them cover. With no curves, it is the mean win rate alone.
+        """
+        label = self.name if label is None else label
+        if not self.curves:
+            return LearningCurve(label, (), [self.win_rate])
+        first = max(curve[0][0] for curve in self.curves)
+        last = min(curve[-1][0] for curve in self.curves)
+        moments = sorted({x for curve in self.curves for x, _ in curve if first <= x <= last})
+        if not moments:
+            return LearningCurve(label, (), [self.win_rate])
+        rates = np.array([np.interp(moments, *np.transpose(curve)) for curve in self.curves])
+        band = [interval for sample in rates.T if (interval := mean_interval(sample))]
+        return LearningCurve(label, moments, rates.mean(axis=0).tolist(), band)
 
     def draw(self, axes: "Axes", **style: Any) -> Any:
         """Draw the mean learning curve with its 95% band, and return the line.

@@ -1,1 +1,1 @@
-"""Tables, plots and progress bars."""
+# FORWARDER

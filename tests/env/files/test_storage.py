@@ -1,6 +1,7 @@
 """Where files go, and what a crash, a stranger's file or an odd computer does to them."""
 
 import errno
+import functools
 import os
 import signal
 import subprocess
@@ -70,6 +71,15 @@ def test_a_game_replaces_an_empty_file_or_a_game(tmp_path):
     for players in (2, 3):
         Game({"players": players}).save(path)
         assert Game.load(path).rules.players == players
+
+
+def test_one_file_that_cannot_be_written_fails_the_whole_but_not_the_others(tmp_path):
+    (tmp_path / "first").mkdir()
+    paths = [tmp_path / "first", tmp_path / "second"]
+    writers = [functools.partial(storage.write_atomically, path, "new") for path in paths]
+    with pytest.raises(LudoError, match=r"first: it is a folder\. Try again$"):
+        storage.write_all(writers, "Try again")
+    assert paths[1].read_text() == "new"
 
 
 WRITER = """
