@@ -17,12 +17,10 @@ from ludo_env.position import to_states
 from ludo_env.rules import CHOICES, draw_rules, pack, teams_of
 from ludo_training import train
 from ludo_training.config import Config
-from ludo_training.td.actor import Samples, lambda_returns
-from ludo_training.td.adam import Adam
-from ludo_training.td.deals import Dealer
-from ludo_training.td.feature_matrix import feature_matrix
-from ludo_training.td.gradient import add_gradient
+from ludo_training.td.actor import GameStarter, Samples, lambda_returns
 from ludo_training.td.learner import TdLearner
+from ludo_training.td.network import add_gradient, feature_matrix
+from ludo_training.td.optimisers import Adam
 from ludo_training.td.settings import TdSettings
 from strategies import SIZES, crowded_position
 
@@ -50,7 +48,7 @@ def test_each_layers_gradient_matches_a_finite_difference(size):
         assert loss() - before == pytest.approx(1e-3 * norm, rel=0.05)
 
 
-def test_targets_carry_surprises_back_within_a_game_only():
+def test_targets_carry_corrections_back_within_a_game_only():
     expected = np.array([0.5, 0.7, 0.9, 0.4]).reshape(4, 1, 1)
     reached = np.array([0.6, 0.8, 1.0, 0.3]).reshape(4, 1, 1)
     ended = np.array([False, False, True, False]).reshape(4, 1)
@@ -121,7 +119,7 @@ def test_it_trains_and_plays_under_rules_drawn_from_every_option(size):
         assert ludo_agents.evaluate(agent, "random", rules, 12, seed=0).games == 12
 
 
-def test_a_network_from_before_the_danish_rules_is_widened_to_learn_them():
+def test_a_network_from_before_the_danish_rules_gains_the_features_to_learn_them():
     given, states = Model.load(weights_path(Rules())), to_states([Position.start(Rules())])
     model = learned(0, Rules.preset("danish"), start=given, first_layer=256)
     assert (given.feature_version, model.feature_version) == (2, 3)
@@ -132,7 +130,7 @@ def test_a_network_from_before_the_danish_rules_is_widened_to_learn_them():
 
 
 @pytest.mark.parametrize("opponent", ["self", "hard"])
-def test_a_wider_run_judges_as_its_model_did_and_has_few_idle_units(opponent):
+def test_a_wider_run_gives_the_values_that_its_model_did_and_has_few_dead_units(opponent):
     rules = Rules(players=2)
     given = Model.load(weights_path(rules))
     model = learned(0, rules, start=given, first_layer=320, second_layer=128, opponent=opponent)
@@ -169,16 +167,18 @@ def test_the_whitened_optimiser_refuses_batches_that_would_make_it_crawl():
 
 def test_mixed_rules_draws_what_it_drew_before_the_danish_options():
     settings = TdSettings(mixed_rules=0.7, mixed_pieces=0.5)
-    dealer = Dealer(Rules(players=2), settings, HOUSE_RULES[2])
-    flags, states = dealer.deal(6, np.random.default_rng(1))
+    starter = GameStarter(Rules(players=2), settings, HOUSE_RULES[2])
+    flags, states = starter.start(6, np.random.default_rng(1))
     assert flags.tolist() == [8534, 9082, 9526, 9082, 9891, 9771]
     assert states["colour"].tolist() == [2, 0, 2, 0, 0, 2]
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0, 0.1), (0.5, 0.3), (1, 0.5)])
-def test_mixed_blockades_deals_more_games_with_bounce_and_blocks(share, expected):
+def test_mixed_blockades_starts_more_games_with_bounce_and_blocks(share, expected):
     settings = TdSettings(mixed_rules=0.5, mixed_blockades=share)
-    flags, _ = Dealer(Rules(), settings, HOUSE_RULES[3]).deal(20_000, np.random.default_rng(0))
+    flags, _ = GameStarter(Rules(), settings, HOUSE_RULES[3]).start(
+        20_000, np.random.default_rng(0)
+    )
     blockades = (flags & BOUNCE != 0) & (flags & (SHELTER | NO_STACKING) == 0)
     assert blockades.mean() == pytest.approx(expected, abs=0.01)
 
