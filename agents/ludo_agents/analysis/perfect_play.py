@@ -157,11 +157,12 @@ def score(
     default = endgame_of(rules_for(None, None, entrants)) if rules is None else TWO_PIECES
     rules = solvable_rules(rules, players, pieces, default)
     matches = set_up(entrants, "perfect", rules, seed, workers=workers)
-    scores = [_score(match, games, progress) for match in matches]
+    scores = [score_match(match, games, progress) for match in matches]
     return Scores(scores) if given is agent else scores[0]
 
 
-def _score(match: Match, games: int, progress: bool) -> Score:
+def score_match(match: Match, games: int, progress: bool = False) -> Score:
+    """Score the first agent of a match against `perfect`, on that match's own deals."""
     name, judge = match.entrants[0].name, judge_of(perfect(), match.rules)
     with progress_bar(f"Scoring {name}", progress) as report:
         _, found = judge_games(match, judge, range(0, _STRIDE * games, _STRIDE), 0, report)
