@@ -31,13 +31,13 @@ from ludo_env.files.validation import choose_name
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 
-Purpose = Literal["bench", "pilot", "league", "training", "sweep", "task"]
+Purpose = Literal["bench", "pilot", "league", "training", "sweep", "task", "task_loss"]
 """What games are for. Two purposes never share a deal, whatever their seeds."""
 
 # The low bits of a match's key name its purpose, and each of its deals' keys inherits them.
 _PURPOSE_BITS = 7
 _MATCHES = 2**40  # Far from the indices under a seed that environments use for their games.
-_DEALS = 8
+_DEALS = 8  # The index under a match's key of the stream that its deals' keys come from.
 
 
 def fresh_seed() -> int:
@@ -68,7 +68,8 @@ def _deal(
     first_mover = below(derive(key, FIRST_PLAYER), len(starts))
     first_order = below(derive(key, LINEUP), len(orders))
     for index in range(len(numbers)):
-        number, game = numbers[index] // deal_size, games[index]
+        game = games[index]
+        number = numbers[index] // deal_size
         deal_key = derive(derive(key, _DEALS), number) & ~_PURPOSE_BITS | key & _PURPOSE_BITS
         deal(game, load(starts[(first_mover + number) % len(starts)]), deal_key)
         seats[index] = (first_seat + numbers[index]) % players
@@ -101,11 +102,10 @@ def deal_games(
     rules: Rules, key: int, numbers: range, orders: Orders | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """These games of a match, and the first agent's seat in each."""
-    games, seats = np.zeros(len(numbers), dtype=LIVE_GAME), np.empty(len(numbers), dtype=np.int64)
-    orders, chosen = (
-        orders or head_to_head(rules),
-        np.arange(numbers.start, numbers.stop, numbers.step),
-    )
+    games = np.zeros(len(numbers), dtype=LIVE_GAME)
+    seats = np.empty(len(numbers), dtype=np.int64)
+    orders = orders or head_to_head(rules)
+    chosen = np.arange(numbers.start, numbers.stop, numbers.step)
     size = deal_size(rules, orders)
     _deal(pack(rules), key, chosen, _starts(rules), np.array(orders), size, games, seats)
     return games, seats
@@ -120,14 +120,16 @@ def _read_outcomes(flags: int, games: np.ndarray, seats: np.ndarray, found: np.n
         outcome.place = place_of(flags, load(game.state), seat)
         outcome.captures_made, outcome.captures_suffered = captures_of(game, seat)
         outcome.repelled = of_player(game.repelled, seat)
-        outcome.rolls, outcome.winner = game.rolls, game.lineup[game.state.winner]
+        outcome.rolls = game.rolls
+        outcome.winner = game.lineup[game.state.winner]
 
 
-OUTCOME = np.dtype(
+GAME_RESULT = np.dtype(
     [
         *((name, np.int64) for name in ("seat", "won", "place", "rolls")),
         *((name, np.int64) for name in ("captures_made", "captures_suffered", "repelled")),
         ("winner", np.int64),  # The agent that won, by its index.
+        ("forfeit_roll", np.int64),  # The rolls that were played when it forfeited, or -1.
         ("luck", np.float64),
     ]
 )
@@ -135,6 +137,9 @@ OUTCOME = np.dtype(
 
 
 def outcomes_of(rules: Rules, games: np.ndarray, seats: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(games), dtype=OUTCOME)
+    found = np.zeros(len(games), dtype=GAME_RESULT)
     _read_outcomes(pack(rules), games, seats, found)
     return found
+
+
+OUTCOME = GAME_RESULT  # FORWARDER

@@ -1,25 +1,27 @@
-"""Agents as matches hold them.
+"""Agents as matches hold them. Where one plays depends on how it was given.
 
-Ours are shared between threads. A user's own plays in processes of its own, as a fresh copy for
-each batch of games, or else as it is, in the caller's thread.
+- A built-in agent or a plain model is shared between threads.
+- A user's code that is named runs in processes of its own, built anew for each batch of games.
+- A user's object plays as it is, in the caller's thread. It is never copied.
 """
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ludo_agents.arena.referee import Limits
-from ludo_agents.hosting.hosted import HostedAgent
-from ludo_agents.hosting.opened_files import noting_files
+from ludo_agents.arena.options import MatchOptions
 from ludo_agents.loading.names import parse_name, versioned_name
-from ludo_agents.loading.registry import load
-from ludo_agents.parallel.jobs import Place, check_stop
-from ludo_agents.search.evaluator import Evaluator
-from ludo_agents.search.expectimax import LookaheadAgent
+from ludo_agents.loading.registry import hosted
+from ludo_agents.search import Evaluator, LookaheadAgent
+from ludo_agents.workers.hosted import HostedAgent
+from ludo_agents.workers.jobs import Place, check_stop
 from ludo_env.agent import AnyAgent, BatchAgent, adapt, encodable, name_of
+from ludo_env.errors import LudoError
 from ludo_env.files.imports import STAND_INS
 from ludo_env.files.storage import PathLike
 from ludo_env.rules import Rules
@@ -35,41 +37,62 @@ _SMALLEST_CHUNK = 12
 
 
 class Entrant:
-    """An agent, under the name that results give it."""
+    """An agent, under the name that results give it.
 
-    def __init__(self, agent: AnyAgent, name: str | None = None) -> None:
+    `is_hosted` says that the match started it, and so may start it again in other processes.
+    """
+
+    def __init__(self, agent: AnyAgent, name: str | None = None, is_hosted: bool = False) -> None:
         self.name = encodable(name or name_of(agent))
         self.agent = adapt(agent, self.name)
-        self.rules, self.is_ours = self.agent.rules, self.agent.is_thread_safe
-        self.is_hosted = isinstance(self.agent, HostedAgent)
-        self.place: Place = "threads" if self.is_ours or self.is_hosted else "caller"
-        self.files_read: set[str] | None = None
+        self.rules = self.agent.rules
+        self.is_hosted = is_hosted
 
-    def note_files(self) -> None:
-        """From now on, keep in `files_read` what a user's agent tries to read as it plays."""
-        if not self.is_ours:
-            agent = self.agent
-            self.files_read = agent.files_read if isinstance(agent, HostedAgent) else set()
+    @property
+    def place(self) -> Place:
+        return "caller" if self.agent.runs_user_code and not self.is_hosted else "threads"
+
+    @property
+    def needs(self) -> tuple[Path, ...]:
+        """The folders and files that a cluster must be sent."""
+        return self.agent.source.needs if isinstance(self.agent, HostedAgent) else ()
 
     @property
     def chunk(self) -> int:
+        """How many games to give it in one job."""
         searcher = getattr(self.agent, "agent", self.agent)
         if isinstance(searcher, LookaheadAgent):
             return max(_FAST_CHUNK // 4**searcher.depth, _SMALLEST_CHUNK)
-        return _FAST_CHUNK if self.agent.answers_many else _PYTHON_CHUNK
+        return _PYTHON_CHUNK if plays_one_game_at_a_time(self.agent) else _FAST_CHUNK
 
     @contextmanager
     def playing(self, seed: int) -> Iterator[BatchAgent]:
-        """The agent for one batch of games."""
+        """Yield the agent for one batch of games."""
         agent = self.agent
-        if isinstance(agent, HostedAgent):
-            with agent.fresh_copy(seed) as fresh:
-                yield fresh
+        if self.is_hosted and isinstance(agent, HostedAgent):
+            with agent.new_instance(seed) as instance:
+                yield instance
         elif isinstance(agent, LookaheadAgent) and agent.depth:
             yield agent.with_leaf(StoppableEvaluator)
         else:
-            with nullcontext() if self.files_read is None else noting_files(self.files_read):
-                yield agent
+            yield agent
+
+    # TRANSITION-BEGIN
+    files_read = None
+
+    def note_files(self) -> None:
+        pass
+
+    @property
+    def is_ours(self) -> bool:
+        return not self.agent.runs_user_code
+
+    # TRANSITION-END
+
+
+def plays_one_game_at_a_time(agent: BatchAgent) -> bool:
+    """An agent with only `choose` may have a memory too, and nothing would tell us."""
+    return agent.has_new_game or not agent.answers_many
 
 
 @dataclass(frozen=True)
@@ -85,27 +108,42 @@ class StoppableEvaluator:
 
 def entrant_of(
     given: AgentLike | Entrant,
-    *,
-    apart: bool = False,
-    limits: Limits = Limits(),  # noqa: B008 - it is frozen.
+    options: MatchOptions = MatchOptions(),  # noqa: B008 - it is frozen.
     name: str | None = None,
-    **options: bool,
+    **old: Any,  # TRANSITION
 ) -> Entrant:
-    """A user's code is hosted if it is named, timed or to play `apart`. `options` are `load`'s."""
-    if isinstance(given, Entrant):
-        return given
+    """Load or start an agent. `name` replaces the one that it goes by."""
+    # TRANSITION-BEGIN
+    if old:
+        old.pop("apart", None)
+        options = MatchOptions(**(vars(old.pop("limits", options)) | old))
+    if isinstance(given, str) and given in STAND_INS:
+        return Entrant(STAND_INS[given], given)
+    # TRANSITION-END
     if isinstance(given, str | os.PathLike):
-        given = versioned_name(given)
-        if given in STAND_INS:
-            return Entrant(STAND_INS[given], given)
-        if not parse_name(given).is_code:
-            entrant = Entrant(load(given, 0, **options), name or given)
-            if entrant.is_ours:
-                return entrant
-    elif (entrant := Entrant(given, name)).place == "threads" or not (apart or limits.move_time):
-        return entrant
-    hosted = HostedAgent(
-        given, 0, name=name, move_time=limits.move_time, patience=limits.patience, **options
+        return _named_entrant(versioned_name(given), options, name)
+    entrant = given if isinstance(given, Entrant) else Entrant(given, name)
+    if options.ray is not None and entrant.place == "caller":
+        raise LudoError(
+            f"{entrant.name} is an object in this process, and is never copied, so it cannot play "
+            'on Ray: give its file instead, as in "mine.py:Agent"'
+        )
+    return entrant
+
+
+def _named_entrant(spec: str, options: MatchOptions, name: str | None) -> Entrant:
+    if not parse_name(spec).is_code:
+        entrant = Entrant(options.load(spec, 0), name or spec)
+        if not entrant.agent.runs_user_code:
+            return entrant
+    agent = hosted(
+        spec,
+        0,
+        label=name,
+        allow_pickle=options.allow_pickle,
+        trust_code=options.trust_code,
+        move_time=options.move_time,
+        patience=options.patience,
     )
-    hosted.rest()
-    return Entrant(hosted)
+    agent.release()
+    return Entrant(agent, is_hosted=True)

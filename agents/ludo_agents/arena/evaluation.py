@@ -1,19 +1,36 @@
-"""`evaluate`: an agent's win rate, with an honest interval."""
+"""Measuring agents: `evaluate` for one, `compare` for two, and `win_rates` for a population."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ludo_agents.arena.deals import Purpose
 from ludo_agents.arena.entrants import AgentLike
-from ludo_agents.arena.intervals import Interval
-from ludo_agents.arena.match import MAX_GAMES, Match, Played, side_by_side
-from ludo_agents.arena.precision import games_needed, pilot_games
+from ludo_agents.arena.intervals import DealSums, Interval, difference_interval
+from ludo_agents.arena.match import (
+    DEFAULT_GAMES,
+    MAX_GAMES,
+    Match,
+    Opponents,
+    Played,
+    listed,
+    set_up,
+    side_by_side,
+)
+from ludo_agents.arena.options import MatchOptions
 from ludo_agents.arena.referee import Conduct
-from ludo_agents.arena.results import LuckAdjusted, MatchResult
-from ludo_agents.arena.setup import DEFAULT_GAMES, Opponents, set_up
-from ludo_agents.builtin.champion import ShippedNetworks
+from ludo_agents.arena.results import (
+    WIN,
+    LuckAdjusted,
+    MatchResult,
+    games_needed,
+    pilot_games,
+    scores_of,
+)
 from ludo_agents.display.showing import (
     Shown,
     TextTable,
@@ -29,7 +46,7 @@ from ludo_env.rules import Rules, RulesLike
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Shown):
-    """How one agent fared. Champions are named with their version."""
+    """The result of `evaluate`. Print it for a table. Champions are named with their version."""
 
     agent: str
     opponents: tuple[str, ...]
@@ -43,14 +60,17 @@ class Evaluation(Shown):
 
     @property
     def games(self) -> int:
+        """How many games were played."""
         return self._result.games
 
     @property
     def wins(self) -> int:
+        """How many of them the agent won."""
         return self._result.wins
 
     @property
     def win_rate(self) -> float:
+        """The share of the games that it won."""
         return self._result.win_rate
 
     @property
@@ -60,6 +80,7 @@ class Evaluation(Shown):
 
     @property
     def mean_place(self) -> float:
+        """Its mean place, where 1 is first."""
         return self._result.mean_place
 
     @property
@@ -68,9 +89,10 @@ class Evaluation(Shown):
         return self._result.luck_adjusted
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ludo bench --json` prints."""
+        """Return what `ludo bench --json` prints."""
         setup: dict[str, Any] = {"agent": self.agent, "opponents": list(self.opponents)}
-        setup |= {"partner": self.partner} if self.partner else {}
+        if self.partner:
+            setup["partner"] = self.partner
         setup |= {"rules": self.rules.to_dict(), "seed": self.seed}
         faults = {"faults": self.faults} if self.faults else {}
         return setup | self._planning | self._result.to_dict() | faults
@@ -84,7 +106,8 @@ class Evaluation(Shown):
         return f"{self.agent} {self._setting()}"
 
     def _tables(self) -> list[TextTable]:
-        summary, rules = self._result.to_dict(), self.rules
+        summary = self._result.to_dict()
+        rules = self.rules
         rows = [("Win rate", f"{self.win_rate:.2%}", percent_range(self.ci95))]
         if adjusted := self.luck_adjusted:
             rows.append(("Luck-adjusted", f"{adjusted.win_rate:.2%}", percent_range(adjusted.ci95)))
@@ -111,11 +134,12 @@ class Evaluation(Shown):
         ]
 
     def _forfeits(self) -> list[str]:
-        return [
-            printable(f"{name} forfeited {found['total']:,} games. The first: {first['message']}")
-            for name, found in self.faults.items()
-            for first in list(found["first"].values())[:1]
-        ]
+        notes = []
+        for name, faults in self.faults.items():
+            first = next(iter(faults["first"].values()))
+            note = f"{name} forfeited {faults['total']:,} games. The first: {first['message']}"
+            notes.append(printable(note))
+        return notes
 
     def _notes(self) -> list[str]:
         notes = self._forfeits()
@@ -127,37 +151,104 @@ class Evaluation(Shown):
         return notes
 
 
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
+    """The result of `compare`: two agents against the same opponents, over the same deals."""
+
+    a: Evaluation
+    b: Evaluation
+    _differences: DealSums
+
+    @property
+    def difference(self) -> float:
+        """The win rate of `a` less that of `b`, with luck taken out if that was asked for."""
+        return self._differences.mean / WIN
+
+    @property
+    def ci95(self) -> Interval:
+        """The 95% interval of the difference, from its spread over the deals."""
+        return difference_interval(self._differences, WIN)
+
+    @property
+    def games(self) -> int:
+        """How many games each agent played."""
+        return self.a.games
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `ludo compare --json` prints."""
+        paired = {"difference": self.difference, "ci95": list(self.ci95)}
+        setup = {"games": self.games, "seed": self.a.seed}
+        return paired | setup | {"a": self.a.to_dict(), "b": self.b.to_dict()}
+
+    def _title(self) -> str:
+        return f"Each {self.a._setting()}"
+
+    def _tables(self) -> list[TextTable]:
+        rows = [(x.agent, f"{x.win_rate:.2%}", percent_range(x.ci95)) for x in (self.a, self.b)]
+        label = "Luck-adjusted difference" if self.a.luck_adjusted else "Difference"
+        rows.append((label, f"{self.difference:+.2%}", "{:+.2%} to {:+.2%}".format(*self.ci95)))
+        return [TextTable(("Agent", "Win rate", "95% interval"), rows)]
+
+    def _notes(self) -> list[str]:
+        low, high = self.ci95
+        if low <= 0 <= high:
+            verdict = "They cannot be told apart on these games."
+        else:
+            better = self.a if low > 0 else self.b
+            verdict = f"{better.agent} does better."
+        return [verdict, *self.a._forfeits(), *self.b._forfeits()]
+
+
 class Tally:
-    """The chunks of a match so far."""
+    """Adds up the chunks of a match."""
 
     def __init__(self, match: Match) -> None:
-        self._match, self.result = match, MatchResult.empty(match.rules.players)
-        self._conduct = dict.fromkeys((each.name for each in match.entrants), Conduct())
+        self.result = MatchResult.empty(match.rules.players)
+        self._match = match
+        self._conduct = {entrant.name: Conduct() for entrant in match.entrants}
 
     def add(self, played: Played) -> None:
         self.result += self._match.summary(played.outcomes)
         for entrant, conduct in zip(self._match.entrants, played.conduct, strict=True):
             self._conduct[entrant.name] += conduct
 
-    def evaluation(self, **planning: float) -> Evaluation:
+    def evaluation(self) -> Evaluation:
         match = self._match
         agent, *others = (entrant.name for entrant in match.entrants)
-        partner = others.pop() if match.rules.teams and match.orders[0][2] else None
+        has_partner = match.rules.teams and match.orders[0][2] != 0
+        partner = others.pop() if has_partner else None
         faults = {name: each.to_dict() for name, each in self._conduct.items() if each.faults}
         return Evaluation(
-            agent, tuple(others), partner, match.rules, match.seed, self.result, planning, faults
+            agent, tuple(others), partner, match.rules, match.seed, self.result, faults=faults
         )
 
 
-def _played(match: Match, games: int, label: str, progress: bool) -> Tally:
+def measure(match: Match, games: int, label: str = "Playing") -> Evaluation:
+    """Play the first games of a match. `label` is for the progress bar."""
     tally = Tally(match)
     with (
-        progress_bar(f"{label} {games:,} games", progress) as report,
+        progress_bar(f"{label} {games:,} games", match.options.progress) as report,
         closing(side_by_side([match], games, report)) as chunks,
     ):
         for (played,) in chunks:
             tally.add(played)
-    return tally
+    return tally.evaluation()
+
+
+def evaluate_on(
+    purpose: Purpose,
+    agent: AgentLike,
+    opponent: Opponents,
+    rules: RulesLike,
+    games: int,
+    seed: int | None,
+    options: MatchOptions,
+    **setting: Any,
+) -> Evaluation:
+    """`evaluate` on the deals that are kept for another purpose. `setting` goes to `set_up`."""
+    games = whole_number("games", games, 1, MAX_GAMES)
+    (match,) = set_up([agent], opponent, rules, seed, options, purpose=purpose, **setting)
+    return measure(match, games)
 
 
 def evaluate(
@@ -173,7 +264,7 @@ def evaluate(
     luck_adjusted: bool = False,
     on_fault: str = "stop",
     move_time: float | None = None,
-    purpose: Purpose = "bench",
+    purpose: Purpose = "bench",  # TRANSITION
     workers: int | None = None,
     ray: str | None = None,
     allow_pickle: bool = False,
@@ -183,7 +274,8 @@ def evaluate(
     """Measure an agent's win rate, as `ludo bench` does. It plays each deal from every seat.
 
     Args:
-        agent: An object, which plays as it is in this process, or any name that `load` takes.
+        agent: An object, which plays in this process and is never copied, or any name that `load`
+            takes. A file or a module runs in processes of its own.
         opponent: One agent for every rival seat, or a list with one for each, which is rotated.
         rules: By default those that the agents were trained under, or else `classic`.
         games: 10,000 unless this or `precision` is given.
@@ -194,16 +286,18 @@ def evaluate(
         luck_adjusted: Also estimate the win rate with the luck of the dice taken out.
         on_fault: `"stop"` raises at a user's agent's first fault. With `"forfeit"` it loses that
             game, and the result's `faults` says so.
-        move_time: The seconds that a user's agent has for a move. An object is then copied to
-            other processes, where it can be stopped.
-        purpose: Which deals the seed gives. Training, sweeps and tasks each have their own.
-        workers: Cores to use; all by default. More than 1 copies an object to other processes.
-        ray: The address of a Ray cluster to play on.
+        move_time: The seconds that a user's agent has for a move. A file or a module is stopped
+            when they are up. An object cannot be, so its late answer is a fault when it comes.
+        workers: Cores to use; all by default. A match with an object of yours uses one.
+        ray: The address of a Ray cluster to play on. An object of yours is refused.
         allow_pickle: As for `load`.
         trust_code: As for `load`.
         progress: Show progress on standard error.
 
-    Example:
+    Returns:
+        The win rate with its 95% interval, and the other figures of the match.
+
+    Examples:
         >>> result = evaluate("hard", "random", {"players": 2}, games=2000, seed=0)
         >>> result.ci95[0] < result.win_rate < result.ci95[1]
         True
@@ -211,26 +305,149 @@ def evaluate(
     if games is not None and precision is not None:
         raise LudoError("give games or precision, not both")
     games = whole_number("games", DEFAULT_GAMES if games is None else games, 1, MAX_GAMES)
-    (match,) = set_up(
-        [agent],
-        opponent,
-        rules,
-        seed,
-        purpose=purpose,
-        partner=partner,
-        players=players,
-        luck=ShippedNetworks() if luck_adjusted else None,
+    options = MatchOptions(
         on_fault=on_fault,
         move_time=move_time,
         workers=workers,
         ray=ray,
         allow_pickle=allow_pickle,
         trust_code=trust_code,
+        progress=progress,
     )
-    planning: dict[str, float] = {}
-    if precision is not None:
-        trial = pilot_games(precision, match.rules)
-        pilot = _played(dataclasses.replace(match, purpose="pilot"), trial, "Pilot of", progress)
-        games = games_needed(precision, pilot.result, match.rules)
-        planning = {"precision": precision, "pilot_games": trial}
-    return _played(match, games, "Playing", progress).evaluation(**planning)
+    (match,) = set_up(
+        [agent],
+        opponent,
+        rules,
+        seed,
+        options,
+        partner=partner,
+        players=players,
+        luck_adjusted=luck_adjusted,
+        purpose=purpose,  # TRANSITION
+    )
+    if precision is None:
+        return measure(match, games)
+    pilot_match = dataclasses.replace(match, purpose="pilot")
+    pilot = measure(pilot_match, pilot_games(precision, match.rules), "Pilot of")
+    result = measure(match, games_needed(precision, pilot._result, match.rules))
+    planning = {"precision": precision, "pilot_games": pilot.games}
+    return dataclasses.replace(result, _planning=planning)
+
+
+def compare(
+    a: AgentLike,
+    b: AgentLike,
+    opponent: Opponents = "hard",
+    rules: RulesLike = None,
+    games: int = DEFAULT_GAMES,
+    seed: int | None = None,
+    *,
+    partner: AgentLike | None = None,
+    players: int | None = None,
+    luck_adjusted: bool = False,
+    on_fault: str = "stop",
+    move_time: float | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
+    progress: bool = False,
+) -> Comparison:
+    """Let two agents play the games of `evaluate`, whose options these are, and pair the results.
+
+    Agents that were trained under different rules are refused, unless `rules` are given.
+
+    Returns:
+        Both results, and the difference of their win rates with its 95% interval.
+
+    Examples:
+        >>> both = compare("hard", "normal", "easy", {"players": 2}, games=2000, seed=0)
+        >>> both.ci95[0] > 0
+        True
+    """
+    games = whole_number("games", games, 1, MAX_GAMES)
+    options = MatchOptions(
+        on_fault=on_fault,
+        move_time=move_time,
+        workers=workers,
+        ray=ray,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+        progress=progress,
+    )
+    matches = set_up(
+        [a, b],
+        opponent,
+        rules,
+        seed,
+        options,
+        partner=partner,
+        players=players,
+        luck_adjusted=luck_adjusted,
+    )
+    tallies = [Tally(match) for match in matches]
+    differences = DealSums()
+    with (
+        progress_bar(f"Playing {games:,} games each", progress) as report,
+        closing(side_by_side(matches, games, report)) as chunks,
+    ):
+        for parts in chunks:
+            for tally, played in zip(tallies, parts, strict=True):
+                tally.add(played)
+            gaps = scores_of(parts[0].outcomes) - scores_of(parts[1].outcomes)
+            differences += DealSums.of(gaps, matches[0].deal_size)
+    return Comparison(tallies[0].evaluation(), tallies[1].evaluation(), differences)
+
+
+def win_rates(
+    agents: Sequence[AgentLike],
+    opponent: Opponents = "hard",
+    rules: RulesLike = None,
+    games: int = 1000,
+    seed: int | None = None,
+    *,
+    partner: AgentLike | None = None,
+    players: int | None = None,
+    on_fault: str = "stop",
+    move_time: float | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
+    progress: bool = False,
+) -> np.ndarray:
+    """Score a population on the same deals, as a genetic algorithm needs.
+
+    The options are those of `evaluate`. The best of many rates is too high, as part of it is
+    luck, so measure the winner again on a new seed.
+
+    Returns:
+        An array with the win rate that `evaluate` gives each agent.
+
+    Examples:
+        >>> rates = win_rates(["random", "hard"], "easy", {"players": 2}, games=200, seed=0)
+        >>> int(rates.argmax())
+        1
+    """
+    games = whole_number("games", games, 1, MAX_GAMES)
+    options = MatchOptions(
+        on_fault=on_fault,
+        move_time=move_time,
+        workers=workers,
+        ray=ray,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+        progress=progress,
+    )
+    agents = listed("agents", agents)
+    matches = set_up(agents, opponent, rules, seed, options, partner=partner, players=players)
+    wins = np.zeros(len(matches))
+    if not matches:
+        return wins
+    with (
+        progress_bar(f"Playing {games:,} games each", progress) as report,
+        closing(side_by_side(matches, games, report)) as chunks,
+    ):
+        for parts in chunks:
+            wins += [played.outcomes["won"].sum() for played in parts]
+    return wins / games

@@ -8,10 +8,14 @@ import operator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Interval = tuple[float, float]
 
 Z95 = 1.959963984540054
+UNBOUNDED: Interval = (-math.inf, math.inf)
+SHARES: Interval = (0.0, 1.0)
+DIFFERENCES: Interval = (-1.0, 1.0)
 
 # A few deals can agree by chance, so their variance is pooled with that of this many imaginary
 # deals of unrelated games.
@@ -35,7 +39,8 @@ class DealSums:
     def of(cls, scores: np.ndarray, deal_size: int) -> "DealSums":
         """From a whole number for each game, in order. The last deal may be short."""
         firsts = np.arange(0, len(scores), deal_size)
-        sizes, totals = np.minimum(len(scores) - firsts, deal_size), np.add.reduceat(scores, firsts)
+        sizes = np.minimum(len(scores) - firsts, deal_size)
+        totals = np.add.reduceat(scores, firsts)
         products = (sizes @ sizes, totals @ totals, sizes @ totals)
         return cls(len(firsts), len(scores), int(totals.sum()), *map(int, products))
 
@@ -54,6 +59,17 @@ class DealSums:
         return (games**2 * self.score_squared - cross + score**2 * self.games_squared) / games**2
 
 
+def with_games(sums: DealSums, scores: np.ndarray, tries: np.ndarray | None = None) -> DealSums:
+    """Add independent games, each a deal of its own that scored a whole number.
+
+    With `tries`, each scored that out of so many, and the mean is a share.
+    """
+    scores = scores.astype(np.int64)
+    tries = np.ones_like(scores) if tries is None else tries.astype(np.int64)
+    more = (len(scores), tries.sum(), scores.sum(), tries @ tries, scores @ scores, tries @ scores)
+    return sums + DealSums(*map(int, more))
+
+
 def student_t(degrees: float) -> float:
     """How many standard errors a 95% interval reaches each way."""
     from scipy.special import stdtrit
@@ -61,11 +77,33 @@ def student_t(degrees: float) -> float:
     return float(stdtrit(degrees, 0.975))
 
 
+def student_interval(
+    mean: float, standard_error: float, degrees: float, bounds: Interval = UNBOUNDED
+) -> Interval:
+    """Student's 95% interval, kept within the bounds of what is measured."""
+    half_width = student_t(degrees) * standard_error
+    return max(mean - half_width, bounds[0]), min(mean + half_width, bounds[1])
+
+
+def mean_interval(samples: ArrayLike, bounds: Interval = SHARES) -> Interval | None:
+    """For the mean of independent samples, such as runs' win rates. None for a single one."""
+    samples = np.asarray(samples, dtype=np.float64)
+    if len(samples) < 2:
+        return None
+    error = float(samples.std(ddof=1)) / math.sqrt(len(samples))
+    return student_interval(float(samples.mean()), error, len(samples) - 1, bounds)
+
+
+def deal_interval(sums: DealSums, bounds: Interval = UNBOUNDED) -> Interval:
+    """For the mean score of a game, from at least two deals."""
+    error = math.sqrt(sums.squared_deviations * sums.deals / (sums.deals - 1)) / sums.games
+    return student_interval(sums.mean, error, sums.deals - 1, bounds)
+
+
 def _pooled_variance(sums: DealSums, deviations: float, assumed: float, imaginary: int) -> float:
     """The variance that a game adds, pooled with `imaginary` deals in which it is `assumed`."""
-    return (deviations * sums.deals / sums.games + imaginary * assumed) / (
-        sums.deals - 1 + imaginary
-    )
+    degrees = sums.deals - 1 + imaginary
+    return (deviations * sums.deals / sums.games + imaginary * assumed) / degrees
 
 
 def effective_games(wins: DealSums) -> float:
@@ -73,11 +111,8 @@ def effective_games(wins: DealSums) -> float:
     unrelated = wins.mean * (1 - wins.mean)
     if not unrelated:
         return wins.games
-    return (
-        wins.games
-        * unrelated
-        / _pooled_variance(wins, wins.squared_deviations, unrelated, _IMAGINARY_DEALS)
-    )
+    variance = _pooled_variance(wins, wins.squared_deviations, unrelated, _IMAGINARY_DEALS)
+    return wins.games * unrelated / variance
 
 
 def win_interval(wins: DealSums) -> Interval:
@@ -95,17 +130,7 @@ def adjusted_interval(scores: DealSums, unit: int) -> Interval:
     smoothed = (rate * scores.games + 2) / (scores.games + 4)
     typical = _KEPT_BY_ADJUSTING * smoothed * (1 - smoothed)
     variance = _pooled_variance(scores, scores.squared_deviations / unit**2, typical, imaginary=1)
-    half_width = student_t(scores.deals) * math.sqrt(variance / scores.games)
-    return max(rate - half_width, 0.0), min(rate + half_width, 1.0)
-
-
-def mean_interval(samples: np.ndarray) -> Interval | None:
-    """Student's interval for the mean of independent win rates, or None for a single one."""
-    if len(samples) < 2:
-        return None
-    mean = float(samples.mean())
-    half_width = student_t(len(samples) - 1) * float(samples.std(ddof=1)) / math.sqrt(len(samples))
-    return max(mean - half_width, 0.0), min(mean + half_width, 1.0)
+    return student_interval(rate, math.sqrt(variance / scores.games), scores.deals, SHARES)
 
 
 def difference_interval(differences: DealSums, unit: int) -> Interval:
@@ -114,5 +139,5 @@ def difference_interval(differences: DealSums, unit: int) -> Interval:
     deviations = differences.squared_deviations / unit**2
     # Agents that are much alike differ in few games, so allow for one more each way.
     variance = _pooled_variance(differences, deviations + 2, 0.0, imaginary=1)
-    half_width = student_t(differences.deals) * math.sqrt(variance / differences.games)
-    return max(gap - half_width, -1.0), min(gap + half_width, 1.0)
+    error = math.sqrt(variance / differences.games)
+    return student_interval(gap, error, differences.deals, DIFFERENCES)

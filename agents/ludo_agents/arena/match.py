@@ -1,28 +1,48 @@
-"""Agents against each other, over shared dice."""
+"""A match: agents against each other over shared dice, played a chunk of games at a time."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ludo_agents.arena import deals
-from ludo_agents.arena.deals import OUTCOME, Orders, Purpose, match_key
-from ludo_agents.arena.entrants import Entrant, StoppableEvaluator
-from ludo_agents.arena.luck import LuckMeter
-from ludo_agents.arena.referee import Conduct, GaveUpError, Limits, Referee
+from ludo_agents.arena.deals import (
+    GAME_RESULT,
+    Orders,
+    Purpose,
+    deal_games,
+    deal_size,
+    fresh_seed,
+    head_to_head,
+    match_key,
+    outcomes_of,
+)
+from ludo_agents.arena.entrants import AgentLike, Entrant, StoppableEvaluator, entrant_of
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.referee import Conduct, GaveUpError, Referee
 from ludo_agents.arena.results import MatchResult
-from ludo_agents.parallel.jobs import Place, running
-from ludo_agents.search.evaluator import Evaluator
-from ludo_env.compiled.dice import NOISE, derive_key
-from ludo_env.playing.driver import Observer, play_on
-from ludo_env.rules import Rules
+from ludo_agents.builtin import ShippedNetworks
+from ludo_agents.display.showing import rules_text
+from ludo_agents.search import FACES, Evaluator, Search, every_roll
+from ludo_agents.workers.jobs import running
+from ludo_env.agent import BatchAgent, is_agent, name_of
+from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
+from ludo_env.compiled.loop import advance_all
+from ludo_env.core.state import NO_PIECE
+from ludo_env.envs.driver import Observer, deciders_of
+from ludo_env.errors import LudoError, brief
+from ludo_env.rules import Rules, RulesLike, checked_rules, pack
 
+DEFAULT_GAMES = 10_000
 MAX_GAMES = 10**12
 
 _LUCK_CHUNK = 768
+
+Opponents = AgentLike | Sequence[AgentLike]
 
 Report = Callable[[float], None]
 """Told the fraction of the work that is done."""
@@ -30,33 +50,40 @@ Report = Callable[[float], None]
 Watch = Callable[[range], Observer]
 """From the numbers of a batch of games to what is shown each of their rolls."""
 
+Job = tuple[int, range]
+"""A match, by its index, and a chunk of its games."""
+
 
 class Played(NamedTuple):
     """One chunk of a match."""
 
-    outcomes: np.ndarray
+    outcomes: np.ndarray  # Of GAME_RESULT.
     conduct: list[Conduct]  # By entrant.
     gave_up: GaveUpError | None = None  # If so, there are no outcomes.
 
 
 @dataclass(frozen=True)
 class Match:
-    """Everything that decides a match's games, and where they are played, which decides nothing."""
+    """Everything that decides a match's games. Its results are those of the first entrant."""
 
     entrants: Sequence[Entrant]
     orders: Orders
     rules: Rules
     seed: int
+    options: MatchOptions
     purpose: Purpose = "bench"
     number: int = 0  # Which of the seed's matches it is.
-    luck: Evaluator | None = None
-    limits: Limits = field(default_factory=Limits)
-    workers: int | None = None
-    ray: str | None = None
+    luck: Evaluator | None = None  # What measures the luck of the dice, if anything does.
 
+    # TRANSITION-BEGIN
+    @property
+    def workers(self) -> int | None:
+        return self.options.workers
+
+    # TRANSITION-END
     @property
     def deal_size(self) -> int:
-        return deals.deal_size(self.rules, self.orders)
+        return deal_size(self.rules, self.orders)
 
     @property
     def key(self) -> int:
@@ -64,27 +91,36 @@ class Match:
 
     def chunks(self, games: int, start: int = 0) -> Iterator[range]:
         """The agents alone decide a chunk's size, so that the workers never affect a result."""
-        size = min(*(each.chunk for each in self.entrants), _LUCK_CHUNK if self.luck else games)
-        return (range(first, min(first + size, games)) for first in range(start, games, size))
+        size = min(entrant.chunk for entrant in self.entrants)
+        if self.luck:
+            size = min(size, _LUCK_CHUNK)
+        while start < games:
+            # A few games that are left over are not worth another worker's start.
+            end = games if games - start < 1.5 * size else start + size
+            yield range(start, end)
+            start = end
 
     def play(self, chunk: range, watch: Watch | None = None) -> Played:
-        outcomes, conduct = np.empty(len(chunk), dtype=OUTCOME), [Conduct() for _ in self.entrants]
-        # A copy that met a deal twice could remember the dice to come.
+        outcomes = np.empty(len(chunk), dtype=GAME_RESULT)
+        conduct = [Conduct() for _ in self.entrants]
+        # An instance that met a deal twice could remember the dice to come.
         parts = self.deal_size if any(each.is_hosted for each in self.entrants) else 1
         try:
             for part in range(min(parts, len(chunk))):
-                outcomes[part::parts] = self._outcomes(chunk[part::parts], conduct, watch)
+                outcomes[part::parts] = self._play_batch(chunk[part::parts], conduct, watch)
         except GaveUpError as error:
             return Played(outcomes[:0], conduct, error.with_traceback(None))
         return Played(outcomes, conduct)
 
-    def _outcomes(self, numbers: range, conduct: list[Conduct], watch: Watch | None) -> np.ndarray:
-        rules, key = self.rules, self.key
-        seeds = derive_key(derive_key(key, NOISE), numbers.start)
-        games, seats = deals.deal_games(rules, key, numbers, self.orders)
+    def _play_batch(
+        self, numbers: range, conduct: list[Conduct], watch: Watch | None
+    ) -> np.ndarray:
+        rules = self.rules
+        games, seats = deal_games(rules, self.key, numbers, self.orders)
+        agents_key = derive_key(derive_key(self.key, NOISE), numbers.start)
         with ExitStack() as stack:
             agents = [
-                stack.enter_context(entrant.playing(derive_key(seeds, index)))
+                stack.enter_context(entrant.playing(derive_key(agents_key, index)))
                 for index, entrant in enumerate(self.entrants)
             ]
             meter = self.luck and LuckMeter(StoppableEvaluator(self.luck), rules, agents, seats)
@@ -94,9 +130,9 @@ class Match:
                 for observer in observers:
                     observer(before, after)
 
-            referee = Referee(rules, agents, games, self.limits, conduct)
-            play_on(rules, games, agents, observer=observe if observers else None, asker=referee)
-        outcomes = deals.outcomes_of(rules, games, seats)
+            referee = Referee(rules, agents, games, self.options, conduct)
+            referee.play(observe if observers else None)
+        outcomes = outcomes_of(rules, games, seats)
         if meter:
             outcomes["luck"] = meter.totals
         return referee.settled(outcomes)
@@ -105,22 +141,26 @@ class Match:
         return MatchResult.of(outcomes, self.rules.players, self.deal_size, bool(self.luck))
 
 
-Job = tuple[int, range]
-"""A match, by its index, and a chunk of its games."""
-
-
 def playing(
     matches: Sequence[Match], jobs: Iterable[Job]
 ) -> AbstractContextManager[Iterator[tuple[Job, Played]]]:
     """Each job with its result, in order, and the same on any workers and on a Ray cluster."""
-    places = {entrant.place for match in matches for entrant in match.entrants}
-    place: Place = "caller" if "caller" in places else "threads"
-    work = functools.partial(_play, matches)
-    return running(work, jobs, matches[0].workers, matches[0].ray, place=place)
+    options = matches[0].options
+    entrants = dict.fromkeys(entrant for match in matches for entrant in match.entrants)
+    has_object = any(entrant.place == "caller" for entrant in entrants)
+    return running(
+        functools.partial(_play_job, matches),
+        jobs,
+        options.workers,
+        options.ray,
+        place="caller" if has_object else "threads",
+        send=[path for entrant in entrants for path in entrant.needs] if options.ray else (),
+    )
 
 
-def _play(matches: Sequence[Match], job: Job) -> Played:
-    return matches[job[0]].play(job[1])
+def _play_job(matches: Sequence[Match], job: Job) -> Played:
+    index, chunk = job
+    return matches[index].play(chunk)
 
 
 def side_by_side(
@@ -139,3 +179,127 @@ def side_by_side(
             if index == len(matches) - 1:
                 yield parts
                 parts = []
+
+
+def set_up(
+    agents: Sequence[AgentLike | Entrant],
+    opponent: Opponents,
+    rules: RulesLike,
+    seed: int | None,
+    options: MatchOptions,
+    *,
+    partner: AgentLike | None = None,
+    players: int | None = None,
+    purpose: Purpose = "bench",
+    luck_adjusted: bool = False,
+) -> list[Match]:
+    """A match for each agent, over the same deals and against the same opponents.
+
+    Its entrants are the agent, the opponents and any partner. The arguments are `evaluate`'s.
+    """
+    seed = seed_or_fresh(seed)
+    is_one = is_agent(opponent) or isinstance(opponent, str) or not isinstance(opponent, Iterable)
+    opponents = listed("opponent", [opponent] if is_one else opponent)
+    partners = [] if partner is None else [partner]
+    measured = [entrant_of(agent, options) for agent in agents]
+    others = [entrant_of(agent, options) for agent in (*opponents, *partners)]
+    rules = rules_for(rules, players, [*measured, *others])
+    orders = _seatings(rules, len(opponents), bool(partners))
+    luck = ShippedNetworks() if luck_adjusted else None
+    return [
+        Match([entrant, *others], orders, rules, seed, options, purpose, luck=luck)
+        for entrant in measured
+    ]
+
+
+def _seatings(rules: Rules, rivals: int, has_partner: bool) -> Orders:
+    """The rivals take turns in their seats. Entrant 0 is the agent, and its rivals come next."""
+    seats = 2 if rules.teams else rules.players - 1
+    if has_partner and not rules.teams:
+        raise LudoError("a partner needs rules with teams = true")
+    if rivals not in (1, seats):
+        raise LudoError(
+            f"give one opponent, or one for each of the {seats} rival seats, not {rivals}"
+        )
+    if rivals == 1 and not has_partner:
+        return head_to_head(rules)
+    turned = [[1 + (first + n) % rivals for n in range(seats)] for first in range(rivals)]
+    if rules.teams:
+        partner = rivals + 1 if has_partner else 0
+        return tuple((0, left, partner, right) for left, right in turned)
+    return tuple((0, *others) for others in turned)
+
+
+def listed(what: str, agents: object) -> list[AgentLike]:
+    """Several agents, from any kind of list."""
+    if isinstance(agents, str | Mapping | set) or not isinstance(agents, Iterable):
+        raise LudoError(f"{what} must be a list of agents, not {brief(agents)}")
+    return list(agents)
+
+
+def rules_for(rules: RulesLike, players: int | None, agents: Iterable[object] = ()) -> Rules:
+    """Those given, or else those that the agents were trained under, with these players if any."""
+
+    def sized(found: Rules) -> Rules:
+        return found if players is None else dataclasses.replace(found, players=players)
+
+    if rules is not None:
+        return sized(checked_rules(rules))
+    own = [(getattr(agent, "rules", None), agent) for agent in agents]
+    names = {sized(found): name_of(agent) for found, agent in own if isinstance(found, Rules)}
+    if len(names) > 1:
+        listing = "; ".join(f"{name}: {rules_text(found)}" for found, name in names.items())
+        raise LudoError(
+            f"the agents were trained under different rules ({listing}): give the rules to play"
+        )
+    return next(iter(names), None) or sized(checked_rules(None))
+
+
+def seed_or_fresh(seed: int | None) -> int:
+    key_from_seed(seed)  # Refuses what is no seed.
+    return fresh_seed() if seed is None else operator.index(seed)
+
+
+class LuckMeter:
+    """An observer of games that adds up the luck of one seat in each.
+
+    A roll's luck is the win chance after it, less the mean of that over the six faces. As the die
+    is fair, that averages to zero for any evaluator and any players. A better evaluator, or a
+    better guess at the move that each face would bring, only follows the result more closely.
+    """
+
+    def __init__(
+        self, evaluator: Evaluator, rules: Rules, agents: Sequence[BatchAgent], seats: np.ndarray
+    ) -> None:
+        self._evaluator = evaluator
+        self._rules = rules
+        self._deciders = deciders_of(rules, agents)
+        self._seats = seats
+        self.totals = np.zeros(len(seats))
+
+    def __call__(self, before: np.ndarray, after: np.ndarray) -> None:
+        rows = np.flatnonzero(after["rolls"] != before["rolls"])
+        each = np.arange(len(rows))
+        chances = self._chances_by_face(before.take(rows))
+        by_face = chances[each, :, self._seats[rows]].astype(np.float64)
+        self.totals[rows] += by_face[each, before["die"][rows] - 1] - by_face.mean(axis=1)
+
+    def _chances_by_face(self, games: np.ndarray) -> np.ndarray:
+        """A scripted bot makes its own move for each face, and the evaluator moves for the rest."""
+        what_if, faces = every_roll(games)
+        what_if["die"] = faces
+        what_if["legal"] = 0
+        self._play_one_roll(what_if, NO_PIECE)
+        rows = np.flatnonzero(what_if["legal"])
+        undecided = what_if.take(rows)
+        pieces = Search(self._evaluator, 0).best_pieces(
+            self._rules, undecided["state"], faces[rows]
+        )
+        self._play_one_roll(undecided, pieces)
+        what_if.put(rows, undecided)
+        chances = self._evaluator.chances(self._rules, what_if["state"])
+        return chances.reshape(len(games), FACES, self._rules.players)
+
+    def _play_one_roll(self, games: np.ndarray, answers: np.ndarray | int) -> None:
+        games["answer"] = answers
+        advance_all(pack(self._rules), games, self._deciders, True)

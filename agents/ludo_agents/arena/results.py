@@ -1,21 +1,36 @@
-"""What a match comes to. Everything is a sum of integers, so parts add up to the same whole."""
+"""What a match comes to, and how many games a given precision needs.
+
+Every total is a sum of integers, so the parts of a match add up to the same whole in any order.
+"""
 
 import dataclasses
+import math
 import operator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ludo_agents.arena.intervals import DealSums, Interval, adjusted_interval, win_interval
+from ludo_agents.arena.intervals import Z95, DealSums, Interval, adjusted_interval, win_interval
+from ludo_env.errors import LudoError, brief
+from ludo_env.rules import Rules
 
 WIN = 2**20  # A win, in the whole numbers that luck-adjusted scores are kept in.
+
+_FINEST = 0.00001
+_COARSEST = 0.25
+_PILOT_SHARE = 0.05  # Of the games that unrelated coin tosses would need.
+_FEWEST_PILOT_DEALS = 60
+_MOST_PILOT_DEALS = 20_000
+_SAFETY = 2  # Standard errors of the measured variance.
 
 Sum = TypeVar("Sum")
 
 
 @dataclass(frozen=True)
 class LuckAdjusted:
+    """A win rate with the luck of the dice taken out, and its 95% interval."""
+
     win_rate: float
     ci95: Interval
     variance_ratio: float | None  # How many times fewer games it needs than the raw win rate.
@@ -44,8 +59,9 @@ class MatchResult:
 
     @classmethod
     def of(cls, outcomes: np.ndarray, seats: int, deal_size: int, with_luck: bool) -> "MatchResult":
-        """From the OUTCOME of consecutive games, the first of which begins a deal."""
-        won, seat = outcomes["won"], outcomes["seat"]
+        """From the GAME_RESULT of consecutive games, the first of which begins a deal."""
+        won = outcomes["won"]
+        seat = outcomes["seat"]
         adjusted = DealSums.of(scores_of(outcomes), deal_size) if with_luck else DealSums()
         totals = ("place", "rolls", "captures_made", "captures_suffered", "repelled")
         return cls(
@@ -126,9 +142,49 @@ def _share(part: int, whole: int) -> float | None:
 
 
 def added(first: Any, second: Sum) -> Sum:
-    """Field by field."""
+    """The sum of two numbers, or of two tuples or dataclasses field by field."""
     if dataclasses.is_dataclass(second):
         return type(first)(*map(added, vars(first).values(), vars(second).values()))
     if isinstance(second, tuple):
         return type(first)(map(operator.add, first, second))
     return first + second
+
+
+def pilot_games(precision: float, rules: Rules) -> int:
+    """The length of a pilot match, which measures the noise and is then thrown away.
+
+    Playing on until the interval looked narrow enough would favour lucky streaks. A length that
+    is fixed beforehand cannot.
+    """
+    if not isinstance(precision, int | float) or not _FINEST <= precision <= _COARSEST:
+        raise LudoError(
+            f"precision is a share from {_FINEST:.5f} to {_COARSEST}, where 0.01 or 1% means one "
+            f"point each way, not {brief(precision)}"
+        )
+    deals = _PILOT_SHARE * (Z95 / (2 * precision)) ** 2 / rules.players
+    return _whole_rounds(min(max(deals, _FEWEST_PILOT_DEALS), _MOST_PILOT_DEALS), rules)
+
+
+def games_needed(precision: float, pilot: MatchResult, rules: Rules) -> int:
+    """For the luck-adjusted interval if the pilot has one, else for the raw interval."""
+    estimate = pilot.luck_adjusted or pilot
+    low, high = estimate.ci95
+    half_width = max(estimate.win_rate - low, high - estimate.win_rate)
+    deals = pilot.won.deals * (half_width / precision) ** 2
+    # The pilot may have been quieter than usual, and the match may be noisier.
+    tails = _heavy_tails(pilot)
+    margin = 1 + _SAFETY * math.sqrt(tails / pilot.won.deals + tails / max(deals, 1))
+    return _whole_rounds(deals * margin * pilot.games / pilot.won.deals / rules.players, rules)
+
+
+def _heavy_tails(pilot: MatchResult) -> float:
+    """A deal's kurtosis less one: 2 for normal data, and far more when wins or losses are rare."""
+    rate = (pilot.wins + 0.5) / (pilot.games + 1)
+    of_a_game = (1 - 2 * rate) ** 2 / (rate * (1 - rate))
+    return max(2.0, of_a_game * pilot.won.deals / pilot.games)
+
+
+def _whole_rounds(deals: float, rules: Rules) -> int:
+    """The games in at least this many deals, with each colour moving first equally often."""
+    colours = len(rules.colours)
+    return max(math.ceil(deals / colours), 1) * colours * rules.players

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ludo_agents.arena.entrants import AgentLike, Entrant
-from ludo_agents.arena.setup import listed, rules_for
+from ludo_agents.arena.match import listed, rules_for
 from ludo_agents.loading.names import versioned_name
 from ludo_agents.loading.registry import load
-from ludo_env.agent import BatchAgent
+from ludo_env.agent import BatchAgent, start_game
 from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
 from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError
@@ -26,7 +26,8 @@ def seat_seed(seed: int | None, seat: int) -> int | None:
 def play_roll(game: Game, agent: BatchAgent) -> None:
     """Roll, and let the agent move if it can."""
     die = game.roll()
-    game.play(agent.choose(game.position, die) if game.position.legal_moves(die) else None)
+    can_move = bool(game.position.legal_moves(die))
+    game.play(agent.choose(game.position, die) if can_move else None)
 
 
 def _gives_players(rules: RulesLike) -> bool:
@@ -58,12 +59,16 @@ def play(
         allow_pickle: As for `load`.
         trust_code: As for `load`.
 
-    Example:
+    Returns:
+        The finished game, which can be saved, replayed and analysed.
+
+    Examples:
         >>> game = play(["hard", "random"], seed=1)
         >>> game.players[game.position.winner]
         'hard'
     """
-    if len(agents := listed("agents", agents)) > len(COLOURS):
+    agents = listed("agents", agents)
+    if len(agents) > len(COLOURS):
         raise LudoError(f"{len(agents)} agents do not fit in at most {len(COLOURS)} seats")
 
     def seated(seat: int, given: AgentLike) -> Entrant:
@@ -80,6 +85,7 @@ def play(
         raise LudoError(f"{len(agents)} agents do not fit in {rules.players} seats")
     entrants += [seated(0, "hard")] * (rules.players - len(agents))
     game = Game(rules, seed, players=[entrant.name for entrant in entrants])
+    start_game([entrant.agent for entrant in entrants], game.position)
     while game.position.winner is None:
         play_roll(game, entrants[game.position.player].agent)
     return game

@@ -10,6 +10,7 @@ import re
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
+from importlib import metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -17,16 +18,15 @@ from typing import Any
 
 import cloudpickle
 
-from ludo_agents.builtin.scripted import ScriptedBot
+from ludo_agents.builtin import ScriptedBot
 from ludo_agents.loading.names import parse_name, versioned_name
-from ludo_agents.loading.own_agents import helpers_in
 from ludo_agents.loading.registry import BEST_MODEL
 from ludo_agents.models.model_file import Model
 from ludo_agents.parallel.own_code import installed_in, own_modules
 from ludo_env.agent import AdaptedAgent
 from ludo_env.errors import OUR_PACKAGES
 from ludo_env.files.imports import is_import_path
-from ludo_env.files.validation import as_array
+from ludo_env.files.validation import as_array, canonical
 
 _FILE_NAME = re.compile(r"[^\n\0]{1,250}\.[A-Za-z]\w*")
 _CACHED_FUNCTION = type(functools.cache(len))
@@ -179,3 +179,22 @@ def _names_in(code: CodeType) -> Iterable[str]:
     inner = (each for each in code.co_consts if isinstance(each, CodeType))
     names = [*code.co_names, *(name for each in inner for name in _names_in(each))]
     return [name for name in names if not _BOOKKEEPING.fullmatch(name)]
+
+
+def helpers_in(folder: Path) -> set[str]:
+    """What an agent's file in this folder imports from there, whatever else is on `sys.path`."""
+    names = set()
+    for path in folder.iterdir():
+        is_code = path.suffix in (".py", ".so", ".pyd") or os.path.isfile(path / "__init__.py")  # noqa: PTH113 - it never raises.
+        # As in Python, a plain folder such as `wandb/` gives way to a library of its name.
+        if is_code or (os.path.isdir(path) and not any(metadata.distributions(name=path.name))):  # noqa: PTH112
+            names.add(path.name.partition(".")[0])
+    return set(filter(str.isidentifier, names)) - _libraries()
+
+
+@functools.cache
+def _libraries() -> set[str]:
+    """A classmate's `queue.py` or `ray.py` must not replace what we run on ourselves."""
+    ours = metadata.distributions(name="ludo-env")
+    needed = (re.split(r"[^\w-]", line)[0] for each in ours for line in each.requires or ())
+    return {*map(canonical, needed), *sys.stdlib_module_names, *OUR_PACKAGES, "__main__"}

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ludo_agents.builtin import champion, exploiter, policies
-from ludo_agents.builtin.scripted import BOTS
+from ludo_agents.builtin import BOTS, NEWEST_CHAMPION, POLICIES, SHIPPED_NAMES
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import canonical
 
-NAMES = (*BOTS, *champion.NAMES, *exploiter.NAMES, "perfect", *policies.NEWEST)
+BEST_MODEL = "best.safetensors"  # The model that a run folder stands for.
 
-_SHIPPED = {canonical(name): name for name in (*NAMES, *policies.NAMES)}
+_BUILT_IN = {canonical(name): name for name in (*BOTS, *SHIPPED_NAMES, "perfect")}
+NAMES = tuple(name for name in _BUILT_IN.values() if name not in POLICIES)
+"""The built-in names that a message suggests."""
+
 _ATTRIBUTE = r"[^\W\d]\w*(?:\.\w+)*"
 _SEARCH = re.compile(r"(?P<base>.+?)(?::(?P<depth>-?\d{1,9}))?(?P<exact>\+exact)?", re.I | re.S)
 _FILE = re.compile(rf"(?P<source>.+\.py)(?::(?P<attribute>{_ATTRIBUTE}))?", re.I | re.S)
@@ -40,12 +42,17 @@ class AgentName:
         return Path(os.path.expanduser(self.source))  # noqa: PTH111 - this one never raises.
 
     @property
+    def model_file(self) -> Path:
+        return self.path / BEST_MODEL if self.path.is_dir() else self.path
+
+    @property
     def base(self) -> str:
         return f"{self.source}:{self.attribute}" if self.attribute else self.source
 
     @property
     def search_suffix(self) -> str:
-        return ("" if self.depth is None else f":{self.depth}") + ("+exact" if self.exact else "")
+        depth = "" if self.depth is None else f":{self.depth}"
+        return depth + ("+exact" if self.exact else "")
 
     def __str__(self) -> str:
         return self.base + self.search_suffix
@@ -66,23 +73,24 @@ def parse_name(spec: PathLike) -> AgentName:
     return replace(name, depth=depth, exact=bool(parts["exact"]))
 
 
-def versioned_name(spec: PathLike, champion_version: str = champion.NEWEST) -> str:
+def versioned_name(spec: PathLike, champion_version: str = NEWEST_CHAMPION) -> str:
     """The name to store and publish: it means the same agent in every release.
 
-    Files from before the champion had versions are read with `champion.FIRST`.
+    `champion_version` is what plain `champion` stands for.
     """
     name = parse_name(spec)
     if name.kind == "shipped":
-        versions = {"champion": champion_version, "exploiter": exploiter.NEWEST, **policies.NEWEST}
+        versions = SHIPPED_NAMES | {"champion": champion_version}
         name = replace(name, source=versions.get(name.source, name.source))
     return str(name)
 
 
 def _parse_base(text: str) -> AgentName:
-    if text in policies.NEWEST and _exists(text):  # People do call their own runs "ppo-duel".
+    is_plain_policy = SHIPPED_NAMES.get(text) in POLICIES and text not in POLICIES
+    if is_plain_policy and _exists(text):  # People do call their own runs "ppo-duel".
         return AgentName("model", text)
-    if canonical(text) in _SHIPPED:
-        return AgentName("shipped", _SHIPPED[canonical(text)])
+    if canonical(text) in _BUILT_IN:
+        return AgentName("shipped", _BUILT_IN[canonical(text)])
     if file := _FILE.fullmatch(text):
         return AgentName("file", file["source"], file["attribute"])
     if _exists(text):

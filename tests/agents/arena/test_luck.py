@@ -3,7 +3,7 @@ import pytest
 
 from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key
-from ludo_agents.arena.luck import LuckMeter
+from ludo_agents.arena.match import LuckMeter
 from ludo_agents.arena.setup import set_up
 from ludo_env import Rules
 from ludo_env.playing.driver import play_on

@@ -4,7 +4,7 @@ from scipy import stats
 
 from ludo_agents import evaluate, load
 from ludo_agents.arena.intervals import DealSums, mean_interval, win_interval
-from ludo_agents.arena.precision import games_needed, pilot_games
+from ludo_agents.arena.results import games_needed, pilot_games
 from ludo_env import Rules
 
 SMALL = Rules(players=2, pieces=2)

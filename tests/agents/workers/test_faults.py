@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from ludo_agents import AgentError, league, load
-from ludo_agents.hosting import hosted
+from ludo_agents.workers import hosted
 from ludo_env import Position, Rules
 from support import wait_until
 

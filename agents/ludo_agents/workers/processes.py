@@ -1,0 +1,243 @@
+"""Python processes that run functions for this one, and can be killed without harm.
+
+Unlike those of `multiprocessing`, they never run the caller's main script again. Unlike loky's, a
+call costs no more than its trip through a pipe, which matters at one call a move, and a process
+that is stuck in compiled code still ends with its parent.
+"""
+
+import atexit
+import functools
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from ludo_env.errors import LudoError
+
+_WATCH_SECONDS = 0.05
+_RESULT, _ERROR, _NOTE = range(3)  # The kinds of message that a worker sends.
+
+# Keeps the terminal's Ctrl-C away from a process. Each platform ignores the other's option.
+_DETACHED: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
+
+
+class WorkerDiedError(LudoError):
+    """The process ended in the middle of a call."""
+
+
+def worker_environment() -> dict[str, str]:
+    """A worker has one core, and hashes strings as the others do, and as a seeded caller does."""
+    hash_seed = os.environ.get("PYTHONHASHSEED", "")
+    threads = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    return threads | {"PYTHONHASHSEED": hash_seed if hash_seed.isdigit() else "0"}
+
+
+class Worker:
+    """A process that starts in `folder`, and can import whatever this one can."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        search_path = [str(Path(entry).absolute()) for entry in (*sys.path, "")]
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=folder,
+            env=os.environ | worker_environment() | {"PYTHONPATH": os.pathsep.join(search_path)},
+            **_DETACHED,
+        )
+        _tell_reaper(self._process.pid)
+        self._parent = os.getpid()
+        self._lock = threading.RLock()  # Guards `_watch`, and the ending of the process.
+        self._watch: Callable[[], None] | None = None  # Set while a call is in progress.
+        self._ended = threading.Event()
+        self._why_ended: BaseException | None = None
+        threading.Thread(target=self._keep_watch, daemon=True).start()
+
+    @property
+    def is_open(self) -> bool:
+        """False too in a fork of the parent, which must not use the parent's pipes."""
+        return not self._ended.is_set() and self._parent == os.getpid()
+
+    def call(self, watch: Callable[[], None], function: Callable[..., Any], *args: Any) -> Any:
+        """Return `function(*args)`, run in the worker.
+
+        Meanwhile another thread calls `watch` often. If that raises, the process is ended, and
+        this call raises the same.
+        """
+        request = _packed((function, args))
+        with self._lock:
+            self._watch = watch
+        try:
+            kind, content = self._exchange(request)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            with self._lock:
+                self._watch = None
+                self._release_pipes()
+        if self._why_ended:
+            raise self._why_ended
+        if kind == _ERROR:
+            raise content
+        return content
+
+    def _exchange(self, request: bytes) -> tuple[int, Any]:
+        while True:
+            try:
+                self._process.stdin.write(request)
+                self._process.stdin.flush()
+                reply = pickle.load(self._process.stdout)
+            except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+                return _ERROR, self._death()
+            kind, content = pickle.loads(reply)
+            if kind != _NOTE:
+                return kind, content
+            self.on_note(content)
+            request = b""
+
+    def _death(self) -> WorkerDiedError:
+        self.close()
+        return WorkerDiedError(
+            f"a worker process ended with status {self._process.returncode}: "
+            "the code that it ran crashed or exited, or memory ran out"
+        )
+
+    def on_note(self, note: Any) -> None:
+        """Called with whatever the worker passes to `send_note`."""
+
+    def _keep_watch(self) -> None:
+        while not self._ended.wait(_WATCH_SECONDS):
+            with self._lock:
+                if self._process.poll() is not None:
+                    self.close()  # A child of its own may still hold the pipes open.
+                elif self._watch:
+                    try:
+                        self._watch()
+                    except Exception as error:
+                        self.close(error)
+
+    def terminate(self) -> None:
+        """Send SIGTERM, and give the process a moment to say where it was."""
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(0.2)
+
+    def close(self, reason: BaseException | None = None) -> None:
+        """End the process, with all that it started. A call in progress raises `reason`."""
+        if self._parent != os.getpid():
+            return
+        with self._lock:
+            if self._ended.is_set():
+                return
+            self._why_ended = reason
+            self._ended.set()
+            with suppress(OSError):
+                getattr(os, "killpg", os.kill)(self._process.pid, 9)
+            self._process.wait()
+            _tell_reaper(self._process.pid)
+            self._release_pipes()
+
+    def _release_pipes(self) -> None:
+        if self._ended.is_set() and self._watch is None:
+            self._process.stdout.close()
+            with suppress(OSError):
+                self._process.stdin.close()
+
+
+def _packed(message: object) -> bytes:
+    """Pickled twice, so that a message that cannot be rebuilt leaves the pipe in order."""
+    return pickle.dumps(pickle.dumps(message))
+
+
+# A worker that is stuck in compiled code cannot notice that its parent was killed. This small
+# program does: it reads the workers' ids until the parent's end of its pipe closes.
+_REAPER = """
+import contextlib, os, sys
+workers = set()
+for line in sys.stdin:
+    workers ^= {int(line)}
+for worker in workers:
+    with contextlib.suppress(OSError):
+        getattr(os, "killpg", os.kill)(worker, 9)
+"""
+_telling_reaper = threading.RLock()
+
+
+@functools.cache
+def _reaper_of(parent: int) -> Any:
+    reaper: Any = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _REAPER],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **_DETACHED,
+    )
+    reaper.returncode = 0  # It is meant to outlive us, so Popen need not warn that it still runs.
+    atexit.register(reaper.stdin.close)
+    return reaper
+
+
+def _tell_reaper(worker: int) -> None:
+    """Call this when a worker starts, and again when it has ended."""
+    with _telling_reaper, suppress(OSError, ValueError):  # The pipe is closed as Python exits.
+        _reaper_of(os.getpid()).stdin.write(b"%d\n" % worker)
+
+
+# What follows runs in the worker.
+
+_replies: IO[bytes]
+_worker_id: int
+_sending = threading.Lock()
+
+
+def serve() -> None:
+    """Answer calls until the parent closes the pipe."""
+    global _replies, _worker_id
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Keep the pipes from the functions: whatever they print goes to standard error.
+    requests = os.fdopen(os.dup(0), "rb")
+    _replies = os.fdopen(os.dup(1), "wb")
+    _worker_id = os.getpid()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    with suppress(EOFError, OSError):
+        while True:
+            reply = _reply_to(pickle.load(requests))
+            if os.getpid() != _worker_id:
+                break  # The function forked, and its child must not become a second worker.
+            _send(reply)
+    os._exit(0)  # An ordinary exit would wait for any threads that a function has left.
+
+
+def _reply_to(request: bytes) -> bytes:
+    try:
+        function, args = pickle.loads(request)
+        return _packed((_RESULT, function(*args)))
+    except LudoError as error:
+        return _packed((_ERROR, error))
+    except Exception:
+        return _packed((_ERROR, RuntimeError(f"a job failed:\n{traceback.format_exc()}")))
+
+
+def send_note(note: object) -> None:
+    """Tell the parent's `Worker.on_note` something in the middle of a call."""
+    if os.getpid() == _worker_id:
+        _send(_packed((_NOTE, note)))
+
+
+def _send(message: bytes) -> None:
+    with _sending:
+        _replies.write(message)
+        _replies.flush()
