@@ -16,10 +16,9 @@ from ludo_app.web.listening import listen, serving
 from ludo_app.web.routes import create_app
 from ludo_app.web.store import SessionStore
 from ludo_env import Game, Rules
-from ludo_env.render.gif import write_gif
-from ludo_env.render.motion import turn_frames
-from ludo_env.render.picture import picture
-from ludo_env.render.scene import Moment
+from ludo_env.render.animation import write_gif
+from ludo_env.render.picture import patches, picture
+from ludo_env.render.scene import Moment, turn_frames
 from ludo_env.turn import Turn
 
 FOLDER = Path(__file__).parent
@@ -53,9 +52,8 @@ def draw_board(turn: Turn, name: str) -> None:
 
 def draw_clip(game: Game, index: int) -> None:
     clip = game.turns[index - 16 : index + 12]
-    frames = (frame for turn in clip for frame in turn_frames(turn, PLAYERS, between=12))
-    with (FOLDER / "game.gif").open("wb") as file:
-        write_gif(file, ((picture(moment, 30), seconds) for moment, seconds in frames))
+    frames = [frame for turn in clip for frame in turn_frames(turn, PLAYERS, between=12)]
+    write_gif(FOLDER / "game.gif", frames, lambda moments: patches(moments, 30))
 
 
 def game_with_a_choice(store: SessionStore) -> str:

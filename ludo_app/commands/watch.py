@@ -114,8 +114,8 @@ def _draw(game: "Game", out: Path, speed: float) -> None:
 
 def _show_in_window(game: "Game", speed: float) -> None:
     from ludo_env import LudoError
-    from ludo_env.render.motion import game_frames
-    from ludo_env.render.window import Window
+    from ludo_env.render.renderer import Window
+    from ludo_env.render.scene import game_frames
 
     with closing(Window(speed)) as window:
         if not window.is_visible:
@@ -129,6 +129,7 @@ def _show_in_terminal(game: "Game", speed: float) -> None:
     """Animate in place. Into a pipe or a file, list the rolls and then draw the last board."""
     from rich.console import Console
     from rich.live import Live
+    from rich.text import Text
 
     from ludo_env.render.commentary import describe
     from ludo_env.render.scene import Moment
@@ -138,14 +139,13 @@ def _show_in_terminal(game: "Game", speed: float) -> None:
     if sys.stdout.isatty() and not console.is_dumb_terminal:
         with Live(console=console, auto_refresh=False, transient=True) as live:
             for turn in game.turns:
-                live.update(
-                    board_text(Moment(turn.after, None, [turn], game.players)), refresh=True
-                )
+                board = board_text(Moment(turn.after, None, [turn], game.players))
+                live.update(Text.from_ansi(board), refresh=True)
                 time.sleep(_TERMINAL_SECONDS_PER_ROLL / speed)
     else:
         for number, turn in enumerate(game.turns, start=1):
             print(f"{number:>4}. {describe(turn)}")
-    console.print(board_text(Moment.last_of(game)), soft_wrap=True)
+    console.print(Text.from_ansi(board_text(Moment.last_of(game))), soft_wrap=True)
 
 
 def _result(game: "Game") -> str:

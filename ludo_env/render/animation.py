@@ -1,38 +1,57 @@
 """A game as a file: a GIF or an MP4 of all of it, or a PNG of its end."""
 
 import base64
+import functools
 import html
 import itertools
 import math
 import numbers
+import struct
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
-from typing import IO
 
-from PIL import Image
+import numpy as np
+from PIL import GifImagePlugin, Image, ImageColor
 
 from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.storage import PathLike, check_writable, replacing
-from ludo_env.game import Game
-from ludo_env.render.gif import write_gif
-from ludo_env.render.motion import game_frames
-from ludo_env.render.picture import SQUARE_PIXELS, picture
-from ludo_env.render.scene import Moment
+from ludo_env.render import artwork
+from ludo_env.render.picture import SQUARE_PIXELS, Patch, patches, picture
+from ludo_env.render.scene import Frame, GameRecord, Moment, game_frames
 
 SUFFIXES = (".gif", ".mp4", ".png")
 
 MAX_GIF_BYTES = 5_000_000
 
+Report = Callable[[float], None]
+"""Is told the fraction of the work that is done."""
+
+_Draw = Callable[[Sequence[Moment]], Iterator[Patch]]  # As `picture.patches` does.
+
+_PNG_SQUARE_PIXELS = 2 * SQUARE_PIXELS
+
 # From the finest down: the frames within a move, and the pixels to a square.
 _GIF_DETAILS = ((4, 40), (2, 40), (2, 35), (2, 30), (1, 30), (1, 25), (0, 25), (0, 20), (0, 15))
+_UNCHANGED = 255  # The transparent index, through which the frame before shows.
+_LEAVE_IN_PLACE = 1
+_SHORTEST_MS = 20  # Browsers slow a shorter frame down to 100 ms.
+_LONGEST_MS = 600_000
+
 _VIDEO_SUFFIXES = (".mp4", ".avi")
-_VIDEO_DETAIL = (8, SQUARE_PIXELS)
+_VIDEO_FRAMES_IN_A_MOVE = 8
 _VIDEO_FRAMES_PER_SECOND = 25
-_PNG_SQUARE_PIXELS = 2 * SQUARE_PIXELS
+_FFMPEG_OPTIONS = (
+    "-v error -f ivf -c:v rawvideo -i - "
+    "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 "  # H.264 takes only even sizes.
+    "-c:v libx264 -pix_fmt yuv420p -movflags +faststart "
+    # A board has no fades or cuts and little motion, so the search for them is turned off.
+    "-preset veryfast -qp 26 -bf 0 -x264-params weightp=0:scenecut=0"
+)
 _LONGEST_MESSAGE = 500
 
 
@@ -47,32 +66,43 @@ def check_output(path: PathLike, suffixes: Sequence[str] = SUFFIXES) -> None:
 
 
 def save_animation(
-    game: Game, path: PathLike, speed: float = 1.0, report: Callable[[float], None] | None = None
+    game: GameRecord,
+    path: PathLike,
+    speed: float = 1.0,
+    report: Report = lambda fraction: None,
+    frames_of: Callable[[int], Iterable[Frame]] | None = None,
 ) -> None:
-    """Write the format that the suffix names. `report` gets the fraction done."""
+    """Write the format that the suffix names.
+
+    `frames_of` stands in for `game_frames`. It takes the most frames that a move may have.
+    """
     _check_above_zero("speed", speed)
     check_output(path)
+    frames_of = frames_of or functools.partial(game_frames, game)
 
-    def pictures(between: int, square: int) -> Iterator[tuple[Image.Image, float]]:
-        frames = list(game_frames(game, between))
-        for done, (moment, seconds) in enumerate(frames, start=1):
-            # The result stays up long enough to read, however fast the moves go by.
-            yield picture(moment, square), seconds if done == len(frames) else seconds / speed
-            if report:
-                report(done / len(frames))
+    def frames(between: int) -> list[Frame]:
+        *moves, result = frames_of(between)
+        # The result stays up long enough to read, however fast the moves go by.
+        return [*(Frame(moment, seconds / speed) for moment, seconds in moves), result]
+
+    def draw(square: int, moments: Sequence[Moment]) -> Iterator[Patch]:
+        for done, patch in enumerate(patches(moments, square), start=1):
+            report(done / len(moments))
+            yield patch
 
     with replacing(path) as scratch:
         match scratch.suffix.lower():
             case ".png":
-                picture(Moment.last_of(game), _PNG_SQUARE_PIXELS).save(scratch, "PNG")
+                picture(frames(0)[-1].moment, _PNG_SQUARE_PIXELS).save(scratch, "PNG")
             case ".gif":
-                for detail in _gif_details(len(game.turns)):
-                    with scratch.open("wb") as file:
-                        write_gif(file, pictures(*detail))
+                for between, square in _gif_details(len(game.turns)):
+                    write_gif(scratch, frames(between), functools.partial(draw, square))
                     if scratch.stat().st_size < MAX_GIF_BYTES:
                         break
             case _:
-                _write_video(scratch, pictures(*_VIDEO_DETAIL), _VIDEO_FRAMES_PER_SECOND)
+                video = frames(_VIDEO_FRAMES_IN_A_MOVE)
+                draw_video = functools.partial(draw, SQUARE_PIXELS)
+                _write_video(scratch, video, draw_video, _VIDEO_FRAMES_PER_SECOND)
 
 
 def save_moments(
@@ -83,20 +113,23 @@ def save_moments(
     if not moments:
         raise LudoError(f"cannot write {path}: there is nothing to show yet")
     check_output(path, (".gif", *_VIDEO_SUFFIXES))
-    images = map(picture, moments)
-    frames = ((image.resize(size) if size else image, 1 / fps) for image in images)
+    frames = [Frame(moment, 1 / fps) for moment in moments]
+
+    def draw(shown: Sequence[Moment]) -> Iterator[Patch]:
+        return (Patch(image.resize(size) if size else image) for image in map(picture, shown))
+
     with replacing(path) as scratch:
         if scratch.suffix.lower() in _VIDEO_SUFFIXES:
-            _write_video(scratch, frames, fps)
+            _write_video(scratch, frames, draw, fps)
         else:
-            with scratch.open("wb") as file:
-                write_gif(file, frames)
+            write_gif(scratch, frames, draw)
 
 
-def animation_html(game: Game) -> str:
+def animation_html(game: GameRecord) -> str:
     """An image tag with the GIF inside it, which notebooks show without running any script."""
     with tempfile.TemporaryDirectory() as folder:
-        save_animation(game, path := Path(folder, "game.gif"))
+        path = Path(folder, "game.gif")
+        save_animation(game, path)
         data = base64.b64encode(path.read_bytes()).decode()
     return (
         f'<img alt="{html.escape(repr(game))}" style="max-width: 100%; height: auto" '
@@ -109,6 +142,15 @@ def _check_above_zero(name: str, value: float) -> None:
         raise LudoError(f"{name} must be a number above 0, not {brief(value)}")
 
 
+def _area(patch: Patch) -> tuple[slice, slice]:
+    """The rows and columns that a patch covers."""
+    width, height = patch.image.size
+    return slice(patch.top, patch.top + height), slice(patch.left, patch.left + width)
+
+
+# GIF
+
+
 def _gif_details(rolls: int) -> list[tuple[int, int]]:
     """Those likely to fit, by a line fitted to the bytes that real games take."""
     fitting = [
@@ -119,23 +161,82 @@ def _gif_details(rolls: int) -> list[tuple[int, int]]:
     return fitting or [_GIF_DETAILS[-1]]
 
 
-def _write_video(path: Path, frames: Iterator[tuple[Image.Image, float]], fps: float) -> None:
+def write_gif(path: Path, frames: Sequence[Frame], draw: _Draw) -> None:
+    """Write a frame at a time. Pillow's own writer would keep every frame in memory."""
+    shown = None
+    with path.open("wb") as file:
+        for frame, patch in zip(frames, draw([frame.moment for frame in frames]), strict=True):
+            indexed = patch.image.quantize(palette=_palette(), dither=Image.Dither.NONE)
+            pixels = np.asarray(indexed)
+            if shown is None:
+                header, _ = GifImagePlugin.getheader(indexed, info={"loop": 0, "optimize": False})
+                file.writelines(header)
+                shown = np.full_like(pixels, _UNCHANGED)
+            change = _difference(shown[_area(patch)], pixels)
+            shown[_area(patch)] = pixels
+            milliseconds = round(frame.seconds * 100) * 10
+            chunks = GifImagePlugin.getdata(
+                change.image,
+                (patch.left + change.left, patch.top + change.top),
+                duration=min(max(_SHORTEST_MS, milliseconds), _LONGEST_MS),
+                transparency=_UNCHANGED,
+                disposal=_LEAVE_IN_PLACE,
+            )
+            file.writelines(chunks)
+            chunks.clear()  # Pillow leaves the list in a reference cycle.
+        file.write(b";")
+
+
+def _difference(old: np.ndarray, new: np.ndarray) -> Patch:
+    """The smallest patch that turns `old` into `new`. It is transparent where they agree."""
+    changed = old != new
+    if not changed.any():
+        changed[0, 0] = True  # A frame cannot be empty.
+    rows, columns = np.flatnonzero(changed.any(axis=1)), np.flatnonzero(changed.any(axis=0))
+    area = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    pixels = np.where(changed[area], new[area], np.uint8(_UNCHANGED))
+    return Patch(Image.fromarray(pixels), int(columns[0]), int(rows[0]))
+
+
+@functools.cache
+def _palette() -> Image.Image:
+    """The artwork's paints, and the blends that antialiasing makes where two of them meet."""
+    night, white, tile = artwork.NIGHT, artwork.WHITE, artwork.TILE
+    edges = [(night, paint) for paint in (white, tile, artwork.MIST, artwork.FLAME, artwork.GOLD)]
+    edges += [(tile, artwork.STAR), (tile, artwork.FLAME), (artwork.GOLD, artwork.BRASS)]
+    for main, dark, pale, ink in (*artwork.PAINTS.values(), artwork.UNUSED):
+        edges += [(main, other) for other in (dark, ink, white, night)]
+        edges += [(dark, other) for other in (white, pale, night)] + [(pale, tile), (pale, night)]
+    ends = [tuple(np.array(ImageColor.getrgb(paint)) for paint in edge) for edge in edges]
+    blends = (a + (b - a) * part for a, b in ends for part in (0.25, 0.5, 0.75))
+    paints = itertools.chain(*ends, blends)
+    distinct = list(dict.fromkeys(tuple(int(value) for value in paint) for paint in paints))
+    assert len(distinct) <= _UNCHANGED
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([value for paint in distinct for value in paint])
+    return palette
+
+
+# Video
+
+
+def _write_video(path: Path, frames: Sequence[Frame], draw: _Draw, fps: float) -> None:
     # imageio-ffmpeg's own writer ignores the exit status, and so would pass off half a file.
     try:
         program = require("imageio_ffmpeg", "video").get_ffmpeg_exe()
     except RuntimeError as error:
         raise LudoError(f"cannot find ffmpeg: {error}") from error
-    first = next(frames)
-    source = f"-f rawvideo -pix_fmt rgb24 -s {first[0].width}x{first[0].height} -r {fps} -i -"
-    source += " -vf pad=ceil(iw/2)*2:ceil(ih/2)*2"  # H.264 takes only even sizes.
-    encoding = "-c:v libx264 -pix_fmt yuv420p -preset veryfast -crf 24 -movflags +faststart"
-    command = [program, "-v", "error", *source.split(), *encoding.split(), str(path.absolute())]
+    command = [program, *_FFMPEG_OPTIONS.split(), str(path.absolute())]
     ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
     assert ffmpeg.stdin is not None and ffmpeg.stderr is not None
     with ffmpeg.stderr, ThreadPoolExecutor(1) as reader:
         messages = reader.submit(ffmpeg.stderr.read)  # Left unread, a full pipe would stall it.
         try:
-            _feed(ffmpeg.stdin, itertools.chain([first], frames), fps)
+            for chunks in _timed_pictures(frames, draw, fps):
+                try:
+                    ffmpeg.stdin.writelines(chunks)
+                except OSError:  # A broken pipe: ffmpeg has stopped, and says why.
+                    break
         except BaseException:
             ffmpeg.kill()
             raise
@@ -148,12 +249,25 @@ def _write_video(path: Path, frames: Iterator[tuple[Image.Image, float]], fps: f
         raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {said or 'no message'}")
 
 
-def _feed(pipe: IO[bytes], frames: Iterable[tuple[Image.Image, float]], fps: float) -> None:
-    """Repeat each picture for as long as it is on show."""
-    owed = 0.5  # Rounds to the nearest frame.
-    for image, seconds in frames:
-        repeats, owed = divmod(owed + seconds * fps, 1)
-        try:
-            pipe.writelines(itertools.repeat(image.tobytes(), int(repeats)))
-        except OSError:  # A broken pipe, or EINVAL on Windows: ffmpeg has stopped, and says why.
-            return
+def _timed_pictures(
+    frames: Sequence[Frame], draw: _Draw, fps: float
+) -> Iterator[list[bytes | memoryview]]:
+    """Raw RGB pictures in IVF, the simplest container that gives each one a time.
+
+    A picture that stays on show is then encoded once, and not `fps` times a second.
+    """
+    moment_at = {}  # By the tick at which it appears. One that lasts less than a tick may be lost.
+    clock = 0.5  # Rounds to the nearest tick.
+    for moment, seconds in frames:
+        moment_at[int(clock)] = moment
+        clock += seconds * fps
+    moment_at[int(clock) - 1] = frames[-1].moment  # A video ends one tick after its last picture.
+    shown = None
+    for tick, patch in zip(moment_at, draw(list(moment_at.values())), strict=True):
+        if shown is None:
+            shown = np.array(patch.image)
+            rate = Fraction(float(fps)).limit_denominator(1000)
+            header = (b"DKIF", 0, 32, b"RGB\x18", *patch.image.size, *rate.as_integer_ratio(), 0)
+            yield [struct.pack("<4sHH4sHHIIQ", *header)]
+        shown[_area(patch)] = patch.image
+        yield [struct.pack("<IQ", shown.nbytes, tick), shown.data]

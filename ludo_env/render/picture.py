@@ -1,65 +1,178 @@
-"""Antialiased pixels, with Pillow and the font inside it."""
+"""A moment as pixels, drawn with Pillow.
+
+Each drawing is turned into a small antialiased image once, and kept. A picture is then a
+background with those sprites pasted on it.
+"""
 
 import functools
+import io
 import itertools
 import math
 import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from ludo_env.render.artwork import NIGHT
-from ludo_env.render.scene import HEIGHT, LEFT, TOP, WIDTH, Moment, compose
-from ludo_env.render.shapes import Drawing, Figure, Label, Shape
+from ludo_env.render.artwork import NIGHT, Drawing, Figure, Label, Shape, Stamp
+from ludo_env.render.scene import LEFT, TOP, WIDTH, Moment, background, foreground
 
 SQUARE_PIXELS = 40
 
-_OVERSAMPLING = 4
+_OVERSAMPLING = 4  # Shapes are drawn this many times too large, and then shrunk.
 _CAP_HEIGHT = 0.7
 _BOLD_STROKE = 0.016
+
+_Box = tuple[int, int, int, int]  # Left, top, right and bottom.
+
+
+@dataclass(frozen=True, eq=False)
+class _Sprite:
+    """A drawing as pixels, and the offset of its top left corner. It equals only itself."""
+
+    image: Image.Image
+    left: int = 0
+    top: int = 0
+
+
+class _Layer(NamedTuple):
+    """A sprite with its top left corner at one pixel of a picture."""
+
+    sprite: _Sprite
+    left: int
+    top: int
+
+    @property
+    def box(self) -> _Box:
+        width, height = self.sprite.image.size
+        return self.left, self.top, self.left + width, self.top + height
+
+
+class Patch(NamedTuple):
+    """A rectangle of a picture."""
+
+    image: Image.Image
+    left: int = 0
+    top: int = 0
 
 
 def picture(moment: Moment, square: int = SQUARE_PIXELS) -> Image.Image:
     """An RGB image, with `square` pixels to a square of the board."""
-    board, *stamps = compose(moment)
-    image = _background(board.drawing, square).copy()
+    layers = _layers_of(moment, square)
+    return _painted(layers, layers[0].box)
+
+
+def patches(moments: Iterable[Moment], square: int) -> Iterator[Patch]:
+    """The whole picture of the first moment, and for each later one only the part that changed."""
+    shown: set[_Layer] = set()
+    for moment in moments:
+        layers = _layers_of(moment, square)
+        changed = [layer.box for layer in shown.symmetric_difference(layers)]
+        lefts, tops, rights, bottoms = zip(*changed or [(0, 0, 1, 1)], strict=True)
+        width, height = layers[0].sprite.image.size
+        left, top = max(min(lefts), 0), max(min(tops), 0)
+        right, bottom = min(max(rights), width), min(max(bottoms), height)
+        yield Patch(_painted(layers, (left, top, right, bottom)), left, top)
+        shown = set(layers)
+
+
+def _layers_of(moment: Moment, square: int) -> list[_Layer]:
+    """From the back to the front. The first covers the whole picture."""
+    back = _background(background(moment), moment.height, square)
+    return [_Layer(back, 0, 0), *_placed(foreground(moment), square)]
+
+
+def _placed(stamps: Iterable[Stamp], square: int) -> Iterator[_Layer]:
     for drawing, x, y, scale in stamps:
-        sprite, left, top = _sprite(drawing, round(scale * square))
-        corner = round((x - LEFT) * square) + left, round((y - TOP) * square) + top
-        image.paste(sprite, corner, sprite)
+        column, row = round((x - LEFT) * square), round((y - TOP) * square)
+        for sprite in _sprites(drawing, round(scale * square)):
+            yield _Layer(sprite, column + sprite.left, row + sprite.top)
+
+
+def _painted(layers: Sequence[_Layer], box: _Box) -> Image.Image:
+    """The part of a picture that is inside `box`."""
+    left, top, right, bottom = box
+    image = layers[0].sprite.image.crop(box)
+    for sprite, x, y in layers[1:]:
+        width, height = sprite.image.size
+        if left - width < x < right and top - height < y < bottom:
+            image.paste(sprite.image, (x - left, y - top), sprite.image)
     return image
+
+
+@functools.lru_cache(maxsize=8)
+def _background(stamps: tuple[Stamp, ...], height: float, square: int) -> _Sprite:
+    board, *others = stamps
+    empty = _empty_board(board.drawing, height, square)
+    layers = [_Layer(empty, 0, 0), *_placed(others, square)]
+    return _Sprite(_painted(layers, layers[0].box))
 
 
 @functools.lru_cache(maxsize=4)
-def _background(board: Drawing, square: int) -> Image.Image:
-    image = Image.new("RGB", (round(WIDTH * square), round(HEIGHT * square)), NIGHT)
-    sprite, left, top = _sprite.__wrapped__(board, square)
-    image.paste(sprite, (left - round(LEFT * square), top - round(TOP * square)), sprite)
-    return image
+def _empty_board(board: Drawing, height: float, square: int) -> _Sprite:
+    image = Image.new("RGB", (round(WIDTH * square), round(height * square)), NIGHT)
+    sprite = _rasterise(board, square)
+    corner = sprite.left - round(LEFT * square), sprite.top - round(TOP * square)
+    image.paste(sprite.image, corner, sprite.image)
+    return _Sprite(image)
 
 
 @functools.lru_cache(maxsize=512)
-def _sprite(drawing: Drawing, square: int) -> tuple[Image.Image, int, int]:
-    """The drawing on a clear ground, and the offset of its top left corner."""
+def _sprites(drawing: Drawing, square: int) -> tuple[_Sprite, ...]:
+    """One sprite for most drawings. Captions seldom repeat, but their words do: one for each."""
+    match drawing:
+        case (Label(at=(0, 0), align="start", bold=False) as caption,) if caption.text.isascii():
+            return tuple(_words(caption, square))
+    return (_rasterise(drawing, square),)
+
+
+def _words(caption: Label, square: int) -> Iterator[_Sprite]:
+    zoom = square * _OVERSAMPLING
+    _, font = _typeset(caption, zoom)
+    advance = 0
+    for word in caption.text.split(" "):
+        pixels, remainder = divmod(advance, _OVERSAMPLING)
+        label = Label(word, (remainder / zoom, 0), font.size / zoom, caption.paint, "start", False)
+        sprite = _rasterise_word(label, square)
+        yield _Sprite(sprite.image, sprite.left + pixels, sprite.top)
+        advance += _text_width(f"{word} ", font)
+
+
+@functools.lru_cache(maxsize=2048)
+def _rasterise_word(word: Label, square: int) -> _Sprite:
+    return _rasterise((word,), square)
+
+
+def _rasterise(drawing: Drawing, square: int) -> _Sprite:
+    """The drawing on a transparent ground."""
     zoom = square * _OVERSAMPLING
     lefts, tops, rights, bottoms = zip(*(_bounds(shape, zoom) for shape in drawing), strict=True)
     left, top = math.floor(min(lefts) * square), math.floor(min(tops) * square)
-    width, height = math.ceil(max(rights) * square) - left, math.ceil(max(bottoms) * square) - top
-    image = Image.new("RGBA", ((width + 1) * _OVERSAMPLING, (height + 1) * _OVERSAMPLING))
-    pen, origin = ImageDraw.Draw(image), (-left * _OVERSAMPLING, -top * _OVERSAMPLING)
+    width = math.ceil(max(rights) * square) - left + 1
+    height = math.ceil(max(bottoms) * square) - top + 1
+    image = Image.new("RGBA", (width * _OVERSAMPLING, height * _OVERSAMPLING))
+    pen = ImageDraw.Draw(image)
+    origin = -left * _OVERSAMPLING, -top * _OVERSAMPLING
     for shape in drawing:
         if isinstance(shape, Figure):
             _draw_figure(pen, shape, origin, zoom)
         else:
             _draw_label(pen, shape, origin, zoom)
-    return image.reduce(_OVERSAMPLING), left, top
+    image = image.reduce(_OVERSAMPLING)
+    inked = image.getbbox() or (0, 0, 1, 1)
+    return _Sprite(image.crop(inked), left + inked[0], top + inked[1])
 
 
 def _bounds(shape: Shape, zoom: int) -> tuple[float, float, float, float]:
     if isinstance(shape, Figure):
-        (xs, ys), margin = zip(*shape.points, strict=True), shape.radius
+        xs, ys = zip(*shape.points, strict=True)
+        margin = shape.radius
         return min(xs) - margin, min(ys) - margin, max(xs) + margin, max(ys) + margin
-    text, font = _typeset(shape, zoom)
-    (x, y), width, margin = shape.at, font.getlength(text) / zoom, 0.7 * shape.size
+    x, y = shape.at
+    width = _text_width(*_typeset(shape, zoom)) / zoom
+    margin = 0.7 * shape.size
     left = x - width / 2 if shape.align == "middle" else x
     return left - margin, y - margin, left + width + margin, y + margin
 
@@ -96,16 +209,34 @@ def _draw_label(pen: ImageDraw.ImageDraw, label: Label, origin: tuple[int, int],
 
 
 def _typeset(label: Label, zoom: int) -> tuple[str, ImageFont.FreeTypeFont]:
-    # Pillow's own font is the same on every machine, but it has only ASCII.
-    letters = (c for c in unicodedata.normalize("NFKD", label.text) if not unicodedata.combining(c))
-    text = "".join(letters).encode("ascii", "replace").decode()
+    """The label's text, and a font in which it fits."""
+    text = unicodedata.normalize("NFC", label.text)  # macOS writes é as an e and an accent.
+    font_of = _ascii_font if text.isascii() else _accented_font
     size = label.size * zoom
-    excess = _font(round(size)).getlength(text) / (label.room * zoom)
-    return text, _font(round(size / max(1, excess)))
+    excess = _text_width(text, font_of(round(size))) / (label.max_width * zoom)
+    return text, font_of(max(1, round(size / max(1, excess))))
+
+
+def _text_width(text: str, font: ImageFont.FreeTypeFont) -> int:
+    """In pixels. Pillow is slow to measure text, and neither font has kerning."""
+    return sum(_letter_width(letter, font) for letter in text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _letter_width(letter: str, font: ImageFont.FreeTypeFont) -> int:
+    return round(font.getlength(letter))
 
 
 @functools.lru_cache(maxsize=64)
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    font = ImageFont.load_default(max(1, size))
+def _ascii_font(size: int) -> ImageFont.FreeTypeFont:
+    """The font inside Pillow, which has no accents."""
+    font = ImageFont.load_default(size)
     assert isinstance(font, ImageFont.FreeTypeFont), "Pillow was built without FreeType"
     return font
+
+
+@functools.lru_cache(maxsize=16)
+def _accented_font(size: int) -> ImageFont.FreeTypeFont:
+    """Latin, Greek and Cyrillic letters. Its origin and licence are in FONT-LICENSE.txt."""
+    data = files(__package__).joinpath("DejaVuSansCondensed-subset.ttf").read_bytes()
+    return ImageFont.truetype(io.BytesIO(data), size, layout_engine=ImageFont.Layout.BASIC)

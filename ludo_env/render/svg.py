@@ -5,10 +5,18 @@ from html import escape
 
 from ludo_env.position import Position
 from ludo_env.render import marks
-from ludo_env.render.artwork import NIGHT
+from ludo_env.render.artwork import NIGHT, Drawing, Figure, Label, Stamp
 from ludo_env.render.commentary import headline
-from ludo_env.render.scene import HEIGHT, LEFT, TOP, WIDTH, Moment, compose
-from ludo_env.render.shapes import Drawing, Figure, Label, Stamp
+from ludo_env.render.scene import (
+    HEIGHT,
+    LEFT,
+    TOP,
+    WIDTH,
+    Annotation,
+    Moment,
+    background,
+    foreground,
+)
 
 _NOTEBOOK_SQUARE_PIXELS = 28
 _FONT_SIZE = 20  # Browsers mangle tiny fonts, so text is set large and then scaled down.
@@ -16,7 +24,7 @@ _FONT_SIZE = 20  # Browsers mangle tiny fonts, so text is set large and then sca
 
 def position_svg(position: Position) -> str:
     """A whole SVG document."""
-    return _document(compose(Moment(position)), str(position))
+    return _document(Moment(position), str(position))
 
 
 def decision_svg(
@@ -28,13 +36,13 @@ def decision_svg(
     """
     under, over = marks.decision(position, die, played, best, notes or {})
     title = f"{headline(position, die)}: piece {played + 1} was played, and {best + 1} is best"
-    return _document([*compose(Moment(position, die), under), Stamp(over)], title)
+    return _document(Moment(position, die, annotation=Annotation(under, (Stamp(over),))), title)
 
 
-def _document(stamps: list[Stamp], title: str) -> str:
+def _document(moment: Moment, title: str) -> str:
     groups = (
         f'<g transform="translate({x:.4g} {y:.4g}) scale({scale:.3g})">{markup(drawing)}</g>'
-        for drawing, x, y, scale in stamps
+        for drawing, x, y, scale in (*background(moment), *foreground(moment))
     )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{LEFT} {TOP} {WIDTH} {HEIGHT}" '

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from ludo_app.cli import app
 from ludo_env import Game, LudoError, Position, Rules
-from ludo_env.render import animation, window
+from ludo_env.render import animation, renderer
 from ludo_env.render.picture import picture
 from ludo_env.render.scene import Moment
 
@@ -196,8 +196,8 @@ def test_a_window_shows_every_roll_until_escape(watch, short_game, monkeypatch):
             pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_ESCAPE))
         return picture(moment, square)
 
-    monkeypatch.setattr(window, "picture", paint)
-    monkeypatch.setattr(window.Window, "is_visible", window.Window.is_open)  # There is no display.
+    monkeypatch.setattr(renderer, "picture", paint)
+    monkeypatch.setattr(renderer.Window, "is_visible", renderer.Window.is_open)  # There is no display.
     assert "wins" in watch("--replay", "short.json", "--window", "--speed", 100)
     assert tuple(dict.fromkeys(turn for each in shown for turn in each.recent)) == short_game.turns
 

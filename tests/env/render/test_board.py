@@ -8,18 +8,17 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import ImageColor
+from PIL import Image, ImageColor
 
 from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.core import grid
 from ludo_env.core.board import COLOURS
-from ludo_env.render import layout, window
+from ludo_env.render import artwork, marks
 from ludo_env.render.artwork import FLAME, GOLD, PAINTS, SEA, STAR, VIOLET, WHITE
-from ludo_env.render.commentary import describe, why_stuck
-from ludo_env.render.motion import turn_frames
-from ludo_env.render.names import short_names, without_folders
-from ludo_env.render.renderer import Renderer
-from ludo_env.render.scene import Moment
+from ludo_env.render.commentary import describe, short_names, why_stuck, without_folders
+from ludo_env.render.picture import patches, picture
+from ludo_env.render.renderer import Renderer, Window
+from ludo_env.render.scene import Annotation, Moment, game_frames, turn_frames
 from ludo_env.render.text import board_text
 from ludo_env.turn import Turn
 
@@ -90,7 +89,7 @@ def test_a_colour_walks_from_beside_its_yard_to_the_middle_without_a_gap(colour)
     assert len(set(path)) == 56
     assert all(math.dist(a, b) < 1.5 for a, b in itertools.pairwise(path))
     assert math.dist(path[0], grid.yard_centre(colour)) < 4
-    assert math.dist(path[-1], layout.MIDDLE) == 2
+    assert math.dist(path[-1], artwork.MIDDLE) == 2
     frame = render("rgb_array", position())
     assert {paint_at(frame, *centre) for centre in path[51:]} == {PAINTS[colour].main}
 
@@ -99,7 +98,7 @@ def test_a_colour_walks_from_beside_its_yard_to_the_middle_without_a_gap(colour)
 def test_pieces_that_share_a_square_stay_inside_it_and_apart(count):
     on_the_star = [(8 - 13 * (n // 4)) % 52 if n < count else -1 for n in range(16)]
     pieces = {colour: on_the_star[4 * n : 4 * n + 4] for n, colour in enumerate(COLOURS)}
-    spots = layout.spots(position(**pieces).pieces)
+    spots = artwork.spots(position(**pieces).pieces)
     crowd = [spot for spot in spots.values() if math.dist(spot[:2], grid.TRACK[8]) < 0.6]
     assert len(crowd) == count
     assert all(
@@ -113,7 +112,7 @@ def test_text_names_every_piece_and_the_waiting_roll():
     assert text.isascii()
     assert "\x1b" not in text
     assert [cell_at(text, *grid.TRACK[n]) for n in (3, 8, 18, 41)] == ["R1", "R+G", "G12", "Bx3"]
-    assert cell_at(text, *layout.MIDDLE) == "[4]"
+    assert cell_at(text, *artwork.MIDDLE) == "[4]"
     assert "Together: R2 G3, B1 B2 B3" in text
     assert text.endswith("Green to play a 4")
 
@@ -132,7 +131,7 @@ def test_a_picture_shows_the_turn_the_die_and_a_capture():
     assert has_paint(frame, FLAME)
     assert not has_paint(render("rgb_array", capture.after), FLAME)
     assert paint_at(frame, *grid.TRACK[19]) == PAINTS["red"].dark  # The trail.
-    assert paint_at(frame, *layout.MIDDLE) == PAINTS["red"].dark  # The middle pip of a five.
+    assert paint_at(frame, *artwork.MIDDLE) == PAINTS["red"].dark  # The middle pip of a five.
     assert paint_at(frame, 3, 0.06) == WHITE != paint_at(frame, 12, 0.06)  # Red's yard glows.
     assert len(np.unique(frame.reshape(-1, 3), axis=0)) > 1000  # Edges are blended.
 
@@ -274,7 +273,7 @@ def test_globes_and_jumping_stars_are_drawn_where_the_rules_have_them(rules, glo
 )
 def test_an_animation_follows_each_part_of_a_move(before, die, legs):
     move = turn(before, die, 0)
-    for leg, (kind, start, end) in zip(layout.legs(move), legs, strict=True):
+    for leg, (kind, start, end) in zip(marks.legs(move), legs, strict=True):
         assert (leg.kind, leg.path[0][:2]) == (kind, grid.centre_of("red", start))
         assert end is None or leg.path[-1][:2] == grid.centre_of("red", end)
     places = [each.moment.moving.get(("red", 0)) for each in turn_frames(move, None)][:-1]
@@ -285,7 +284,7 @@ def test_an_animation_follows_each_part_of_a_move(before, die, legs):
 
 def test_a_still_shows_the_jump_and_tells_being_repelled_from_being_captured():
     jump, repelled = turn(danish(13), 4, 0), turn(danish(18, (8,)), 3, 0)
-    top_of_arc = layout.arc(grid.TRACK[17], grid.TRACK[24])[8]
+    top_of_arc = marks.arc(grid.TRACK[17], grid.TRACK[24])[8]
     assert paint_at(render("rgb_array", jump.after, jump), *top_of_arc) == WHITE
     assert paint_at(render("rgb_array", jump.after), *top_of_arc) != WHITE
     assert cell_at(render("ansi", jump.after, jump), *grid.TRACK[17]) == "~*~"
@@ -296,7 +295,7 @@ def test_a_still_shows_the_jump_and_tells_being_repelled_from_being_captured():
 def test_a_forfeit_ends_the_picture_and_the_offender_is_last():
     game = Game(start=position(rules=Rules(players=2), red=(30, -1, -1, -1)))
     game.record_forfeit("it chose piece 3")
-    lines = board_text(Moment.last_of(game)).plain.splitlines()
+    lines = board_text(Moment.last_of(game)).splitlines()
     assert [line[:3] for line in lines[15:17]] == ["2nd", "1st"]
     assert lines[-2:] == ["it chose piece 3", "Red forfeits"]
 
@@ -370,18 +369,47 @@ def test_any_name_stays_inside_its_yard():
     assert "\x1b" not in render("ansi", position(), names=names)
 
 
+def test_names_keep_their_accents_and_alphabets():
+    names = ["Zoe", "Zoë", "Zoé", "Łukasz", "Lukasz", "Nguyễn", "Nguyên", "Юля", "Аня", "龍龍龍"]
+    frames = [render("rgb_array", position(), names=[name] * 4) for name in names]
+    assert len({frame.tobytes() for frame in frames}) == len(names)
+    as_macos_writes_it = render("rgb_array", position(), names=["Zoe\u0308"] * 4)
+    assert np.array_equal(as_macos_writes_it, frames[1])
+
+
+def test_a_caption_made_of_words_is_the_picture_of_the_whole_line():
+    def shown(at):
+        label = artwork.Label("Red rolls 6: a forced jump.", at, 0.46, WHITE, "start", bold=False)
+        stamp = artwork.Stamp((label,), 2 - at[0], 18)
+        return picture(Moment(position(), annotation=Annotation(over=(stamp,), panel_height=2)))
+
+    assert shown((0, 0)) == shown((1, 0))  # Only a label at the origin is taken apart.
+
+
+def test_the_patches_of_an_animation_add_up_to_its_pictures():
+    game = Game(seed=4, start=danish(13, (4, 11)))
+    for _ in range(12):
+        game.play(next(iter(game.position.legal_moves(game.roll())), None))
+    moments = [frame.moment for frame in game_frames(game, between=2)]
+    moments.append(moments[-1])
+    shown = Image.new("RGB", (320, 352))
+    for moment, (image, left, top) in zip(moments, patches(moments, 20), strict=True):
+        shown.paste(image, (left, top))
+        assert shown == picture(moment, 20)
+
+
 def test_a_notebook_gets_an_svg_with_every_piece():
     at = position(rules=Rules(players=2, pieces=2), red=(-1, 4), yellow=(56, 9))
-    picture = ElementTree.fromstring(at._repr_svg_())
-    words = [text.text for text in picture.iter(f"{SVG}text")]
-    assert picture.find(f"{SVG}title").text == str(at)
+    svg = ElementTree.fromstring(at._repr_svg_())
+    words = [text.text for text in svg.iter(f"{SVG}text")]
+    assert svg.find(f"{SVG}title").text == str(at)
     assert sorted(filter(str.isdigit, words)) == ["1", "1", "2", "2"]
     assert "Red to roll" in words
 
 
 def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied(monkeypatch):
     pygame = pytest.importorskip("pygame")
-    monkeypatch.setattr(window.Window, "is_visible", window.Window.is_open)  # There is no display.
+    monkeypatch.setattr(Window, "is_visible", Window.is_open)  # There is no display.
     move = turn(position(), 6, 2)
     renderer = Renderer("human", Rules())
     renderer.show(move)
@@ -399,7 +427,7 @@ def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied(monkeypa
 
 def test_with_no_display_the_human_mode_says_so_once_and_draws_nothing(monkeypatch):
     pytest.importorskip("pygame")
-    monkeypatch.setattr(window, "picture", lambda *_: pytest.fail("it drew off screen"))
+    monkeypatch.setattr("ludo_env.render.renderer.picture", lambda *_: pytest.fail("it drew off screen"))
     move, renderer = turn(position(), 6, 2), Renderer("human", Rules())
     with pytest.warns(UserWarning, match="there is no display") as warned:
         renderer.show(move)

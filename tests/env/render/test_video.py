@@ -1,14 +1,33 @@
-"""What a user is told when ffmpeg fails."""
+"""Videos: their timing, and what a user is told when ffmpeg fails."""
 
 import errno
 import subprocess
 
 import pytest
+from PIL import Image, ImageChops
 
 from ludo_env import Game, LudoError
 from ludo_env.render import animation
+from ludo_env.render.picture import picture
+from ludo_env.render.scene import game_frames
 
-pytest.importorskip("imageio_ffmpeg")
+ffmpeg = pytest.importorskip("imageio_ffmpeg")
+
+
+def test_a_video_shows_each_picture_at_its_time(tmp_path):
+    game = Game({"players": 2, "pieces_out": 1}, seed=1)
+    for _ in range(3):
+        game.play(game.position.legal_moves(game.roll())[0])
+    game.save_animation(tmp_path / "game.mp4")
+    header, *video = ffmpeg.read_frames(str(tmp_path / "game.mp4"), output_params=["-r", "25"])
+    clock = 0
+    for moment, seconds in game_frames(game, between=8):
+        if seconds >= 0.3:
+            shown = Image.frombytes("RGB", header["size"], video[int(25 * (clock + seconds / 2))])
+            error = ImageChops.difference(shown.convert("L"), picture(moment).convert("L"))
+            assert error.getextrema()[1] < 90
+        clock += seconds
+    assert header["duration"] == pytest.approx(clock, abs=0.05)
 
 
 @pytest.mark.parametrize("broken_pipe", [errno.EPIPE, errno.EINVAL], ids=["posix", "windows"])
