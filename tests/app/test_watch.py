@@ -197,7 +197,9 @@ def test_a_window_shows_every_roll_until_escape(watch, short_game, monkeypatch):
         return picture(moment, square)
 
     monkeypatch.setattr(renderer, "picture", paint)
-    monkeypatch.setattr(renderer.Window, "is_visible", renderer.Window.is_open)  # There is no display.
+    monkeypatch.setattr(
+        renderer.Window, "is_visible", renderer.Window.is_open
+    )  # There is no display.
     assert "wins" in watch("--replay", "short.json", "--window", "--speed", 100)
     assert tuple(dict.fromkeys(turn for each in shown for turn in each.recent)) == short_game.turns
 

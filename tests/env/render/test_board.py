@@ -427,7 +427,9 @@ def test_the_window_shows_the_same_picture_and_can_be_closed_and_copied(monkeypa
 
 def test_with_no_display_the_human_mode_says_so_once_and_draws_nothing(monkeypatch):
     pytest.importorskip("pygame")
-    monkeypatch.setattr("ludo_env.render.renderer.picture", lambda *_: pytest.fail("it drew off screen"))
+    monkeypatch.setattr(
+        "ludo_env.render.renderer.picture", lambda *_: pytest.fail("it drew off screen")
+    )
     move, renderer = turn(position(), 6, 2), Renderer("human", Rules())
     with pytest.warns(UserWarning, match="there is no display") as warned:
         renderer.show(move)

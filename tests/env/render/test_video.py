@@ -2,6 +2,7 @@
 
 import errno
 import subprocess
+from contextlib import suppress
 
 import pytest
 from PIL import Image, ImageChops
@@ -34,11 +35,16 @@ def test_a_video_shows_each_picture_at_its_time(tmp_path):
 def test_ffmpegs_own_message_is_in_the_error(monkeypatch, tmp_path, broken_pipe):
     start = subprocess.Popen
 
-    def refuse(*_):
-        raise OSError(broken_pipe, "the pipe is closed")
-
     def start_without_the_encoder(command, **options):
         process = start([word.replace("libx264", "absent") for word in command], **options)
+
+        def refuse(chunks):
+            with suppress(BrokenPipeError):
+                for chunk in chunks:
+                    process.stdin.write(chunk)
+            if len(chunks) > 1:  # The header and a picture have gone, so it opens the encoder.
+                raise OSError(broken_pipe, "the pipe is closed")
+
         if "-c:v" in command:
             process.stdin.writelines = refuse
         return process
