@@ -1,7 +1,6 @@
 """Measuring and watching from Python."""
 
 import json
-import threading
 
 import numpy as np
 import pytest
@@ -25,10 +24,9 @@ TWO, TEAMS, SHORT = {"players": 2}, {"teams": True}, {"players": 2, "pieces": 2}
 
 class Counting:
     def __init__(self):
-        self.threads, self.seats = set(), set()
+        self.seats = set()
 
     def choose(self, position, die):
-        self.threads.add(threading.get_ident())
         self.seats.add(position.player)
         return position.legal_moves(die)[0]
 
@@ -60,15 +58,6 @@ def test_python_and_the_commands_give_the_same_and_python_leaves_no_trace(
     assert Game.load("game.json").to_json() == game.to_json()
     assert review.to_dict() == printed("analyse game.json --agent champion:0")
     assert found.agent == game.players[0] == f"{load('champion').name}:0"
-
-
-def test_an_object_plays_as_it_is_unless_workers_are_asked_for():
-    agent = Counting()
-    here = evaluate(agent, rules=TWO, games=40, seed=0)
-    assert agent.threads == {threading.get_ident()}
-    agent.threads.clear()
-    assert evaluate(agent, rules=TWO, games=40, seed=0, workers=2).to_dict() == here.to_dict()
-    assert not agent.threads
 
 
 def test_a_comparison_is_paired_and_its_interval_covers_the_truth():

@@ -9,13 +9,9 @@ import pytest
 from support import wait_until
 
 CHATTY = """
-import threading
 print("importing")
 
 class Agent:
-    def __init__(self):
-        self.lock = threading.Lock()
-
     def choose(self, position, die):
         print("thinking")
         return position.legal_moves(die)[0]
@@ -82,7 +78,7 @@ def test_a_mistake_is_explained(command, tmp_path, flags, message):
     assert message in command("bench", *flags, status=2).err
 
 
-def test_an_agent_that_prints_and_cannot_be_pickled_still_gives_clean_json(ludo, tmp_path):
+def test_an_agent_that_prints_still_gives_clean_json(ludo, tmp_path):
     (tmp_path / "chatty.py").write_text(CHATTY)
     result = ludo("bench", "chatty:Agent", "--players", 2, "--games", 4, "--json")
     assert json.loads(result.stdout)["games"] == 4

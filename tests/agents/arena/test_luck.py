@@ -1,12 +1,14 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key
-from ludo_agents.arena.match import LuckMeter
-from ludo_agents.arena.setup import set_up
+from ludo_agents.arena.match import LuckMeter, set_up
+from ludo_agents.arena.options import MatchOptions
 from ludo_env import Rules
-from ludo_env.playing.driver import play_on
+from ludo_env.envs.driver import play_on
 
 SMALL = Rules(players=2, pieces=2)
 DANISH = Rules.preset("danish", players=2, pieces=3, pieces_out=1)
@@ -22,7 +24,8 @@ class Superstition:
 
 
 def adjusted_by(evaluator, agent, opponent, rules):
-    (match,) = set_up([agent], opponent, rules, 2, luck=evaluator)
+    (match,) = set_up([agent], opponent, rules, 2, MatchOptions())
+    match = dataclasses.replace(match, luck=evaluator)
     return match.summary(match.play(range(3000)).outcomes).luck_adjusted
 
 

@@ -6,10 +6,11 @@ import pytest
 
 from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key, outcomes_of
-from ludo_agents.arena.setup import set_up
+from ludo_agents.arena.match import set_up
+from ludo_agents.arena.options import MatchOptions
 from ludo_env import LudoError, Position, Rules
 from ludo_env.compiled.loop import advance_all
-from ludo_env.playing.driver import deciders_of, play_on
+from ludo_env.envs.driver import deciders_of, play_on
 from ludo_env.position import from_element, to_states
 from ludo_env.rules import pack
 
@@ -100,7 +101,7 @@ def test_the_summary_agrees_with_the_final_positions():
 
 def test_the_capture_counts_agree_with_the_moves_and_a_repelled_mover_is_no_capture():
     rules, counted = Rules.preset("danish"), collections.Counter()
-    (match,) = set_up(["normal"], "easy", rules, 0)
+    (match,) = set_up(["normal"], "easy", rules, 0, MatchOptions())
 
     def recount(before, after):
         for row in np.flatnonzero(after["rolls"] != before["rolls"]):
@@ -136,7 +137,10 @@ def test_results_depend_on_the_seed_and_not_on_the_workers(agent, games):
     assert play(1, 1) == play(1, 3) != play(2, 3)
 
 
-def test_memory_is_flat_in_the_number_of_games():
+def test_memory_is_flat_in_the_number_of_games(monkeypatch):
+    # With one job at a time, the peak does not depend on how far a worker gets ahead.
+    monkeypatch.setattr("ludo_agents.workers.jobs._JOBS_PER_WORKER", 1)
+
     def peak(games):
         tracemalloc.start()
         evaluate("random", "random", Rules(players=2, pieces=2), games, seed=0, workers=1)
@@ -145,7 +149,7 @@ def test_memory_is_flat_in_the_number_of_games():
         return highest
 
     peak(1)
-    assert peak(500_000) < 1.2 * peak(100_000)  # One byte a game would fail.
+    assert peak(100 * 3072) - peak(4 * 3072) < 96 * 3072 / 2  # One byte a game would fail.
 
 
 @pytest.mark.parametrize(
@@ -155,7 +159,10 @@ def test_memory_is_flat_in_the_number_of_games():
         ({"workers": 0}, "workers must be"),
         ({"seed": -1}, "a seed is"),
         ({"agent": 5}, "is no agent"),
-        ({"purpose": "trainng"}, "Did you mean 'training'"),
+        ({"on_fault": "forfiet"}, "Did you mean 'forfeit'"),
+        ({"move_time": 0}, "the move time is above 0"),
+        ({"trust_code": "no"}, "trust_code must be True or False"),
+        ({"ray": True}, "ray is an address"),
     ],
 )
 def test_a_wrong_argument_is_named(changes, message):

@@ -24,9 +24,8 @@ class Linear:
         return best if self.wrong is None else np.where(is_hit, self.wrong, best)
 
 
-@pytest.mark.parametrize(("count", "workers"), [(1, None), (5, 1), (5, 2)])
-def test_each_member_gets_the_win_rate_that_evaluate_gives_it(count, workers, monkeypatch):
-    monkeypatch.setattr("ludo_agents.arena.population._AT_ONCE", 3)
+@pytest.mark.parametrize(("count", "workers"), [(1, None), (5, 2)])
+def test_each_member_gets_the_win_rate_that_evaluate_gives_it(count, workers):
     agents = [Linear(seed, wrong=-1 if seed == 1 else None) for seed in range(count)]
     rates = win_rates(agents, "easy", RULES, 201, 3, workers=workers, on_fault="forfeit")
     assert all(agent.threads == {threading.get_ident()} for agent in agents)

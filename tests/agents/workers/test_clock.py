@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from ludo_agents import AgentError
-from ludo_agents.hosting.hosted import HostedAgent
+from ludo_agents.loading.registry import hosted
+from ludo_agents.workers.hosted import StoppedError
 from ludo_env import Position
 from support import wait_until
 
@@ -41,22 +42,24 @@ def _agent_file(tmp_path, monkeypatch):
 
 
 def test_compiling_is_free_thinking_is_not_and_any_thread_can_end_a_stuck_agent():
-    agent = HostedAgent("ada.py", move_time=0.5)
+    agent = hosted("ada.py", move_time=0.5)
     assert agent.choose(START, 6) == 0 and agent.seconds < 0.5
     with pytest.raises(AgentError, match=r"ada\.py .*more than 0\.5 seconds \(ada\.py, line 1\d"):
         agent.choose(Position.start(START.rules, "yellow"), 6)
 
     Path("pid").unlink()
-    agent = HostedAgent("ada.py")
-    threading.Thread(target=lambda: wait_until(Path("pid").exists) and agent.close()).start()
-    with pytest.raises(AgentError, match="ended with status"):
+    agent = hosted("ada.py")
+    threading.Thread(target=lambda: wait_until(Path("pid").exists) and agent.stop()).start()
+    with pytest.raises(StoppedError, match=r"ada\.py was stopped"):
         agent.choose(Position.start(START.rules, "yellow"), 6)
+    Path("go").touch()
+    assert agent.choose(Position.start(START.rules, "yellow"), 6) == 0
 
 
 def test_a_pause_of_every_process_is_no_time_out():
     program = (
-        "from ludo_agents.hosting.hosted import HostedAgent; from ludo_env import Position;"
-        "HostedAgent('ada.py', move_time=1.5).choose(Position.start('classic', 'green'), 6)"
+        "from ludo_agents.loading.registry import hosted; from ludo_env import Position;"
+        "hosted('ada.py', move_time=1.5).choose(Position.start('classic', 'green'), 6)"
     )
     with subprocess.Popen([sys.executable, "-c", program]) as caller:
         host = int(wait_until(lambda: Path("pid").exists() and Path("pid").read_text()))

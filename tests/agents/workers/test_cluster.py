@@ -30,6 +30,12 @@ def test_a_model_file_travels_and_gives_the_same_result(found):
     assert there["games"] == 200 and "luck_adjusted" in there
 
 
+def test_each_files_folder_travels_without_its_hidden_files(found):
+    here, there = found["files"]
+    assert here == there
+    assert there["a"]["mean_rolls"] != there["b"]["mean_rolls"]
+
+
 def test_a_node_that_dies_in_a_job_loses_no_game_and_doubles_none(found, home):
     here, there = found["lost node"]
     assert (found["nodes before"], found["nodes after"]) == (2, 1)

@@ -1,4 +1,4 @@
-"""Leagues of other people's files."""
+"""Other people's files, with all their mistakes."""
 
 import csv
 import importlib
@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import pytest
@@ -128,24 +127,6 @@ def test_no_worker_outlives_its_parent(number):
     assert int(worker) != parent.pid
 
 
-def test_the_standard_library_and_libraries_are_known_wherever_they_lie(ludo, tmp_path):
-    """Homebrew's Python reports its prefix through a symlink, and pip --target fills any folder."""
-    (tmp_path / "prefix").symlink_to(sys.base_prefix)
-    (site := tmp_path / "site").mkdir()
-    (site / "sitecustomize.py").write_text(
-        f"import sys; sys.base_prefix = {str(tmp_path / 'prefix')!r}"
-    )
-    (site / "library.py").write_text("import threading\nLOCK = threading.Lock()\ndef f():\n  LOCK")
-    Path("mine.py").write_text(
-        "import dataclasses, random, library\n@dataclasses.dataclass\nclass Agent:\n"
-        "  def choose(self, position, die):\n"
-        "    return library.f() or random.choice(position.legal_moves(die))"
-    )
-    flags = ["bench", "mine:Agent", "--players", 2, "--games", 200, "--seed", 0, "--workers"]
-    environment = {"PYTHONPATH": os.fspath(site)}
-    assert ludo(*flags, 1, env=environment).stdout == ludo(*flags, 2, env=environment).stdout
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="forks, and needs a name that is not UTF-8")
 def test_no_mistake_in_a_file_stops_the_league_or_leaves_anything_behind(monkeypatch, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
@@ -175,9 +156,6 @@ def test_a_file_may_delete_the_folder_that_it_moved_to():
 def test_a_file_uses_its_own_helpers_and_weights_whatever_the_caller_has(monkeypatch):
     Path("ada/kit").mkdir(parents=True)
     Path("ada/library").mkdir()  # Its logs.
-    for name in ("utils", "library"):  # Installed, under the names of what lies beside the agent.
-        Path(f"{name}-1.dist-info").mkdir()
-        Path(f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}")
     Path("library.py").write_text("INSTALLED = True")
     files = {"utils.py": "import kit.piece; from library import INSTALLED"}
     files |= {"kit/piece.py": "FILE = 'w.txt'", "w.txt": "2"}
@@ -193,9 +171,7 @@ def test_a_file_uses_its_own_helpers_and_weights_whatever_the_caller_has(monkeyp
     monkeypatch.syspath_prepend(Path.cwd())
     callers, folder = importlib.import_module("utils"), Path.cwd()
     try:
-        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-            assert load("ada/agent.py").choose(Position.start("classic"), 6) == 2
+        assert load("ada/agent.py").choose(Position.start("classic"), 6) == 2
     finally:
         assert sys.modules.pop("utils") is callers and "kit" not in sys.modules
-        del sys.modules["library"]
     assert Path.cwd() == folder

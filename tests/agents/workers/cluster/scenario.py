@@ -17,7 +17,7 @@ from pathlib import Path
 
 import ray
 
-from ludo_agents.builtin.champion import weights_path
+from ludo_agents.builtin import weights_path
 from ludo_app.cli import main
 from ludo_env import Rules
 
@@ -30,8 +30,8 @@ import os, pathlib, random, time
 import helper
 
 class Agent:
-    def __init__(self):
-        self.generator = random.Random()
+    def __init__(self, seed):
+        self.generator = random.Random(seed)
 
     def choose(self, position, die):
         return helper.pick(position.legal_moves(die), self.generator.randrange(12) + hash("text"))
@@ -55,6 +55,14 @@ class Steady:
 class Cheat:
     def choose(self, position, die):
         return 9
+"""
+STUDENT = """
+import os, helper
+
+class Agent:
+    def choose(self, position, die):
+        assert os.path.exists(".env") == ("FATE" not in os.environ)  # Only nodes have a fate.
+        return position.legal_moves(die)[int(helper.PLACE.read_text())]
 """
 SWEEP = """
 seeds = [1]
@@ -107,6 +115,13 @@ def write_our_files():
     Path("helper.py").write_text("def pick(moves, n):\n    return moves[n % len(moves)]\n")
     Path("mine.py").write_text(AGENT)
     Path("sweep.toml").write_text(SWEEP)
+    for student, place in (("ada", "0"), ("bob", "-1")):
+        Path(student).mkdir()
+        Path(student, "agent.py").write_text(STUDENT)
+        Path(student, "helper.py").write_text("import pathlib\nPLACE = pathlib.Path('place.txt')")
+        Path(student, "place.txt").write_text(place)
+        Path(student, ".gitignore").write_text("*.txt")
+        Path(student, ".env").write_text("A secret")
     Path("model.safetensors").write_bytes(weights_path(Rules(players=2)).read_bytes())
 
 
@@ -130,6 +145,7 @@ def run():
         ]
 
     both_ways("bench", "bench", "model.safetensors", "--games", "200", "--luck-adjusted", *shared)
+    both_ways("files", "compare", "ada/agent.py", "bob/agent.py", "--games", "20", *shared)
     found["dead address"] = ludo("bench", "hard", "--ray", "127.0.0.1:1")
     found["no address"] = ludo("bench", "hard", "--ray", "local")
     ray.init(address, log_to_driver=False)  # Staying connected keeps the nodes' workers warm.
