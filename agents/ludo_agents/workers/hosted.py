@@ -85,6 +85,7 @@ class _Traits(NamedTuple):
     rules: Rules | None
     answers_many: bool
     has_new_game: bool
+    is_slow_by_row: bool  # As a language model is, which gets each row of a batch as one prompt.
     methods: tuple[str, ...]  # Those of FORWARDED that it has.
     search_depth: int | None  # If it can judge positions.
 
@@ -174,6 +175,8 @@ class HostedAgent(CheckedAgent):
         if not len(states):
             return []
         limit = self.move_time or self._patience
+        if limit and self._traits.is_slow_by_row:
+            limit *= len(states)
         with self._lock:
             try:
                 host = self._ready()
@@ -443,6 +446,7 @@ def _traits() -> _Traits:
         _agent.rules,
         _agent.answers_many,
         _agent.has_new_game,
+        not isinstance(_agent, AdaptedAgent),
         tuple(method for method in FORWARDED if hasattr(_agent, method)),
         search.depth if isinstance(search, Search) else None,
     )

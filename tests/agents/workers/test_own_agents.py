@@ -177,11 +177,11 @@ def test_a_crash_in_a_batch_is_blamed_on_its_own_game():
 import os
 class Agent:
     def choose_many(self, positions, dice):
-        if ((positions.moves(dice).start == 20).any(axis=1) & (dice == 2)).any():
+        if ((positions.moves(dice).start == 20).any(axis=1) & (dice == 6)).any():
             os._exit(7)
         return positions.legal_mask(dice).argmax(axis=1)
 """
-    with pytest.raises(AgentError, match=r"status 7.* with die 2 in position '.*20"):
+    with pytest.raises(AgentError, match=r"status 7.* with die 6 in position '.*20"):
         evaluate(write("crash.py", crashing), "hard", SMALL, 400, seed=0)
 
 
