@@ -1,7 +1,7 @@
 """A starter for a class tournament. Copy it under your own name, and improve `score`.
 
 Try it: ludo bench student.py --players 2 --games 1000
-See what to mend first: ludo diagnose student.py --players 2
+See what to fix first: ludo diagnose student.py --players 2
 """
 
 from ludo_env import Move, Position

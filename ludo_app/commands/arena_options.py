@@ -1,6 +1,9 @@
 """What the commands that measure agents share."""
 
-from typing import Annotated
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -36,3 +39,17 @@ OnFault = Annotated[
 MoveTime = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="The limit for a move of users' agents.")
 ]
+
+
+def start_worker_early(*agents: str | None) -> None:
+    """Start the process for an agent's file now, so that it imports the engine while we do."""
+    if "ludo_agents" in sys.modules or not any(".py" in agent for agent in agents if agent):
+        return
+    # An ordinary import of this module would first import its package, and so the engine.
+    package: Any = importlib.util.find_spec("ludo_agents")
+    file = Path(package.origin).parent / "workers" / "launch.py"
+    spec: Any = importlib.util.spec_from_file_location("ludo_agents.workers.launch", file)
+    launch = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = launch
+    spec.loader.exec_module(launch)
+    launch.start_spare()

@@ -1,4 +1,4 @@
-"""`ludo bench`: one agent's win rate."""
+"""`ludo bench` measures one agent's win rate, and `ludo compare` holds two against each other."""
 
 import functools
 from typing import Annotated, Any
@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from ludo_app.commands import arena_options, options
-from ludo_app.commands.arena_options import AGENT_HELP, DEFAULT_GAMES
+from ludo_app.commands.arena_options import AGENT_HELP, DEFAULT_GAMES, start_worker_early
 from ludo_app.console import print_result, results_only
 
 
 def _share(text: str) -> float:
     number = text.strip().removeprefix("±")
     try:
-        return float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        return float(number[:-1]) / 100 if number.endswith("%") else float(number)
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not a share such as 0.01 or 1%") from None
 
@@ -50,12 +50,20 @@ def bench(
     json: options.Json = False,
 ) -> None:
     """Measure an agent's win rate, with a 95% interval."""
+    start_worker_early(agent, *opponents or (), partner)
     from ludo_agents import benchmark, evaluate
     from ludo_env import LudoError
 
-    game: dict[str, Any] = {"opponent": opponents or None, "partner": partner, "rules": rules}
-    game |= {"players": players, "games": games, "precision": precision, "seed": seed}
-    game = {name: value for name, value in game.items() if value is not None}
+    flags = {
+        "opponent": opponents or None,
+        "partner": partner,
+        "rules": rules,
+        "players": players,
+        "games": games,
+        "precision": precision,
+        "seed": seed,
+    }
+    game: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     if task is not None and game:
         raise LudoError(f"a task fixes its games: leave out --task or --{next(iter(game))}")
     measure = evaluate if task is None else functools.partial(benchmark.score, task=task)
@@ -63,6 +71,50 @@ def bench(
         result = measure(
             agent,
             **game,
+            luck_adjusted=luck_adjusted,
+            on_fault=on_fault,
+            move_time=move_time,
+            workers=workers,
+            ray=ray,
+            allow_pickle=allow_pickle,
+            trust_code=trust_code,
+            progress=True,
+        )
+    print_result(result, json)
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help=AGENT_HELP)],
+    b: Annotated[str, typer.Argument(metavar="B", help="The agent to hold it against.")],
+    opponents: arena_options.Opponents = None,
+    partner: arena_options.Partner = None,
+    games: Annotated[int, options.count_option("Games for each of the two.")] = DEFAULT_GAMES,
+    luck_adjusted: arena_options.LuckAdjusted = False,
+    on_fault: arena_options.OnFault = "stop",
+    move_time: arena_options.MoveTime = None,
+    players: options.Players = None,
+    rules: options.RulesChoice = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    ray: arena_options.Ray = None,
+    allow_pickle: options.AllowPickle = False,
+    trust_code: options.TrustCode = False,
+    json: options.Json = False,
+) -> None:
+    """Measure by how much A's win rate is above B's, over the same dice."""
+    start_worker_early(a, b, *opponents or (), partner)
+    import ludo_agents
+
+    with results_only():
+        result = ludo_agents.compare(
+            a,
+            b,
+            opponents or "hard",
+            rules,
+            games,
+            seed,
+            partner=partner,
+            players=players,
             luck_adjusted=luck_adjusted,
             on_fault=on_fault,
             move_time=move_time,

@@ -119,6 +119,7 @@ class HostedAgent(CheckedAgent):
         self._build_seed = secrets.randbits(32) if seed is None else seed
         self._hosts = _Hosts()
         self._host: _Host | None = None
+        self._is_in_game = False  # Whether `new_game` has been called.
         self._lock = threading.RLock()
         with self._loading():
             self._traits: _Traits = self._ready().timed(self._patience, _traits)
@@ -178,6 +179,11 @@ class HostedAgent(CheckedAgent):
         if limit and self._traits.is_slow_by_row:
             limit *= len(states)
         with self._lock:
+            if self._is_in_game and not (self._host and self._host.is_open):
+                raise AgentError(
+                    f"{self.name} lost its memory of this game when it was copied, stopped or "
+                    "crashed: start a new game"
+                )
             try:
                 host = self._ready()
                 answers, seconds = host.answers(limit, rules, states, dice)
@@ -193,6 +199,7 @@ class HostedAgent(CheckedAgent):
             with self._lock:
                 try:
                     self._ready().timed(self._patience, _new_game, position, player)
+                    self._is_in_game = True
                 except (FaultError, StoppedError):
                     raise
                 except LudoError as error:

@@ -24,7 +24,8 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 import ludo_env
-from ludo_agents.workers.processes import Worker, worker_environment
+from ludo_agents.workers.launch import worker_environment
+from ludo_agents.workers.processes import Worker
 from ludo_env.compiled.threads import MAX_WORKERS, available_cores
 from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.validation import whole_number

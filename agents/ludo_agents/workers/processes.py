@@ -5,13 +5,10 @@ call costs no more than its trip through a pipe, which matters at one call a mov
 that is stuck in compiled code still ends with its parent.
 """
 
-import atexit
-import functools
 import os
 import pickle
 import signal
 import subprocess
-import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -19,43 +16,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from ludo_agents.workers.launch import take_process, tell_reaper
 from ludo_env.errors import LudoError
 
 _WATCH_SECONDS = 0.05
 _RESULT, _ERROR, _NOTE = range(3)  # The kinds of message that a worker sends.
-
-# Keeps the terminal's Ctrl-C away from a process. Each platform ignores the other's option.
-_DETACHED: dict[str, Any] = {
-    "start_new_session": True,
-    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-}
 
 
 class WorkerDiedError(LudoError):
     """The process ended in the middle of a call."""
 
 
-def worker_environment() -> dict[str, str]:
-    """A worker has one core, and hashes strings as the others do, and as a seeded caller does."""
-    hash_seed = os.environ.get("PYTHONHASHSEED", "")
-    threads = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-    return threads | {"PYTHONHASHSEED": hash_seed if hash_seed.isdigit() else "0"}
-
-
 class Worker:
     """A process that starts in `folder`, and can import whatever this one can."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        search_path = [str(Path(entry).absolute()) for entry in (*sys.path, "")]
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            cwd=folder,
-            env=os.environ | worker_environment() | {"PYTHONPATH": os.pathsep.join(search_path)},
-            **_DETACHED,
-        )
-        _tell_reaper(self._process.pid)
+        self._process: Any = take_process()
+        self._folder_to_send = _packed(folder or Path.cwd())
         self._parent = os.getpid()
         self._lock = threading.RLock()  # Guards `_watch`, and the ending of the process.
         self._watch: Callable[[], None] | None = None  # Set while a call is in progress.
@@ -74,7 +51,8 @@ class Worker:
         Meanwhile another thread calls `watch` often. If that raises, the process is ended, and
         this call raises the same.
         """
-        request = _packed((function, args))
+        request = self._folder_to_send + _packed((function, args))
+        self._folder_to_send = b""
         with self._lock:
             self._watch = watch
         try:
@@ -145,7 +123,7 @@ class Worker:
             with suppress(OSError):
                 getattr(os, "killpg", os.kill)(self._process.pid, 9)
             self._process.wait()
-            _tell_reaper(self._process.pid)
+            tell_reaper(self._process.pid)
             self._release_pipes()
 
     def _release_pipes(self) -> None:
@@ -158,41 +136,6 @@ class Worker:
 def _packed(message: object) -> bytes:
     """Pickled twice, so that a message that cannot be rebuilt leaves the pipe in order."""
     return pickle.dumps(pickle.dumps(message))
-
-
-# A worker that is stuck in compiled code cannot notice that its parent was killed. This small
-# program does: it reads the workers' ids until the parent's end of its pipe closes.
-_REAPER = """
-import contextlib, os, sys
-workers = set()
-for line in sys.stdin:
-    workers ^= {int(line)}
-for worker in workers:
-    with contextlib.suppress(OSError):
-        getattr(os, "killpg", os.kill)(worker, 9)
-"""
-_telling_reaper = threading.RLock()
-
-
-@functools.cache
-def _reaper_of(parent: int) -> Any:
-    reaper: Any = subprocess.Popen(
-        [sys.executable, "-I", "-S", "-c", _REAPER],
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        **_DETACHED,
-    )
-    reaper.returncode = 0  # It is meant to outlive us, so Popen need not warn that it still runs.
-    atexit.register(reaper.stdin.close)
-    return reaper
-
-
-def _tell_reaper(worker: int) -> None:
-    """Call this when a worker starts, and again when it has ended."""
-    with _telling_reaper, suppress(OSError, ValueError):  # The pipe is closed as Python exits.
-        _reaper_of(os.getpid()).stdin.write(b"%d\n" % worker)
 
 
 # What follows runs in the worker.
@@ -213,6 +156,7 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with suppress(EOFError, OSError):
+        os.chdir(pickle.loads(pickle.load(requests)))
         while True:
             reply = _reply_to(pickle.load(requests))
             if os.getpid() != _worker_id:

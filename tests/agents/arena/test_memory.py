@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -82,6 +83,9 @@ def test_a_fault_in_new_game_names_its_line_and_loses_that_game(tmp_path):
         agent.new_game(Position.start(SMALL), 0)
     with pytest.raises(LudoError, match="cannot be copied"):
         copy.deepcopy(agent)
+    agent.new_game(Position.start(SMALL), 1)
+    with pytest.raises(AgentError, match="lost its memory"):
+        pickle.loads(pickle.dumps(agent)).choose(Position.start(SMALL), 6)
 
 
 def test_only_an_agent_with_a_new_game_of_its_own_is_refused_where_games_interleave():
