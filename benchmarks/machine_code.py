@@ -6,10 +6,12 @@ It compiles them for other processors, and runs nothing, so any machine can chec
 import re
 
 import llvmlite.binding as llvm
+import numba
+from numba.core import config
 
-from ludo_env.compiled import lanes
 from ludo_env.compiled.bots import BOTS
-from ludo_env.compiled.deciders import ROLLS
+from ludo_env.compiled.compiler import OPTIONS, Pipeline
+from ludo_env.compiled.loop import LANES, ROLLS, specialised
 
 TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
     "AVX-512": ("x86_64-unknown-linux-gnu", "znver4", r"%[yz]mm\d"),
@@ -19,13 +21,10 @@ TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
 
 
 def unvectorised_module(function: object) -> str:
-    import numba
-    from numba.core import config
-
     config.LOOP_VECTORIZE = False
     integers = [numba.int64] * (function.__code__.co_argcount - 1)
-    signature = numba.int64(numba.from_dtype(lanes.LANES), *integers)
-    return numba.cfunc(signature, _nrt=False, error_model="numpy")(function).inspect_llvm()
+    signature = numba.int64(numba.from_dtype(LANES), *integers)
+    return numba.cfunc(signature, pipeline_class=Pipeline, **OPTIONS)(function).inspect_llvm()
 
 
 def vectorised(module_text: str, triple: str, processor: str, sign: str) -> tuple[int, int]:
@@ -46,7 +45,7 @@ def main() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     print("| Work | Target | Vectorised loops | Vector instructions |\n|---|---|---|---|")
-    work = {f"A roll, {name} rules": lanes.specialised(*ROLLS[name])[0] for name in ROLLS}
+    work = {f"A roll, {name} rules": specialised(*ROLLS[name])[0] for name in ROLLS}
     work |= {"Random": BOTS["random"], "Hard": BOTS["hard"]}
     for name, function in work.items():
         module = unvectorised_module(function)

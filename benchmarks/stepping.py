@@ -20,7 +20,7 @@ from benchmarks.timing import Row, Work, comparison, median_rates
 from ludo_env import Position, Rules
 from ludo_env.compiled.dice import KEY_LIMIT
 from ludo_env.compiled.loop import LIVE_GAME, deal_all
-from ludo_env.playing.driver import play_on
+from ludo_env.envs.driver import play_on
 from ludo_env.position import to_states
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")

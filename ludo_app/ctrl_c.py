@@ -21,21 +21,23 @@ def exit_interrupted() -> NoReturn:
 
 
 def exit_at_once_if_compiling() -> None:
-    """Every file is written atomically, and a compile comes before the work, so nothing is lost."""
+    """Make Ctrl-C end the process while a kernel compiles, since nothing can stop that thread.
+
+    Nothing is lost: every file is written atomically, and compiling comes before the work.
+    """
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    if not any(map(_is_compiling, sys._current_frames().values())):
+    if not _is_compiling():
         raise KeyboardInterrupt
     if sys.stderr.isatty():
         os.write(2, _SHOW_CURSOR.encode())
     exit_interrupted()
 
 
-def _is_compiling(frame: FrameType | None) -> bool:
-    """Nothing can stop a thread that compiles, and the main thread would wait for it."""
-    while frame and not str(frame.f_globals.get("__name__")).startswith("numba.core.compiler"):
-        frame = frame.f_back
-    return frame is not None
+def _is_compiling() -> bool:
+    """The engine is not imported for this: if it is not loaded yet, it is not compiling."""
+    is_compiling = getattr(sys.modules.get("ludo_env.compiled.jit"), "is_compiling", None)
+    return is_compiling is not None and is_compiling()

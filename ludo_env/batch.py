@@ -7,27 +7,31 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_env.compiled.batch_kernels import (
+from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed, keys_from_seed
+from ludo_env.compiled.positions import (
+    TACTICS,
+    check_all,
     draw_first_movers,
+    explain_all,
     find_legal,
-    judge,
     list_moves,
     play_all,
 )
-from ludo_env.compiled.dice import KEY_LIMIT, key_from_seed, keys_from_seed
 from ludo_env.compiled.records import STATE
 from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
 from ludo_env.core.flags import player_of
-from ludo_env.core.state import NO_PIECE, NOBODY, TURN_MEMORY
+from ludo_env.core.state import NO_PIECE, NOBODY, STORED_COLOURS, TURN_MEMORY
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.validation import as_array, choose_name, plain, whole_number
-from ludo_env.move import Moves
 from ludo_env.observations.encoder import OBSERVATIONS, encoder_for
+from ludo_env.observations.viewpoint import VIEWPOINT
 from ludo_env.position import (
+    Move,
     Position,
     from_element,
     highest_memory,
     remembers_last_moved,
+    to_state,
     to_states,
 )
 from ludo_env.rules import Rules, RulesLike, checked_rules, pack
@@ -46,7 +50,7 @@ class PositionBatch:
     Wherever a row takes one number, a single number stands for every row. A batch is immutable,
     and bad input raises a `LudoError` that names the first bad row.
 
-    Example:
+    Examples:
         >>> batch = PositionBatch.start({"players": 2}, 3, seed=0)
         >>> batch.legal_mask([6, 1, 6]).any(axis=1).tolist()
         [True, False, True]
@@ -65,7 +69,8 @@ class PositionBatch:
     ) -> None:
         self._rules = rules = checked_rules(rules)
         progress = _integers("pieces", pieces, (None, len(rules.colours), rules.pieces))
-        shape, given = (len(progress),), {"sixes": sixes, "last_moved": last_moved, "tried": tried}
+        shape = (len(progress),)
+        given = {"sixes": sixes, "last_moved": last_moved, "tried": tried}
         memory = {
             name: _integers(name, TURN_MEMORY[name] if values is None else values, shape)
             for name, values in given.items()
@@ -77,11 +82,12 @@ class PositionBatch:
     def start(
         cls, rules: RulesLike, count: int, seed: int | Sequence[int] | None = None
     ) -> "PositionBatch":
-        """The starts of independent games, the first of which is `Game(rules, seed)`'s.
+        """Return the starts of independent games, the first of which is `Game(rules, seed)`'s.
 
-        A list of seeds names each game.
+        A list of seeds gives each game its own.
         """
-        rules, seeds = checked_rules(rules), plain(seed)
+        rules = checked_rules(rules)
+        seeds = plain(seed)
         first = np.empty(whole_number("count", count, 0, MAX_START), np.int64)
         if not isinstance(seeds, list | tuple):
             keys = keys_from_seed(seeds, count)
@@ -97,7 +103,7 @@ class PositionBatch:
 
     @classmethod
     def of(cls, positions: Iterable["Position | PositionBatch"]) -> "PositionBatch":
-        """One batch from positions, or from batches to join, in their order."""
+        """Make one batch from positions, or from batches to join, in their order."""
         if isinstance(positions, PositionBatch):
             return positions
         parts = list(positions) if isinstance(positions, Iterable) else None
@@ -157,17 +163,17 @@ class PositionBatch:
         return _frozen(self._states["winner"])
 
     def legal_mask(self, dice: ArrayLike) -> np.ndarray:
-        """(N, 4) booleans: the pieces that may move with each row's roll."""
+        """Return (N, 4) booleans: the pieces that may move with each row's roll."""
         legal = np.empty(len(self), np.int8)
         find_legal(pack(self._rules), self._states, checked_dice(self, dice), legal)
         return MASKS.take(legal, axis=0).view(bool)
 
-    def moves(self, dice: ArrayLike) -> Moves:
-        """What each piece's move would do with each row's roll."""
+    def moves(self, dice: ArrayLike) -> "Moves":
+        """Return what each piece's move would do with each row's roll."""
         return Moves(pack(self._rules), self._states, checked_dice(self, dice))
 
     def play(self, dice: ArrayLike, pieces: ArrayLike) -> "PositionBatch":
-        """The batch after these rolls and moves, with -1 for no move. Finished games stay."""
+        """Return the batch after these rolls and moves, with -1 for a pass. Finished games stay."""
         dice = checked_dice(self, dice)
         pieces = checked_column("a piece", pieces, len(self), NO_PIECE, PIECES - 1)
         after = np.empty(len(self), STATE)
@@ -178,7 +184,7 @@ class PositionBatch:
         return from_states(self._rules, after)
 
     def afterstates(self, dice: ArrayLike) -> tuple["PositionBatch", np.ndarray, np.ndarray]:
-        """Every distinct move: the position after it, the row it came from, and its piece.
+        """Return every distinct move: the position after it, the row it came from, and its piece.
 
         Rows ascend, and each is there at least once: a pass or a finished game has piece -1.
         Of pieces that stand together, only the lowest is listed.
@@ -194,10 +200,10 @@ class PositionBatch:
         dice: ArrayLike | None = None,
         player: ArrayLike | None = None,
     ) -> np.ndarray:
-        """What the environments show `player`, by default the mover. A die of 0 is no roll."""
+        """Return what the environments show `player`, by default the mover. A die of 0 is none."""
         encoder = encoder_for(choose_name("observation", observation, OBSERVATIONS), self._rules)
         dice = checked_column("a die", 0 if dice is None else dice, len(self), 0, 6)
-        dice = dice * (self._states["winner"] == NOBODY)
+        dice = np.where(self._states["winner"] == NOBODY, dice, 0)
         if player is None:
             return encoder.for_movers(self._states, dice)
         players = checked_column("a player", player, len(self), 0, self._rules.players - 1)
@@ -217,7 +223,8 @@ class PositionBatch:
         if isinstance(rows, slice):
             return from_states(self._rules, self._states[rows])
         count = len(self)
-        if (given := as_array("rows", rows)).ndim == 0 and isinstance(rows, SupportsIndex):
+        given = as_array("rows", rows)
+        if given.ndim == 0 and isinstance(rows, SupportsIndex):
             if not -count <= int(rows) < count:
                 raise RowError(f"there is no row {brief(rows)} in a batch of {count}")
             return from_element(self._rules, self._states[int(rows)])
@@ -249,20 +256,67 @@ class PositionBatch:
         return PositionBatch, (self._rules, self.pieces, self.to_move, *memory)
 
 
+class Moves:
+    """The moves of a batch, from `PositionBatch.moves`, with a row a position and a column a piece.
+
+    It has `legal`, and each number and each yes or no of a `Move`, as an (N, 4) array that is 0
+    where `legal` is false.
+    """
+
+    legal: np.ndarray
+
+    def __init__(self, flags: int, states: np.ndarray, dice: np.ndarray) -> None:
+        self._tactics = np.zeros((len(states), PIECES), TACTICS)
+        explain_all(flags, states, dice, self._tactics)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (TACTICS.names or ()):
+            raise AttributeError(f"the moves of a batch have no {name!r}")
+        column = self._tactics[name]
+        vars(self)[name] = column.astype(np.int64 if column.dtype == np.int8 else column.dtype)
+        return vars(self)[name]
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *(TACTICS.names or ())})
+
+    def __len__(self) -> int:
+        return len(self._tactics)
+
+    @property
+    def piece(self) -> np.ndarray:
+        return self.legal * np.arange(PIECES)
+
+    @property
+    def progress(self) -> np.ndarray:
+        return self.legal * (self.end - YARD) / (HOME - YARD)
+
+    @functools.cached_property
+    def features(self) -> np.ndarray:
+        """(N, 4, F) float32, with the columns named in `Move.FEATURES`."""
+        features = np.empty((len(self), PIECES, len(Move.FEATURES)), np.float32)
+        *stored, _ = Move.FEATURES
+        columns = [(name, np.float32) for name in Move.FEATURES]
+        features.view(columns)[:, :, 0][stored] = self._tactics[stored]
+        features[:, :, -1] = self.progress
+        return features
+
+
 class RowError(LudoError, IndexError):
     """A batch has no such row."""
 
 
 def observe(position: Position, die: int, observation: str = "tactical") -> np.ndarray:
-    """What the environments show the player to move, for an agent that wraps a trained network.
+    """Return what the environments show the player to move, as a trained network takes it.
 
-    Example:
+    Examples:
         >>> observe(Position.start("classic"), 6, "board").ndim
         3
     """
-    dice = np.array([whole_number("a die", die, 1, 6)])
+    die = whole_number("a die", die, 1, 6)
     encoder = encoder_for(choose_name("observation", observation, OBSERVATIONS), position.rules)
-    return encoder.for_movers(to_states([position]), dice * (position.winner is None))[0]
+    state = to_state(position)
+    viewpoint = tuple(state), die if position.winner is None else 0, state.colour
+    return encoder.one(np.array([viewpoint], VIEWPOINT))
 
 
 def from_states(rules: Rules, states: np.ndarray) -> PositionBatch:
@@ -324,7 +378,7 @@ def _colours_of(rules: Rules) -> np.ndarray:
 
 
 def _stored_order(rules: Rules) -> list[int]:
-    return [("red", "yellow", "green", "blue").index(colour) for colour in rules.colours]
+    return [STORED_COLOURS.index(colour) for colour in rules.colours]
 
 
 def _colour_indices(rules: Rules, to_move: Any) -> Any:
@@ -346,7 +400,8 @@ def _checked_states(
     rules: Rules, progress: np.ndarray, movers: np.ndarray, memory: dict[str, np.ndarray]
 ) -> np.ndarray:
     """The STATE array. Arrays find the first bad row, and `Position` says what is wrong there."""
-    count, last_colour = len(progress), len(rules.colours) - 1
+    count = len(progress)
+    last_colour = len(rules.colours) - 1
     stored = np.full((count, len(COLOURS), PIECES), HOME + 1, np.int8)
     stored[:, _stored_order(rules), : rules.pieces] = progress.clip(YARD, HOME) + 1
     states = np.zeros(count, STATE)
@@ -357,7 +412,7 @@ def _checked_states(
     for name, values in memory.items():
         states[name] = values.clip(TURN_MEMORY[name], highest_memory(rules)[name])
         bad |= states[name] != values
-    judge(pack(rules), states, bad)
+    check_all(pack(rules), states, bad)
     for row in np.flatnonzero(bad):
         with located(f"row {row}"):
             Position(

@@ -10,7 +10,7 @@ import os
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ludo_env.core import flags
 from ludo_env.core.board import COLOURS
@@ -25,7 +25,6 @@ from ludo_env.files.validation import (
     named_fields,
     plain,
 )
-from ludo_env.words.options import Choice, describe_rules, differences, option, switch, table_of
 
 FORMAT_VERSION = 1
 
@@ -47,9 +46,59 @@ _SIDES, _STARTING, _SIXES = "Players", "Starting", "Rolling again"
 _MEETING, _MOVING = "Meeting other pieces", "Moving and finishing"
 
 
+_FIXED_RULES = (
+    "This is Ludo. Each colour races its pieces from its yard, once round a shared track, and up "
+    "a column of its own to home, which is 56 steps from its start square. The first to bring "
+    "every piece home wins. On a turn you roll one die and move one piece by that number, and "
+    "you must move if you can. Landing on a lone rival piece that is not protected captures it, "
+    "which sends it back to its yard. No rival can reach your column."
+)
+
+
+class Choice(NamedTuple):
+    """One value of an option."""
+
+    value: Any
+    flags: int  # The engine's bits that it sets.
+    label: str
+    help: str  # The rule, as a sentence that stands alone. It is empty if there is none to tell.
+
+
+class Option(NamedTuple):
+    """One row of the table: a field of `Rules`, and the values that it allows."""
+
+    name: str
+    default: Any
+    topic: str
+    label: str
+    choices: tuple[Choice, ...]
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        return tuple(choice.value for choice in self.choices)
+
+    def choice(self, value: object) -> Choice:
+        return self.choices[self.values.index(value)]
+
+
+def option(default: Any, topic: str, label: str, *choices: Choice) -> Any:
+    """A field of `Rules`, with its row of the table."""
+    return dataclasses.field(default=default, metadata={"row": (topic, label, choices)})
+
+
+def switch(default: bool, topic: str, label: str, flag: int, on: str, off: str = "") -> Any:
+    """The same for a rule that is on or off."""
+    return option(default, topic, label, Choice(True, flag, "On", on), Choice(False, 0, "Off", off))
+
+
 @dataclass(frozen=True)
 class Rules:
-    """Every house rule. The defaults are the `classic` preset; docs/rules.md explains each."""
+    """Every house rule. The defaults are the `classic` preset; docs/rules.md explains each.
+
+    Examples:
+        >>> Rules.preset("danish", players=2, bounce=False).summary()
+        'Danish rules · bounce: off'
+    """
 
     # fmt: off
     players: int = option(4, _SIDES, "Players", *(
@@ -137,7 +186,7 @@ class Rules:
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> "Rules":
-        """The `classic`, `standard` or `danish` rules, with any fields changed."""
+        """Return the `classic`, `standard` or `danish` rules, with any fields changed."""
         preset = PRESETS[choose_name("preset", name, PRESETS)]
         return cls(**preset | named_fields(changes, CHOICES))
 
@@ -148,7 +197,7 @@ class Rules:
 
     @classmethod
     def from_dict(cls, data: object) -> "Rules":
-        """Rules from the section of a file: the fields, and optionally `preset`."""
+        """Make rules from a dict: the fields, and optionally `preset`."""
         if isinstance(data, Mapping):
             check_version(data, FORMAT_VERSION)
         fields = named_fields(data, [*CHOICES, "preset", "version"])
@@ -157,19 +206,23 @@ class Rules:
         return cls.preset(preset, **{name: _typed(name, fields[name]) for name in fields})
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, as JSON or TOML would hold it."""
+        """Return every field, as JSON or TOML would hold it."""
         return dataclasses.asdict(self) | {"entry_rolls": list(self.entry_rolls)}
 
     def describe(self) -> str:
-        """The rules in force, in plain words for a person or a language model."""
-        names = dict.fromkeys([*_TOLD_FIRST, *OPTIONS])
-        rows = (OPTIONS[name] for name in names if name not in _moot_options(self))
-        return describe_rules((row, row.choice(getattr(self, row.name))) for row in rows)
+        """Return the rules in force, in plain words for a person or a language model."""
+        topics: dict[str, list[str]] = {}
+        for name in dict.fromkeys([*_DESCRIBED_FIRST, *OPTIONS]):
+            if name not in _options_without_effect(self):
+                sentences = topics.setdefault(OPTIONS[name].topic, [])
+                if sentence := _choice_of(self, name).help:
+                    sentences.append(sentence)
+        lines = [f"- {topic}: {' '.join(sentences)}" for topic, sentences in topics.items()]
+        return "\n".join([_FIXED_RULES, *lines])
 
     def summary(self) -> str:
-        """One line: the nearest preset, and how these differ from it but for the players."""
-        rows = [row for row in OPTIONS.values() if row.name != "players"]
-        changes = {name: differences(rows, vars(self), vars(self.preset(name))) for name in PRESETS}
+        """Return one line: the nearest preset, and each difference but the number of players."""
+        changes = {name: _differences(self, self.preset(name)) for name in PRESETS}
         nearest = min(changes, key=lambda name: len(changes[name]))
         return " · ".join([f"{nearest.capitalize()} rules", *changes[nearest]])
 
@@ -186,7 +239,7 @@ class Rules:
         return 1 / len(set(teams_of(self)))
 
     def player_of(self, colour: str) -> int:
-        """The index of the player who moves this colour."""
+        """Return the index of the player who moves this colour."""
         name = choose_name("colour", colour, self.colours)
         return flags.player_of(pack(self), COLOURS.index(name))
 
@@ -194,16 +247,22 @@ class Rules:
 RulesLike = Rules | PathLike | Mapping[str, Any] | None
 """What a `rules` argument takes: a `Rules`, a preset's name, a file's path, a dict, or None."""
 
-OPTIONS = table_of(Rules)
+OPTIONS = {
+    field.name: Option(field.name, field.default, *field.metadata["row"])
+    for field in dataclasses.fields(Rules)
+}
 CHOICES = {name: row.values for name, row in OPTIONS.items()}
 """The values that each field allows."""
 
-_TOLD_FIRST = ("players", "pieces_out", "six_bonus", "safe_squares")  # Others build on these.
+_DESCRIBED_FIRST = ("players", "pieces_out", "six_bonus", "safe_squares")  # Others build on these.
+# The first release's options. Later ones are stored only when they differ from their defaults.
 _ALWAYS_STORED = list(OPTIONS)[: list(OPTIONS).index("teams")]
 
 
 def _conflict(given: Mapping[str, Any]) -> str | None:
-    players, out = given["players"], given["pieces_out"]
+    """Why these options cannot go together, or None if they can."""
+    players = given["players"]
+    out = given["pieces_out"]
     if given["two_colours"] and players != 2:
         return f"two_colours needs players = 2, not {players}"
     if given["teams"] and players != 4:
@@ -217,14 +276,25 @@ def _conflict(given: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _moot_options(rules: Rules) -> set[str]:
-    """Those that other options leave without effect."""
-    moot = set() if rules.six_bonus else {"three_sixes", "unused_six_bonus"}
+def _choice_of(rules: Rules, name: str) -> Choice:
+    return OPTIONS[name].choice(getattr(rules, name))
+
+
+def _differences(rules: Rules, preset: Rules) -> list[str]:
+    return [
+        f"{row.label}: {_choice_of(rules, name).label}".lower()
+        for name, row in OPTIONS.items()
+        if name != "players" and getattr(rules, name) != getattr(preset, name)
+    ]
+
+
+def _options_without_effect(rules: Rules) -> set[str]:
+    unused = set() if rules.six_bonus else {"three_sixes", "unused_six_bonus"}
     if rules.safe_squares == "none" or rules.blocks in ("shelter", "forbidden"):
-        moot.add("safe_square_blocks")
+        unused.add("safe_square_blocks")
     if rules.bounce:
-        moot.add("exact_finish")
-    return moot
+        unused.add("exact_finish")
+    return unused
 
 
 def _typed(name: str, value: object) -> Any:
@@ -248,7 +318,7 @@ def _one_of(name: str, value: Any, allowed: tuple[Any, ...]) -> Any:
 @functools.lru_cache(4096)
 def pack(rules: Rules) -> int:
     """The rules as the one integer that the engine takes."""
-    return sum(row.choice(getattr(rules, name)).flags for name, row in OPTIONS.items())
+    return sum(_choice_of(rules, name).flags for name in OPTIONS)
 
 
 @functools.lru_cache(4096)

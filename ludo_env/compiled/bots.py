@@ -1,13 +1,12 @@
-"""The scripted bots as loops over lanes, which `deciders.Bot` describes."""
+"""The scripted bots as loops over lanes, in the form that `loop.Bot` describes."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from ludo_env.compiled.dice import derive
-from ludo_env.compiled.intrinsics import call
-from ludo_env.compiled.jit import as_int, kernel
-from ludo_env.compiled.lanes import (
+from ludo_env.compiled.jit import kernel, light
+from ludo_env.compiled.loop import (
     FIRST_BOT,
     LANE_COUNT,
     find_moves,
@@ -15,16 +14,14 @@ from ludo_env.compiled.lanes import (
     new_lanes,
     view_in,
 )
-from ludo_env.compiled.records import load, state_in, write
+from ludo_env.compiled.records import call, load, state_in, write
 from ludo_env.compiled.vectors import WIDTH, Rows, Vector, in_lane, rows_on_stack
 from ludo_env.core import bots
-from ludo_env.core.arithmetic import inline, lowest_bit, put, subroutine
+from ludo_env.core.arithmetic import as_int, inline, lowest_bit, put, subroutine
 from ludo_env.core.board import COLOUR_COUNT, PIECES
-from ludo_env.core.engine import has_choice
+from ludo_env.core.engine import has_choice, pieces_on
 from ludo_env.core.flags import COSTLY
-from ludo_env.core.pieces import Four
-from ludo_env.core.state import NO_PIECE, pieces_of
-from ludo_env.core.view import pieces_on
+from ludo_env.core.state import NO_PIECE, Four, pieces_of
 
 # `Choices` for every lane, as rows of vectors. A `Four` has a byte each, and so takes two fields.
 _FIELD = LANE_COUNT // WIDTH
@@ -59,7 +56,8 @@ def _gather(lanes: np.record, count: int, decider: int, asked: np.record) -> int
         found = _with_a_choice(lanes, first, min(count - first, _WORD), decider)
         while found:
             asked.row[size] = first + lowest_bit(found)
-            size, found = size + np.uint64(1), found & (found - 1)
+            size += np.uint64(1)
+            found &= found - 1
     return as_int(size)
 
 
@@ -79,10 +77,12 @@ def _bytes_in(rows: Rows, row: int, offset: int) -> Four:
 @inline
 def _put_choices(flags: int, lanes: np.record, asked: np.record, size: int, rows: Rows) -> None:
     for lane in range(size):
-        question, ends, prizes = _question(flags, lanes, asked.row[lane] & LANE_COUNT - 1), 0, 0
+        question = _question(flags, lanes, asked.row[lane] & LANE_COUNT - 1)
+        ends = prizes = 0
         for piece in range(PIECES):
-            end, prize = bots.outcome(question, piece)
-            ends, prizes = ends | (end + 1) << 8 * piece, prizes | prize << 8 * piece
+            end, prize = bots.end_and_prize(question, piece)
+            ends |= (end + 1) << 8 * piece
+            prizes |= prize << 8 * piece
         put(rows, _LEGAL, lane, pieces_on(question.seen.pieces, question.starts))
         _put_bytes(rows, _ENDS, lane, ends)
         _put_bytes(rows, _PRIZES, lane, prizes)
@@ -100,7 +100,7 @@ def _choices_in(rows: Rows, block: int) -> bots.Choices:
     return bots.Choices(rows[_LEGAL + block], ends, prizes, near + far)
 
 
-def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., None]:
+def _scoring_loop(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., None]:
     """A loop that asks `WIDTH` games at a time. With no choice, the lowest piece moves."""
 
     @inline
@@ -109,7 +109,7 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
         size = _gather(lanes, count, decider, asked)
         for row in range(max(size - 1, 0) // WIDTH, _ROWS, _FIELD):
             rows[row] = 0  # For the spare lanes.
-        if flags & COSTLY:
+        if flags & COSTLY:  # The second copy is compiled without the costly rules.
             _put_choices(flags, lanes, asked, size, rows)
         else:
             _put_choices(flags & ~COSTLY, lanes, asked, size, rows)
@@ -121,16 +121,19 @@ def _weighing(choose: Callable[[int, bots.Choices], Vector]) -> Callable[..., No
     return answer
 
 
-_answer_normal, _answer_hard = _weighing(bots.normal_choice), _weighing(bots.hard_choice)
+_answer_normal, _answer_hard = _scoring_loop(bots.normal_choice), _scoring_loop(bots.hard_choice)
 
 
+@light
 def random(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     for lane in range(count):
-        piece, other = bots.random(_question(flags, lanes, lane)), lanes.piece[lane]
+        other = lanes.piece[lane]
+        piece = bots.random(_question(flags, lanes, lane))
         lanes.piece[lane] = piece if lanes.decider[lane] == decider else other
     return 0
 
 
+@light
 def easy(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     _answer_normal(lanes, count, flags, decider)
     for lane in range(count):
@@ -140,11 +143,13 @@ def easy(lanes: np.record, count: int, flags: int, decider: int, memory: int) ->
     return 0
 
 
+@light
 def normal(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     _answer_normal(lanes, count, flags, decider)
     return 0
 
 
+@light
 def hard(lanes: np.record, count: int, flags: int, decider: int, memory: int) -> int:
     _answer_hard(lanes, count, flags, decider)
     return 0
@@ -159,7 +164,7 @@ def ask_bot(function: int, memory: int, flags: int, lanes: np.record, count: int
     for lane in range(count):
         lanes.answer[lane], lanes.deciders[lane] = NO_PIECE, for_every_player(FIRST_BOT)
     find_moves(flags, lanes, count)
-    call(function, (lanes, count, flags, np.int64(FIRST_BOT), memory))
+    call(function, (lanes, count, flags, as_int(FIRST_BOT), memory))
 
 
 @kernel
@@ -173,6 +178,7 @@ def choose_all(
     asked_before: int,
     out: np.ndarray,
 ) -> None:
+    """Write the piece that a `Bot` picks in each element of a STATE array."""
     lanes = new_lanes()
     for first in range(0, len(states), LANE_COUNT):
         count = min(len(states) - first, LANE_COUNT)

@@ -4,14 +4,15 @@ Each colour of a game has its own stream of rolls, so one colour's bonus roll ne
 another's dice, and the agents' randomness comes from a different key altogether.
 """
 
+import copy
 import operator
 import secrets
-from typing import Any, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
-from ludo_env.compiled.jit import as_int, kernel
-from ludo_env.core.arithmetic import below, inline
+from ludo_env.compiled.jit import kernel, light
+from ludo_env.core.arithmetic import as_int, below, inline
 from ludo_env.errors import LudoError, brief
 
 KEY_LIMIT = 2**63
@@ -42,6 +43,7 @@ def nth_roll(dice_key: int, colour: int, count: int) -> int:
 
 
 @kernel
+@light
 def derive_key(key: int, index: int) -> int:
     """`derive`, for Python."""
     return derive(key, index)
@@ -49,17 +51,19 @@ def derive_key(key: int, index: int) -> int:
 
 @inline
 def key_of_copy(key: int, copy: int) -> int:
-    """For copy number `copy` of something that holds dice, which must not know those to come."""
+    """The key for copy number `copy` of a game. It tells nothing of the original's dice."""
     return derive(derive(key, _COPIES), copy)
 
 
 @kernel
+@light
 def copy_key(key: int, copy: int) -> int:
     """`key_of_copy`, for Python."""
     return key_of_copy(key, copy)
 
 
 @kernel
+@light
 def roll_die(game_key: int, colour: int, count: int) -> int:
     """A colour's roll number `count`, for Python."""
     return nth_roll(derive(game_key, DICE), colour, count)
@@ -71,7 +75,8 @@ def key_from_seed(seed: SupportsIndex | None) -> int:
         return secrets.randbelow(KEY_LIMIT)
     if not isinstance(seed, SupportsIndex) or operator.index(seed) < 0:
         raise LudoError(f"a seed is a whole number from 0 up, not {brief(seed)}")
-    rest, key = operator.index(seed), 0
+    rest = operator.index(seed)
+    key = 0
     while True:
         rest, low = divmod(rest, KEY_LIMIT)
         key = derive_key(key ^ low, 0)
@@ -80,6 +85,7 @@ def key_from_seed(seed: SupportsIndex | None) -> int:
 
 
 @kernel
+@light
 def _spread(first_key: int, keys: np.ndarray) -> None:
     for game in range(len(keys)):
         keys[game] = derive(derive(first_key, _OTHER_GAMES), game) if game else first_key
@@ -93,3 +99,31 @@ def keys_from_seed(seed: SupportsIndex | None, count: int) -> np.ndarray:
     keys = np.empty(count, np.int64)
     _spread(key_from_seed(seed), keys)
     return keys
+
+
+class CopiedWithNewDice:
+    """A game whose copies have dice of their own, or a planner could read the future off them.
+
+    Each copy's key follows from the original's. A pickle is exact.
+    """
+
+    _key: int
+    _turns: list[Any]  # Its entries never change, so copies share them.
+    _rolls_by_colour: list[int]
+    _copies_made = 0
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._turns = list(self._turns)
+        twin._rolls_by_colour = list(self._rolls_by_colour)
+        twin._key = copy_key(self._key, self._copies_made)
+        twin._copies_made = 0
+        self._copies_made += 1
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.__copy__()
+        memo[id(twin._turns)] = twin._turns
+        vars(twin).update(copy.deepcopy(vars(twin), memo))
+        return twin

@@ -1,52 +1,71 @@
-"""How kernels are compiled and cached.
+"""Kernels: the compiled functions that Python calls. Each compiles on first use, and is cached.
 
 Kernels never allocate: Python passes in every array. That lets them run without numba's
 reference counting, which otherwise dominates short loops. They are serial and release the GIL,
 so plain threads spread them over cores with no second OpenMP beside torch's.
+
+One game is over long before its kernels could be compiled. So with an empty cache, a process
+begins by running `light` kernels as the Python that they are written in. It changes to machine
+code, for good, as soon as any kernel is in the cache or has real work to do.
 """
 
+import ctypes
 import functools
-import hashlib
+import gc
 import logging
-import pickle
-import sys
+import threading
+import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, NoReturn, cast
 
 import numba
 import numpy as np
-from numba.core import config, serialize, sigutils
-from numba.core.caching import NullCache
+from numba.core import config, event
 from numba.core.ccallback import CFunc
-from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
-from ludo_env.compiled import intrinsics, vectors  # noqa: F401  They teach numba `core.arithmetic`.
-from ludo_env.compiled.sources import fingerprint
-from ludo_env.core.arithmetic import COMPILER_OPTIONS, Function
+from ludo_env.compiled import vectors  # noqa: F401  It has the machine code of `core.arithmetic`.
+from ludo_env.compiled.cache import KernelCache
+from ludo_env.compiled.compiler import KERNEL_OPTIONS, OPTIONS, Pipeline
+from ludo_env.compiled.records import FUNCTIONS_BY_ADDRESS, as_python
+from ludo_env.core.arithmetic import (
+    Function,
+    as_int,  # noqa # FORWARDER
+)
 from ludo_env.errors import LudoError
-from ludo_env.files.storage import cache_folder, write_atomically
+
+PYTHON_CALLS = 500
+"""How often a light kernel runs as Python before it is compiled: enough for a long game."""
+
+SILENT_SECONDS = 2.0
+NOTICE = (
+    "Compiling the Ludo engine. Later runs reuse the result, and `ludo compile` does it in advance."
+)
 
 _IS_DISABLED = getattr(config, "DISABLE_JIT", False)
 _log = logging.getLogger(__name__)
 
-as_int = cast(Callable[[Any], int], np.int64)
-"""Widens a small field in a kernel, so that what it is passed to is compiled only once."""
-
-
-def _refuse(*arguments: object) -> NoReturn:
-    raise LudoError("the engine runs only as compiled code: unset NUMBA_DISABLE_JIT")
+_light_functions: set[Callable[..., Any]] = set()
+_uses_machine_code = False
+_postponed: list[Callable[[], None]] = []  # Compiles that must come before any machine code runs.
 
 
 def kernel(function: Function) -> Function:
-    """A compiled function that Python calls. It compiles on first use and is kept on disk."""
+    """Make a kernel of a function. It may call other kernels, and `inline` helpers."""
     if _IS_DISABLED:
         return cast(Function, _refuse)
-    dispatcher: Any = numba.njit(nogil=True, **COMPILER_OPTIONS)(function)
-    dispatcher._cache = _KernelCache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, _Kernel(function))
+
+
+def light(function: Function) -> Function:
+    """Mark a function, under `kernel` or for `address_of`, as also right in Python for one game.
+
+    Its arrays then hand out Python's numbers. It must not make NumPy's, whose truth values add up
+    as `or`: use `as_int`. tests/env/compiled/test_first_use.py compares the two ways.
+    """
+    _light_functions.add(function)
+    return function
 
 
 def of_fixed_types(function: Function) -> Function:
@@ -55,73 +74,184 @@ def of_fixed_types(function: Function) -> Function:
     Looking takes a microsecond with several arrays of records: more than one game's step.
     """
     dispatcher: Any = function
-    entry: list[Callable[..., Any]] = []
 
-    def call(*arguments: object) -> Any:
-        if entry:
-            return entry[0](*arguments)
+    def first_call(*arguments: object) -> Any:
+        nonlocal entry
         result = dispatcher(*arguments)
-        entry.append(dispatcher.compile(tuple(map(numba.typeof, arguments))))
+        if dispatcher.overloads:  # It no longer runs as Python.
+            entry = dispatcher.compile(tuple(map(numba.typeof, arguments)))
         return result
 
+    @functools.wraps(function, updated=())
+    def call(*arguments: object) -> Any:
+        return entry(*arguments)
+
+    entry = first_call
     return cast(Function, call)
 
 
 @functools.cache
 def address_of(function: Callable[..., int], record: np.dtype[Any]) -> int:
-    """Compile a function of a record and then integers, for `intrinsics.call`."""
+    """What `records.call` takes to call a function of a record and then integers.
+
+    A kernel that calls a function by address does not hold a copy of it, so each compiles once.
+    """
     if _IS_DISABLED:
         _refuse()
     integers = [numba.int64] * (function.__code__.co_argcount - 1)
-    signature = numba.int64(numba.from_dtype(record), *integers)
-    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, COMPILER_OPTIONS)
-    compiled._cache = _KernelCache(function)
-    compiled.compile()
-    _callbacks.append(compiled)
-    return int(compiled.address)
+    signature = (numba.from_dtype(record), *integers), numba.int64
+    compiled: Any = CFunc(function, signature, {}, OPTIONS, _TimedPipeline)
+    compiled._cache = KernelCache(function)
+    pointer = ctypes.c_void_p()  # Its own address is known before there is any machine code.
+
+    def fill_pointer() -> None:
+        compiled.compile()
+        pointer.value = compiled.address
+
+    _kept_alive.append((compiled, pointer))
+    FUNCTIONS_BY_ADDRESS[ctypes.addressof(pointer)] = function
+    with global_compiler_lock:
+        if _may_run_as_python(function) and not compiled._cache.has(signature[0]):
+            _postponed.append(fill_pointer)
+        else:
+            use_machine_code()
+            fill_pointer()
+    return ctypes.addressof(pointer)
 
 
-_callbacks: list[CFunc] = []  # Their machine code lives only as long as they do.
+_kept_alive: list[object] = []
 
 
-class _KernelCache(NullCache):
-    """One file per kernel, named by everything that its machine code depends on.
+def use_machine_code() -> None:
+    """From now on, compile each kernel at its first call, even a `light` one."""
+    global _uses_machine_code
+    with global_compiler_lock:
+        _uses_machine_code = True
+        while _postponed:
+            _postponed[0]()
+            del _postponed[0]  # Last, so that Ctrl-C cannot leave a pointer empty.
 
-    numba's own cache watches only the file that defines a function, so a bot would keep the old
-    rules after the engine changed. It also shares an index file between racing processes, and
-    raises when it has nowhere to write.
-    """
 
+def _may_run_as_python(function: Callable[..., Any]) -> bool:
+    return not _uses_machine_code and function in _light_functions
+
+
+def _refuse(*arguments: object) -> NoReturn:
+    raise LudoError("the engine needs numba's compiler: unset NUMBA_DISABLE_JIT")
+
+
+class _Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._sources = fingerprint(function.__module__)  # Now, before the files can change.
+        super().__init__(function, {}, dict(KERNEL_OPTIONS), pipeline_class=_TimedPipeline)
+        self._cache = KernelCache(function)
+        self._python_calls = 0
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        module, name = self._function.__module__, self._function.__qualname__
-        key = (
-            self._sources,
-            [str(argument) for argument in sigutils.normalize_signature(signature)[0]],
-            codegen.magic_tuple(),
-            sys.version,
-            numba.__version__,
-            getattr(config, "BOUNDSCHECK", None),
-        )
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
-        return cache_folder() / "kernels" / f"{module}.{name}-{digest}.bin"
+    def _compile_for_args(self, *arguments: Any) -> Callable[..., Any]:
+        """numba asks this what to call, whenever it has no machine code for these arguments."""
+        if _may_run_as_python(self.py_func) and self._is_light_work(arguments):
+            self._python_calls += 1
+            return self._run_as_python
+        return super()._compile_for_args(*arguments)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba would load all its compiler here, and SciPy; machine code needs only the runtime.
-        rtsys.initialize(target_context)
-        with suppress(OSError):
-            stored = self._path(sig, target_context.codegen()).read_bytes()
-            checksum, payload = stored[:32], stored[32:]
-            if hashlib.sha256(payload).digest() == checksum:
-                return CompileResult._rebuild(target_context, *pickle.loads(payload))
-        _log.info("compiling %s", self._function.__qualname__)
-        return None
+    def _is_light_work(self, arguments: tuple[Any, ...]) -> bool:
+        arrays = [each for each in arguments if isinstance(each, np.ndarray)]
+        per_game = [array for array in arrays if array.dtype.names] or arrays
+        if self._python_calls >= PYTHON_CALLS or any(len(array) > 1 for array in per_game):
+            return False
+        is_first_call = self._python_calls == 0
+        return not (is_first_call and self._cache.has(tuple(map(self.typeof_pyval, arguments))))
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        payload = serialize.dumps(cres._reduce())
-        with suppress(LudoError, OSError):  # With nowhere to write, each process compiles anew.
-            path = self._path(sig, cres.codegen)
-            write_atomically(path, hashlib.sha256(payload).digest() + payload)
+    def _run_as_python(self, *arguments: Any) -> Any:
+        with np.errstate(over="ignore"):  # The dice's arithmetic wraps round on purpose.
+            return self.py_func(*map(as_python, arguments))
+
+    def compile(self, sig: Any) -> Any:
+        use_machine_code()
+        return super().compile(sig)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return kernel, (self.py_func,)
+
+
+class _TimedPipeline(Pipeline):
+    """Explains the wait, once, when all the compiling in this process passes SILENT_SECONDS."""
+
+    depth = 0  # One kernel may call another.
+    _seconds = 0.0
+
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        _log.debug("compiling %s", func.__qualname__)
+        notice = threading.Timer(SILENT_SECONDS - _TimedPipeline._seconds, _give_notice)
+        started = time.monotonic()
+        collects_garbage = gc.isenabled()
+        try:
+            _TimedPipeline.depth += 1
+            gc.disable()  # The compiler makes millions of objects, and keeps most of them.
+            notice.start()
+            return super().compile_extra(func)
+        finally:
+            notice.cancel()
+            _TimedPipeline.depth -= 1
+            _TimedPipeline._seconds += time.monotonic() - started
+            if collects_garbage:
+                gc.enable()
+
+
+_notice_given = threading.Lock()
+
+
+def _give_notice() -> None:
+    if _notice_given.acquire(blocking=False):
+        _log.warning(NOTICE)
+
+
+def is_compiling() -> bool:
+    """Whether any thread is compiling a kernel."""
+    return _TimedPipeline.depth > 0
+
+
+class _CompilerListener(event.Listener):
+    def __init__(self, began: Callable[[], None], ended: Callable[[], None]) -> None:
+        self._began = began
+        self._ended = ended
+        self._depth = 0
+
+    def on_start(self, event: object) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._began()
+
+    def on_end(self, event: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._ended()
+
+
+def on_compiling(began: Callable[[], None], ended: Callable[[], None]) -> None:
+    """Call these before and after each time that numba compiles, or loads machine code."""
+    event.register("numba:compiler_lock", _CompilerListener(began, ended))
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self._total = 0.0
+        self._started: float | None = None
+
+    def start(self) -> None:
+        self._started = time.monotonic()
+
+    def stop(self) -> None:
+        self._total, self._started = self.seconds(), None
+
+    def seconds(self) -> float:
+        started = self._started
+        return self._total if started is None else self._total + time.monotonic() - started
+
+
+_stopwatch = _Stopwatch()
+on_compiling(_stopwatch.start, _stopwatch.stop)
+
+
+def seconds_compiling() -> float:
+    """How long this process has compiled or loaded machine code, to leave that off a clock."""
+    return _stopwatch.seconds()

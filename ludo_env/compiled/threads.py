@@ -14,7 +14,7 @@ _Share = TypeVar("_Share")
 
 
 def available_cores() -> int:
-    """Those that this process may use, within its affinity and any container's quota."""
+    """The cores that this process may use, within its affinity and any container's quota."""
     import loky  # Slow to import, and a single environment never asks.
 
     return loky.cpu_count()
@@ -22,7 +22,7 @@ def available_cores() -> int:
 
 @functools.cache
 def _jobs_of(helper: int) -> SimpleQueue[Callable[[], None]]:
-    """The queue of a thread that starts now. An executor takes several times as long over a job."""
+    """Start a thread, and return its queue. An executor takes several times as long per job."""
     jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
     def serve() -> None:
@@ -38,10 +38,10 @@ if hasattr(os, "register_at_fork"):
 
 
 def shares_of(count: int, workers: int | None, least: int) -> list[slice]:
-    """A share of `count` items for each worker, by default one for each core and `least` items.
+    """Split `count` items among workers: by default one a core, each with `least` items or more.
 
-    The first is a little larger, as its thread is awake already. It then finishes last too, and so
-    does not have to fall asleep and be woken in turn.
+    The first share is a little larger, since the calling thread starts on it at once. That thread
+    then finishes last, and does not have to sleep and be woken.
     """
     if workers is None:
         workers = min(count // least, available_cores(), MAX_WORKERS) if count > least else 1
@@ -58,7 +58,8 @@ def run_shares(work: Callable[[_Share], None], shares: Sequence[_Share]) -> None
     """
     if len(shares) == 1:
         return work(shares[0])
-    waiting, locks = dict(enumerate(shares[1:])), [threading.Lock() for _ in shares[1:]]
+    waiting = dict(enumerate(shares[1:]))
+    locks = [threading.Lock() for _ in waiting]
     errors: list[BaseException] = []
 
     def finish(number: int) -> None:

@@ -1,15 +1,18 @@
-"""A number for each of 16 games, as one value that kernels calculate with as NumPy would.
+"""The machine code of `core.arithmetic`, for integers and for vectors of them.
 
-The compiler gives a bitboard a lane of 64 bits. Counting pieces needs only 16, so four times as
-many games fit an instruction, but numba widens every small integer. A `Vector` stays narrow.
+A `Vector` holds a number for each of 16 games, and kernels calculate with it as NumPy would.
+Counting pieces needs only 16 bits, so four times as many games fit an instruction as with
+bitboards. numba widens every small integer to 64 bits, but a `Vector` stays narrow.
+
 It stands in for a `Small`: it takes `+ - * & | >>`, comparisons, which give 0 or 1, and the
-functions of `core.arithmetic`. Nothing checks for overflow.
+functions of `core.arithmetic`. Nothing checks for overflow. In Python it is one game's integer.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 from numba.core import types
@@ -17,17 +20,10 @@ from numba.core.typeconv import Conversion
 from numba.core.types import Type
 from numba.core.types.misc import CPointer
 from numba.core.typing import Signature
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    lower_cast,
-    models,
-    register_model,
-    type_callable,
-)
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
-from ludo_env.compiled.intrinsics import Context, Typed, Values
-from ludo_env.core.arithmetic import bit_at, maximum, minimum, possibly, put, where, widened
+from ludo_env.compiled.compiler import Context, Operation, Values, machine_code_for
+from ludo_env.core import arithmetic
 
 WIDTH = 16
 
@@ -35,7 +31,11 @@ Vector: TypeAlias = Any
 Rows: TypeAlias = Any
 """Vectors of 16 bits in memory, to index like a list."""
 
-_LANE = ir.IntType(32)
+_INT = ir.IntType(64)
+_INDEX = ir.IntType(32)
+
+
+# The type, and Python's operators on it.
 
 
 class _VectorType(types.Type):
@@ -55,7 +55,7 @@ _SCALARS = (types.Integer, types.Boolean)
 
 
 def _widest(*kinds: Type) -> Type:
-    """The type in which these meet, where a plain integer stands for itself in every lane."""
+    """The vector type that holds all of these, or None if none of them is a vector."""
     vectors = [kind for kind in kinds if not isinstance(kind, _SCALARS)]
     if vectors and all(isinstance(kind, _VectorType) for kind in vectors):
         return max(vectors, key=lambda kind: kind.bits)
@@ -73,16 +73,17 @@ class _Model(models.PrimitiveModel):
 
 
 def _shuffle(builder: IRBuilder, first: Value, second: Value, order: list[int]) -> Value:
-    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(order))(order))
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(order))(order))
 
 
 def _convert(
     context: Context, builder: IRBuilder, source: Type, target: Type, value: Value
 ) -> Value:
+    """Widen a vector, or repeat an integer in every lane."""
     if isinstance(source, _VectorType):
         return builder.sext(value, _in_llvm(target))
     number = context.cast(builder, value, source, types.Integer.from_bitwidth(target.bits))
-    first = builder.insert_element(_in_llvm(target)(None), number, _LANE(0))
+    first = builder.insert_element(_in_llvm(target)(None), number, _INDEX(0))
     return _shuffle(builder, first, first, [0] * WIDTH)
 
 
@@ -91,112 +92,137 @@ for _source in (*_SCALARS, _VectorType):
 
 
 def _as_result(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Values:
+    """The arguments, each converted to the type of the result."""
     pairs = zip(args, signature.args, strict=True)
     return [context.cast(builder, value, kind, signature.return_type) for value, kind in pairs]
 
 
-def _define(function: object, emit: Callable[[IRBuilder, Value, Value], Value]) -> None:
-    def lower(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        return emit(builder, *_as_result(context, builder, signature, args))
+def _define_operator(function: object, instruction: Callable[..., Value]) -> None:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return instruction(builder, *_as_result(context, builder, signature, args))
 
     type_callable(function)(lambda context: lambda a, b=None: _widest(a, b))
     for other in _SCALARS:
-        lower_builtin(function, _VectorType, other)(lower)
-        lower_builtin(function, other, _VectorType)(lower)
-    lower_builtin(function, _VectorType, _VectorType)(lower)
+        lower_builtin(function, _VectorType, other)(emit)
+        lower_builtin(function, other, _VectorType)(emit)
+    lower_builtin(function, _VectorType, _VectorType)(emit)
 
 
 def _comparison(sign: str) -> Callable[[IRBuilder, Value, Value], Value]:
     return lambda builder, a, b: builder.zext(builder.icmp_signed(sign, a, b), a.type)
 
 
-for _name, _emit in {
-    "add": ir.IRBuilder.add,
-    "sub": ir.IRBuilder.sub,
-    "mul": ir.IRBuilder.mul,
-    "and": ir.IRBuilder.and_,
-    "or": ir.IRBuilder.or_,
-    "rshift": ir.IRBuilder.ashr,
+for _name, _instruction in {
+    "add": IRBuilder.add,
+    "sub": IRBuilder.sub,
+    "mul": IRBuilder.mul,
+    "and": IRBuilder.and_,
+    "or": IRBuilder.or_,
+    "rshift": IRBuilder.ashr,
 }.items():
-    _define(getattr(operator, f"__{_name}__"), _emit)
-    _define(getattr(operator, f"__i{_name}__"), _emit)
+    _define_operator(getattr(operator, f"__{_name}__"), _instruction)
+    _define_operator(getattr(operator, f"__i{_name}__"), _instruction)
 for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
-    _define(getattr(operator, _name), _comparison(_sign))
+    _define_operator(getattr(operator, _name), _comparison(_sign))
 
 
-def _builtin(typed: Callable[..., Typed]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(typed))
+# The functions of `core.arithmetic`.
 
 
-def _compile_as(function: object, result: Callable[..., Type], emit: Callable[..., Value]) -> None:
-    """`result` gives the result's type from the arguments', be they vectors or integers."""
-    type_callable(function)(lambda context: result)
-    lower_builtin(function, types.VarArg(types.Any))(emit)
+def _define(
+    function: Callable[..., Any], instructions: Callable[..., Value], result: Type = None
+) -> None:
+    """Define a function whose arguments are first converted to the type of its result.
+
+    By default, that is the widest vector among them, or else a plain integer.
+    """
+
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return instructions(builder, *_as_result(context, builder, signature, args))
+
+    @machine_code_for(function)
+    def operation_for(*kinds: Type) -> Operation:
+        return (result or _widest(*kinds) or types.int64)(*kinds), emit
 
 
-def _select(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-    test, chosen, other = _as_result(context, builder, signature, args)
+def _where(builder: IRBuilder, test: Value, chosen: Value, other: Value) -> Value:
     return builder.select(builder.icmp_signed("!=", test, test.type(None)), chosen, other)
 
 
 def _extreme(sign: str) -> Callable[..., Value]:
+    return lambda builder, a, b: builder.select(builder.icmp_signed(sign, a, b), a, b)
+
+
+def _highest_bit(builder: IRBuilder, bits: Value) -> Value:
+    return builder.sub(_INT(63), builder.ctlz(bits, _ZERO_IS_ALLOWED))
+
+
+_ZERO_IS_ALLOWED = ir.IntType(1)(0)
+_define(arithmetic.where, _where)
+_define(arithmetic.minimum, _extreme("<"))
+_define(arithmetic.maximum, _extreme(">"))
+_define(arithmetic.as_int, lambda builder, number: number, types.int64)
+_define(arithmetic.as_32_bits, lambda builder, number: number, _WIDE)
+_define(arithmetic.count_bits, lambda builder, bits: builder.ctpop(bits))
+_define(arithmetic.lowest_bit, lambda builder, bits: builder.cttz(bits, _ZERO_IS_ALLOWED))
+_define(arithmetic.highest_bit, _highest_bit)
+
+
+@machine_code_for(arithmetic.bit_at)
+def _bit_at(bits: Type, index: Type) -> Operation:
+    def of_one(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return builder.and_(builder.lshr(*args), _INT(1))
+
+    def of_many(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        def wide(number: Value, kind: Type = types.int64) -> Value:
+            return context.cast(builder, number, kind, _WIDE)
+
+        # Lanes of 32 bits take half the instructions, so each lane shifts its own half of the bits.
+        low, high = wide(args[0]), wide(builder.lshr(args[0], _INT(32)))
+        indices = wide(args[1], index)
+        half = builder.select(builder.icmp_signed("<", indices, wide(_INT(32))), low, high)
+        shifted = builder.lshr(half, builder.and_(indices, wide(_INT(31))))
+        return builder.trunc(builder.and_(shifted, wide(_INT(1))), _in_llvm(index))
+
+    if isinstance(index, _VectorType):
+        return index(types.int64, index), of_many
+    return types.int64(types.int64, types.int64), of_one
+
+
+@machine_code_for(arithmetic.possibly)
+def _possibly(condition: Type) -> Operation:
     def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        a, b = _as_result(context, builder, signature, args)
-        return builder.select(builder.icmp_signed(sign, a, b), a, b)
+        holds = builder.icmp_signed("!=", args[0], args[0].type(None))
+        bits = builder.bitcast(holds, ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return emit
-
-
-def _bit_at(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-    result = signature.return_type
-    if not isinstance(result, _VectorType):
-        bits, index = _as_result(context, builder, signature, args)
-        return builder.and_(builder.lshr(bits, index), bits.type(1))
-
-    def wide(number: Value, kind: Type = types.int64) -> Value:
-        return context.cast(builder, number, kind, _WIDE)
-
-    # Lanes of 32 bits take half the instructions, so each lane shifts its own half of the bits.
-    bits, index = (
-        context.cast(builder, args[0], signature.args[0], types.int64),
-        wide(args[1], result),
-    )
-    one, last, half = (bits.type(number) for number in (1, 31, 32))
-    is_low = builder.icmp_signed("<", index, wide(half))
-    word = builder.select(is_low, wide(bits), wide(builder.lshr(bits, half)))
-    found = builder.and_(builder.lshr(word, builder.and_(index, wide(last))), wide(one))
-    return builder.trunc(found, _in_llvm(result))
+    return types.boolean(condition), emit
 
 
-def _in_any_lane(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-    holds = builder.icmp_signed("!=", args[0], args[0].type(None))
-    bits = builder.bitcast(holds, ir.IntType(WIDTH))
-    return builder.icmp_unsigned("!=", bits, bits.type(0))
+@machine_code_for(arithmetic.put)
+def _put(rows: Type, row: Type, game: Type, number: Type) -> Operation:
+    def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        vector = builder.gep(args[0], [args[1]])
+        numbers = builder.bitcast(vector, ir.IntType(16).as_pointer())
+        narrowed = context.cast(builder, args[3], number, types.int16)
+        builder.store(narrowed, builder.gep(numbers, [args[2]]))
+        return context.get_dummy_value()
+
+    return types.void(rows, types.int64, types.int64, number), emit
 
 
-def _put(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-    rows, row, lane, number = args
-    numbers = builder.bitcast(builder.gep(rows, [row]), ir.IntType(16).as_pointer())
-    number = context.cast(builder, number, signature.args[3], types.int16)
-    builder.store(number, builder.gep(numbers, [lane]))
-    return context.get_dummy_value()
+# Vectors to and from memory.
 
 
-_compile_as(where, lambda test, a, b: _widest(test, a, b) or types.int64, _select)
-_compile_as(minimum, lambda a, b: _widest(a, b) or types.int64, _extreme("<"))
-_compile_as(maximum, lambda a, b: _widest(a, b) or types.int64, _extreme(">"))
-_compile_as(bit_at, lambda bits, index: _widest(index) or types.int64, _bit_at)
-_compile_as(widened, lambda vector: _WIDE, lambda *arguments: _as_result(*arguments)[0])
-_compile_as(possibly, lambda condition: types.boolean, _in_any_lane)
-_compile_as(put, lambda rows, row, lane, number: types.void, _put)
-
-
-@_builtin
-def in_lane(typing_context: object, vector: Type, lane: Type) -> Typed:
+def in_lane(vector: Vector, lane: int) -> int:
     """One game's number."""
+    return vector
 
+
+@machine_code_for(in_lane)
+def _in_lane(vector: Type, lane: Type) -> Operation:
     def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        return builder.sext(builder.extract_element(*args), ir.IntType(64))
+        return builder.sext(builder.extract_element(*args), _INT)
 
     return types.int64(vector, types.int64), emit
 
@@ -204,21 +230,29 @@ def in_lane(typing_context: object, vector: Type, lane: Type) -> Typed:
 def rows_on_stack(count: int) -> Callable[[], Rows]:
     """A function that gives its caller unfilled rows, for as long as that caller runs."""
 
+    def new_rows() -> Rows:
+        return [0] * count
+
     def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         with builder.goto_entry_block():
             return builder.alloca(_in_llvm(_NARROW), count)
 
-    return _builtin(lambda typing_context: (CPointer(_NARROW)(), emit))
+    machine_code_for(new_rows)(lambda: (CPointer(_NARROW)(), emit))
+    return new_rows
 
 
-@_builtin
-def transpose(typing_context: object, rows: Type, first: Type, out: Type, at: Type) -> Typed:
+def transpose(rows: Rows, first: int, out: Rows, at: int) -> None:
     """Turn `WIDTH` rows from `first` on into a row for each game, from `out[at]` on."""
+    raise NotImplementedError("only compiled code holds many games in a vector")
 
+
+@machine_code_for(transpose)
+def _transpose(rows: Type, first: Type, out: Type, at: Type) -> Operation:
     def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        source, target = builder.gep(args[0], [args[1]]), builder.gep(args[2], [args[3]])
+        source = builder.gep(args[0], [args[1]])
+        target = builder.gep(args[2], [args[3]])
         steps = range(WIDTH)
-        vectors = [builder.load(builder.gep(source, [_LANE(step)])) for step in steps]
+        vectors = [builder.load(builder.gep(source, [_INDEX(step)])) for step in steps]
         # Each round swaps blocks of one size between pairs of rows.
         for size in (1, 2, 4, 8):
             low = [lane if not lane & size else WIDTH + lane - size for lane in steps]
@@ -232,21 +266,24 @@ def transpose(typing_context: object, rows: Type, first: Type, out: Type, at: Ty
                 for step in steps
             ]
         for step, vector in enumerate(vectors):
-            builder.store(vector, builder.gep(target, [_LANE(step)]))
+            builder.store(vector, builder.gep(target, [_INDEX(step)]))
         return context.get_dummy_value()
 
     return types.void(rows, types.int64, out, types.int64), emit
 
 
-@_builtin
-def write_shares(typing_context: object, out: Type, at: Type, parts: Type, whole: Type) -> Typed:
+def write_fractions(out: np.ndarray, at: int, parts: Vector, whole: int) -> None:
     """`out[at : at + WIDTH] = parts / whole`, for a contiguous array of float32."""
+    raise NotImplementedError("only compiled code holds many numbers in a vector")
 
+
+@machine_code_for(write_fractions)
+def _write_fractions(out: Type, at: Type, parts: Type, whole: Type) -> Operation:
     def emit(context: Context, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         floats = ir.VectorType(ir.FloatType(), WIDTH)
-        place = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
-        shares = builder.fdiv(*(builder.sitofp(vector, floats) for vector in args[2:]))
-        builder.store(shares, builder.bitcast(place, floats.as_pointer()), align=4)
+        pointer = builder.gep(context.make_array(out)(context, builder, args[0]).data, [args[1]])
+        fractions = builder.fdiv(*(builder.sitofp(vector, floats) for vector in args[2:]))
+        builder.store(fractions, builder.bitcast(pointer, floats.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return types.void(out, types.int64, parts, parts), emit

@@ -1,4 +1,4 @@
-"""The board in numbers: colours, progress, and bitboards.
+"""The board: colours, progress, bitboards, and where each square lies on the 15x15 grid.
 
 A bitboard is a set of squares as an integer, with one bit per progress as one colour counts it.
 Moving all of its squares by a roll is then a single shift.
@@ -53,7 +53,7 @@ def _bitboard(progresses: Iterable[int]) -> int:
     return sum(bit(progress) for progress in progresses)
 
 
-# These are the same for every colour, by the board's symmetry.
+# These bitboards are the same for every colour, by the board's symmetry.
 TRACK = _bitboard(range(START, TRACK_END + 1))
 TRACK_AND_COLUMN = _bitboard(range(START, HOME))
 SAFE = _bitboard(SAFE_SQUARES)
@@ -63,13 +63,59 @@ LONG_STARS, SHORT_STARS = _bitboard(JUMP_SQUARES[::2]), _bitboard(JUMP_SQUARES[1
 
 @inline
 def as_counted_by(turns: int, progress: int) -> int:
-    """A track square in the progress of the colour that is `turns` on. 51 is not on its way."""
+    """A track square as the colour `turns` quarter turns on counts it. That colour skips 51."""
     theirs = progress - QUARTER * turns
     return where(theirs < 0, theirs + TRACK_LENGTH, theirs)
 
 
 @inline
 def seen_from_behind(turns: int, squares: int) -> int:
-    """That colour's bitboard of track squares, as ours."""
+    """The track squares of the colour `turns` quarter turns on, as this colour counts them."""
     ahead = QUARTER * turns
     return ((squares << ahead) | (squares >> (TRACK_LENGTH - ahead))) & TRACK
+
+
+# The grid, which the pictures and the `board` observation share. Red has the top left yard, and
+# every other colour is red turned clockwise about the middle.
+
+Point = tuple[float, float]
+"""(x, y), in squares from the top left corner."""
+
+SIDE = 15
+
+_FIRST_QUARTER = (
+    *((x + 0.5, 6.5) for x in range(1, 6)),
+    *((6.5, y + 0.5) for y in range(5, -1, -1)),
+    (7.5, 0.5),
+    (8.5, 0.5),
+)
+_YARD_SPREAD = 1.18
+
+
+def turned(point: Point, colour: str) -> Point:
+    """For this colour, the counterpart of a point of red's."""
+    x, y = point
+    for _ in range(COLOURS.index(colour)):
+        x, y = SIDE - y, x
+    return x, y
+
+
+TRACK_CENTRES = tuple(turned(point, colour) for colour in COLOURS for point in _FIRST_QUARTER)
+"""The centre of each track square, by the engine's square number."""
+
+
+def yard_centre(colour: str) -> Point:
+    return turned((3, 3), colour)
+
+
+def centre_of(colour: str, progress: int, piece: int = 0) -> Point:
+    """The centre of a piece's square. In the yard and at home, each piece has its own place."""
+    if progress == YARD:
+        x, y = yard_centre(colour)
+        row, column = divmod(piece, 2)
+        return x + (2 * column - 1) * _YARD_SPREAD, y + (2 * row - 1) * _YARD_SPREAD
+    if progress <= TRACK_END:
+        return TRACK_CENTRES[(QUARTER * COLOURS.index(colour) + progress) % TRACK_LENGTH]
+    if progress < HOME:
+        return turned((progress - TRACK_END + 0.5, 7.5), colour)
+    return turned((6.36, 7.5 + 0.54 * (piece - 1.5)), colour)

@@ -5,7 +5,7 @@ docs/rules.md gives them as formulas.
 
 from typing import NamedTuple
 
-from ludo_env.core.arithmetic import Small, below, inline, maximum, possibly, where, widened
+from ludo_env.core.arithmetic import Small, as_32_bits, below, inline, maximum, possibly, where
 from ludo_env.core.board import (
     HOME,
     LEFT,
@@ -17,11 +17,19 @@ from ludo_env.core.board import (
     as_counted_by,
     holds,
 )
-from ludo_env.core.engine import move_of
+from ludo_env.core.engine import View, move_of, pieces_on, protected_squares
 from ludo_env.core.flags import may_be_rival
-from ludo_env.core.pieces import Four, count_on, count_under, on_track, track_squares, unpacked
-from ludo_env.core.state import State, pieces_of, progress_of
-from ludo_env.core.view import View, pieces_on, protected_squares
+from ludo_env.core.state import (
+    Four,
+    State,
+    count_on,
+    count_under,
+    on_track,
+    pieces_of,
+    progress_of,
+    track_squares,
+    unpacked,
+)
 
 _CERTAIN = 216  # Hard's risks are whole numbers of 216ths, and its scores of 2,160ths of a point.
 
@@ -40,7 +48,7 @@ class Question(NamedTuple):
 
 
 class Choices(NamedTuple):
-    """A question as Hard weighs it, in numbers so small that many games fit one instruction."""
+    """A question as Normal and Hard score it, in numbers that fit a vector of many games."""
 
     legal: Small  # A bit for each piece.
     ends: Four
@@ -59,7 +67,7 @@ def random(asked: Question) -> int:
 
 
 @inline
-def outcome(asked: Question, piece: int) -> tuple[int, int]:
+def end_and_prize(asked: Question, piece: int) -> tuple[int, int]:
     """Where a piece's move ends, and its prize: 40 plus the progress of each that it captures."""
     move = move_of(asked.flags, asked.state, asked.seen, asked.die, piece)
     first, second = move.first_capture, move.second_capture
@@ -68,7 +76,7 @@ def outcome(asked: Question, piece: int) -> tuple[int, int]:
 
 
 def _choices(asked: Question) -> Choices:
-    ends, prizes = zip(*(outcome(asked, piece) for piece in range(PIECES)), strict=True)
+    ends, prizes = zip(*(end_and_prize(asked, piece) for piece in range(PIECES)), strict=True)
     state = asked.state
     a, b, c, d = (unpacked(pieces_of(state, state.colour + turns)) for turns in range(4))
     return Choices(pieces_on(asked.seen.pieces, asked.starts), ends, prizes, (a, b, c, d))
@@ -76,7 +84,7 @@ def _choices(asked: Question) -> Choices:
 
 @inline
 def _better(best: Small, asked: Choices, piece: int, score: Small) -> Small:
-    """The higher rank. A rank ends in two bits for its piece, so that ties go to the lowest."""
+    """The best so far. Its last two bits hold the piece, so that ties go to the lowest number."""
     return where(asked.legal >> piece & 1, maximum(best, 4 * score + (3 - piece)), best)
 
 
@@ -103,6 +111,7 @@ def _misses(flags: int, rival: Four, turns: int, progress: Small) -> Small:
 
 @inline
 def _risk(flags: int, others: _Others, progress: Small, is_safe: Small) -> Small:
+    """The chance that a rival reaches this square with one roll, in 216ths."""
     left, opposite, right = others
     misses = _misses(flags, left, LEFT, progress) * _misses(flags, right, RIGHT, progress)
     misses *= _misses(flags, opposite, OPPOSITE, progress)
@@ -112,7 +121,7 @@ def _risk(flags: int, others: _Others, progress: Small, is_safe: Small) -> Small
 @inline
 def _hard_score(flags: int, asked: Choices, others: _Others, piece: int) -> Small:
     own = asked.colours[0]
-    p, q = own[piece], asked.ends[piece]
+    p, q = own[piece], asked.ends[piece]  # Before and after, as in docs/rules.md.
     was_safe, is_safe = holds(protected_squares(flags), p), holds(protected_squares(flags), q)
     mates_left, mates_met = count_on(own, p) - 1, count_on(own, q)
     points = (
@@ -129,14 +138,14 @@ def _hard_score(flags: int, asked: Choices, others: _Others, piece: int) -> Smal
     arriving = where(mates_met == 0, -40 - 3 * q, 0)
     is_repelled = q < START
     tenths = 15 * asked.prizes[piece] + where(is_repelled, -600 - 15 * p, 10 * points + 2 * q)
-    risks = widened(where(is_repelled, 0, leaving)) * _risk(flags, others, p, was_safe)
-    risks += widened(arriving) * _risk(flags, others, q, is_safe)
-    return _CERTAIN * widened(tenths) + 10 * risks
+    risks = as_32_bits(where(is_repelled, 0, leaving)) * _risk(flags, others, p, was_safe)
+    risks += as_32_bits(arriving) * _risk(flags, others, q, is_safe)
+    return _CERTAIN * as_32_bits(tenths) + 10 * risks
 
 
 @inline
 def hard_choice(flags: int, asked: Choices) -> Small:
-    best = widened(asked.legal) * 0 - 2**30
+    best = as_32_bits(asked.legal) * 0 - 2**30
     _, left, opposite, right = asked.colours
     others = track_squares(left), track_squares(opposite), track_squares(right)
     for piece in range(PIECES):

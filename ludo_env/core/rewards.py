@@ -1,23 +1,45 @@
-"""The three rewards. At every step, each of them sums to zero, and partners get the same."""
+"""Places, and the three rewards. At each step a reward sums to zero, and partners get the same."""
 
 from ludo_env.core.arithmetic import inline, subroutine, where
-from ludo_env.core.board import HOME, OPPOSITE, PIECES, YARD
-from ludo_env.core.flags import PARTNERED, first_colour, team_count, team_of
-from ludo_env.core.places import place_of
+from ludo_env.core.board import COLOUR_COUNT, HOME, OPPOSITE, PIECES, YARD
+from ludo_env.core.flags import PARTNERED, first_colour, team_count, team_of, team_of_colour
 from ludo_env.core.state import NOBODY, State, count_at, distance_travelled, pieces_of
+
+
+@inline
+def _standing(flags: int, state: State, team: int) -> int:
+    """Pieces home and then distance travelled, as one number to rank by."""
+    standing = 0
+    for colour in range(COLOUR_COUNT):
+        pieces = pieces_of(state, colour)
+        own = 1000 * count_at(pieces, HOME) + distance_travelled(pieces)
+        standing += where(team_of_colour(flags, colour) == team, own, 0)
+    return standing
+
+
+@subroutine
+def place_of(flags: int, state: State, player: int) -> int:
+    """The player's place, from 1, if the game ended here. Equal players share the better one."""
+    own = _standing(flags, state, team_of(flags, player))
+    place = 1
+    for rival in range(team_count(flags)):
+        place += _standing(flags, state, rival) > own
+    return place
+
 
 REWARDS = ("win", "place", "shaped")
 WIN, PLACE, SHAPED = range(len(REWARDS))
 
 # Leaving the yard costs a six, so by distance alone it would always look the worst move.
 _ENTRY_BONUS = 11
-_ALL_HOME = PIECES * (HOME - YARD + _ENTRY_BONUS)
+_WHOLE_WAY = PIECES * (HOME - YARD + _ENTRY_BONUS)
 
 
 @inline
 def stakes_won(flags: int, winner: int, offender: int, player: int) -> int:
     """The winner takes one from each rival team, and one who forfeits pays one to each."""
-    team, teams = team_of(flags, player), team_count(flags)
+    team = team_of(flags, player)
+    teams = team_count(flags)
     forfeited = 1 - teams * (team == team_of(flags, offender))
     return where(offender == NOBODY, teams * (team == winner) - 1, forfeited)
 
@@ -28,7 +50,8 @@ def final_reward(flags: int, reward: int, state: State, offender: int, player: i
     rivals = team_count(flags) - 1
     if offender != NOBODY or reward != PLACE:
         return stakes_won(flags, state.winner, offender, player) / rivals
-    own, beaten = place_of(flags, state, player), 0
+    own = place_of(flags, state, player)
+    beaten = 0
     for other in range(rivals + 1):
         place = place_of(flags, state, other)
         beaten += (place > own) - (place < own)
@@ -39,7 +62,7 @@ def final_reward(flags: int, reward: int, state: State, offender: int, player: i
 def _share_of_colour(state: State, colour: int) -> float:
     pieces = pieces_of(state, colour)
     entered = PIECES - count_at(pieces, YARD)
-    return (distance_travelled(pieces) + _ENTRY_BONUS * entered) / _ALL_HOME
+    return (distance_travelled(pieces) + _ENTRY_BONUS * entered) / _WHOLE_WAY
 
 
 @inline
@@ -53,7 +76,8 @@ def _share_travelled(flags: int, state: State, player: int) -> float:
 @subroutine
 def potential(flags: int, state: State, player: int) -> float:
     """The player's lead over the mean of the rivals, as a share of the whole way home."""
-    own, lead = _share_travelled(flags, state, player), 0.0
+    own = _share_travelled(flags, state, player)
+    lead = 0.0
     for other in range(team_count(flags)):
         lead += own - _share_travelled(flags, state, other)
     return lead / (team_count(flags) - 1)

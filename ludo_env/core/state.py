@@ -1,4 +1,4 @@
-"""A position as a few integers.
+"""A position as a few integers, and ways of counting its pieces.
 
 One colour's four pieces share an integer, a byte each, holding `progress + 1`. Pieces and
 colours that take no part in a game are at home from the start, so no rule has to mention them.
@@ -6,9 +6,11 @@ colours that take no part in a game are at home from the start, so no rule has t
 
 from typing import NamedTuple
 
-from ludo_env.core.arithmetic import count_bits, highest_bit, inline, where
-from ludo_env.core.board import HOME, PIECES
+from ludo_env.core.arithmetic import Small, count_bits, highest_bit, inline, where
+from ludo_env.core.board import HOME, PIECES, START, TRACK_END
 from ludo_env.core.flags import team_of
+
+STORED_COLOURS = ("red", "yellow", "green", "blue")  # In the order of their bytes in a `State`.
 
 NOBODY = -1
 NO_PIECE = -1
@@ -23,10 +25,10 @@ class State(NamedTuple):
     red_yellow: int  # Two colours' pieces, 32 bits each.
     green_blue: int
     colour: int  # To move.
-    sixes: int = 0
+    sixes: int = 0  # Rolled in a row.
     last_moved: int = NO_PIECE  # Kept only under SEND_BACK, so that equal positions are equal.
     winner: int = NOBODY  # A team: see `team_of`.
-    tried: int = 0
+    tried: int = 0  # Of the three tries to get out.
 
 
 TURN_MEMORY = {name: value for name, value in State._field_defaults.items() if name != "winner"}
@@ -60,7 +62,8 @@ def pieces_of(board: Board, colour: int) -> int:
 @inline
 def plus(board: Board, colour: int, change: int) -> tuple[int, int]:
     """The board with a number added to a colour's packed pieces."""
-    change, is_odd = change << _shift_of(colour), -(colour & 1)  # All ones or all zeros.
+    change = change << _shift_of(colour)
+    is_odd = -(colour & 1)  # All ones or all zeros.
     return board[0] + (change & ~is_odd), board[1] + (change & is_odd)
 
 
@@ -101,3 +104,51 @@ def distance_travelled(pieces: int) -> int:
     for piece in range(PIECES):
         total += progress_of(pieces, piece) + 1
     return total
+
+
+# The bots and the observations count with a colour's pieces as four small numbers.
+
+Four = tuple[Small, Small, Small, Small]
+"""A number for each of a colour's pieces, most often its progress."""
+
+NOWHERE = 100  # A progress that is neither behind any square nor within two rolls ahead of one.
+
+
+@inline
+def unpacked(pieces: int) -> Four:
+    first, second = progress_of(pieces, 0), progress_of(pieces, 1)
+    return first, second, progress_of(pieces, 2), progress_of(pieces, 3)
+
+
+@inline
+def between(value: Small, lowest: Small, highest: Small) -> Small:
+    return (value >= lowest) & (value <= highest)
+
+
+@inline
+def on_track(progress: Small) -> Small:
+    return between(progress, START, TRACK_END)
+
+
+@inline
+def count_on(pieces: Four, progress: Small) -> Small:
+    a, b, c, d = pieces
+    return (a == progress) + (b == progress) + (c == progress) + (d == progress)
+
+
+@inline
+def count_under(pieces: Four, progress: Small) -> Small:
+    a, b, c, d = pieces
+    return (a < progress) + (b < progress) + (c < progress) + (d < progress)
+
+
+@inline
+def track_squares(pieces: Four) -> Four:
+    """Each track square that the pieces hold, once. The rest are NOWHERE."""
+    a, b, c, d = pieces
+    return (
+        where(on_track(a), a, NOWHERE),
+        where(on_track(b) & (b != a), b, NOWHERE),
+        where(on_track(c) & (c != a) & (c != b), c, NOWHERE),
+        where(on_track(d) & (d != a) & (d != b) & (d != c), d, NOWHERE),
+    )

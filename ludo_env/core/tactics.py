@@ -16,14 +16,22 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
-from ludo_env.core.engine import Capture, MoveRecord, movable, starts_landing_on
+from ludo_env.core.engine import (
+    Capture,
+    MoveRecord,
+    View,
+    block_squares,
+    movable,
+    protected_squares,
+    starts_landing_on,
+    survey,
+)
 from ludo_env.core.flags import GLOBES, PARTNERED, may_be_rival
 from ludo_env.core.state import NOBODY, State, begin_turn, count_at, pieces_of
-from ludo_env.core.view import View, block_squares, protected_squares, survey
 
 
 class Tactics(NamedTuple):
-    """`Move` explains these."""
+    """The numbers and truth values of a `Move`, which explains each."""
 
     start: int
     end: int
@@ -42,8 +50,8 @@ class Tactics(NamedTuple):
     danger_after: float
 
 
-class Story(NamedTuple):
-    """What else it takes to tell or to draw a move."""
+class Details(NamedTuple):
+    """What else it takes to describe or to draw a move."""
 
     landing: int
     arrival: int
@@ -63,7 +71,8 @@ def danger(flags: int, state: State, colour: int, progress: int) -> float:
         if may_be_rival(flags, turns):
             theirs = begin_turn(state, (colour + turns) & 3)
             view = survey(flags, theirs, theirs.colour)
-            target, misses = view.prey & bit(as_counted_by(turns, progress)), 6
+            target = view.prey & bit(as_counted_by(turns, progress))
+            misses = 6
             for die in range(1, 7):
                 hitting = view.own & starts_landing_on(flags, target, die)
                 misses -= hitting != 0 and hitting & movable(flags, theirs, view, die) != 0
@@ -73,7 +82,8 @@ def danger(flags: int, state: State, colour: int, progress: int) -> float:
 
 @inline
 def _is_block_of_two(flags: int, state: State, colour: int, progress: int) -> bool:
-    count, there = count_at(pieces_of(state, colour), progress), as_counted_by(OPPOSITE, progress)
+    count = count_at(pieces_of(state, colour), progress)
+    there = as_counted_by(OPPOSITE, progress)
     if flags & PARTNERED and there <= TRACK_END:
         count += count_at(pieces_of(state, colour + OPPOSITE), there)
     return (count == 2) & (holds(block_squares(flags), progress) != 0)
@@ -107,8 +117,8 @@ def _victim(capture: Capture) -> int:
 
 
 @inline
-def story_of(flags: int, state: State, view: View, move: MoveRecord) -> Story:
+def details_of(flags: int, state: State, view: View, move: MoveRecord) -> Details:
     square = move.landing if holds(view.repelling, move.landing) else move.arrival
     blocks = survey(flags & ~GLOBES, state, state.colour).repelling if move.repelled else 0
     first, second = _victim(move.first_capture), _victim(move.second_capture)
-    return Story(move.landing, move.arrival, square, holds(blocks, square) != 0, first, second)
+    return Details(move.landing, move.arrival, square, holds(blocks, square) != 0, first, second)

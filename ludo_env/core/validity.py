@@ -12,6 +12,7 @@ from ludo_env.core.board import (
     YARD,
     seen_from_behind,
 )
+from ludo_env.core.engine import block_squares, own_squares
 from ludo_env.core.flags import (
     COUNT_SIXES,
     GLOBES,
@@ -25,7 +26,6 @@ from ludo_env.core.flags import (
     team_of_colour,
 )
 from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, Board, State, pieces_of, progress_of
-from ludo_env.core.view import block_squares, own_squares
 
 (
     SOUND,
@@ -42,7 +42,9 @@ from ludo_env.core.view import block_squares, own_squares
 
 
 class Flaw(NamedTuple):
-    kind: int
+    """What makes a position impossible."""
+
+    kind: int  # One of the constants above. SOUND means that nothing does.
     colour: int  # Two colours that stand together, and where, in the first one's progress.
     other: int
     progress: int
@@ -60,7 +62,7 @@ def _shared_squares(flags: int) -> int:
 
 @inline
 def _finished_teams(flags: int, board: Board) -> int:
-    """A bit for each."""
+    """A bit for each team whose pieces are all home."""
     finished = (1 << team_count(flags)) - 1
     for colour in range(COLOUR_COUNT):
         if pieces_of(board, colour) != ALL_HOME:
@@ -76,7 +78,8 @@ def winner_of(flags: int, board: Board) -> int:
 
 @inline
 def _flaw_of_turn(flags: int, state: State) -> int:
-    pieces, finished = pieces_of(state, state.colour), _finished_teams(flags, state)
+    pieces = pieces_of(state, state.colour)
+    finished = _finished_teams(flags, state)
     if finished & (finished - 1):
         return TWO_WINNERS
     if not finished and pieces == ALL_HOME:

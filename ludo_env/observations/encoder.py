@@ -1,6 +1,8 @@
-"""An observation by name: its space, and the arrays for any number of positions."""
+"""The table of built-in observations, and the encoder that serves one under some rules."""
 
 import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -8,30 +10,99 @@ from gymnasium.spaces import Box
 from ludo_env.compiled.jit import kernel, of_fixed_types
 from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
+from ludo_env.errors import LudoError
 from ludo_env.files.validation import choose_name
-from ludo_env.observations import kernels, onehot, planes, tactical
-from ludo_env.observations.viewpoint import VIEWPOINT, Layout, observing_colour
-from ludo_env.rules import Rules, pack
+from ludo_env.observations import onehot, planes, tactical
+from ludo_env.observations.viewpoint import VIEWPOINT, Layout, Track, observing_colour
+from ludo_env.rules import Rules, RulesLike, checked_rules, pack
 
-_MODULES = {"tactical": tactical, "onehot": onehot, "board": planes}
-OBSERVATIONS = tuple(_MODULES)
-_WRITE = {"tactical": kernels.write_tactical, "onehot": kernels.write_onehot, "board": planes.write}
-_WRITE_ONE = {name: of_fixed_types(write) for name, write in _WRITE.items()}
+
+@dataclass(frozen=True)
+class Observation:
+    """All that is known of one built-in observation. Each function first takes the rules' flags."""
+
+    version: int
+    """Models keep the one that they learned on, so any change to the observation must raise it."""
+    fields: Callable[[int], dict[str, slice]]
+    highest: Callable[[int], np.ndarray]
+    """The highest value of each entry, which also gives the shape and the type."""
+    write: Callable[[int, np.ndarray, np.ndarray], None]
+    """A kernel that fills a flat row for each element of a VIEWPOINT array."""
+
+    # How a policy reads it, from flat rows.
+    layout: Callable[[int], Layout]
+    legal_pieces: Callable[[int, np.ndarray], np.ndarray]
+    shows_legal: bool = True
+    """False if `legal_pieces` has to work them out, and so is right only under the same rules."""
+    describes_moves: bool = False
+    """Whether a row is already a context followed by four equal parts, one for each move."""
+    track: Callable[[int, np.ndarray], Track] | None = None
+    inner_fields: Mapping[str, dict[str, slice]] = field(default_factory=dict)
+
+    @property
+    def shows_track(self) -> bool:
+        """Whether it shows the bare position, which the `track` network reads."""
+        return self.track is not None
+
+
+OBSERVATIONS = {
+    "tactical": Observation(
+        version=1,
+        fields=tactical.fields,
+        highest=tactical.highest,
+        write=tactical.write_tactical,
+        layout=tactical.layout,
+        legal_pieces=tactical.legal_pieces,
+        describes_moves=True,
+        inner_fields={
+            "move": tactical.MOVE_FIELDS,
+            "summary": tactical.SUMMARY_FIELDS,
+            "spot": tactical.SPOT_FIELDS,
+        },
+    ),
+    "onehot": Observation(
+        version=1,
+        fields=onehot.fields,
+        highest=onehot.highest,
+        write=onehot.write_onehot,
+        layout=onehot.layout,
+        legal_pieces=onehot.legal_pieces,
+        shows_legal=False,
+        track=onehot.track,
+    ),
+    "board": Observation(
+        version=1,
+        fields=planes.fields,
+        highest=planes.highest,
+        write=planes.write_planes,
+        layout=planes.layout,
+        legal_pieces=planes.legal_pieces,
+        track=planes.track,
+    ),
+}
+
+_WRITE_ONE = {name: of_fixed_types(row.write) for name, row in OBSERVATIONS.items()}
 
 
 class Encoder:
+    """A built-in observation under some rules: its space, and the arrays for any positions."""
+
     def __init__(self, name: str, rules: Rules) -> None:
         self.name = choose_name("observation", name, OBSERVATIONS)
         self.rules = rules
-        self.version: int = _MODULES[self.name].VERSION  # Stored with each model.
         self._flags = pack(rules)
-        self._write = _WRITE[self.name]
+        self._observation = observation = OBSERVATIONS[self.name]
         self._write_one = _WRITE_ONE[self.name]
-        self._highest: np.ndarray = _MODULES[self.name].highest(self._flags)
-        self.shape, self.size = self._highest.shape, self._highest.size
-        self.fields: dict[str, slice] = _MODULES[self.name].fields(self._flags)
-        self.layout: Layout = _MODULES[self.name].layout(self._flags)
+        self._highest = observation.highest(self._flags)
         self._dtype = self._highest.dtype
+        self.shape: tuple[int, ...] = self._highest.shape
+        self.size: int = self._highest.size
+        self.fields = observation.fields(self._flags)
+        self.layout = observation.layout(self._flags)
+        self.version = observation.version
+        self.describes_moves = observation.describes_moves
+        self.shows_legal = observation.shows_legal
+        self.shows_track = observation.shows_track
 
     def __reduce__(self) -> tuple[type, tuple[str, Rules]]:
         return Encoder, (self.name, self.rules)  # A pickled kernel would be compiled anew.
@@ -40,15 +111,16 @@ class Encoder:
         return Box(np.zeros_like(self._highest), self._highest, dtype=self._dtype.type)
 
     def empty(self, count: int) -> np.ndarray:
-        """Room for `write`: a flat row for each observation."""
+        """A buffer for `write`: a flat row for each observation."""
         return np.empty((count, self.size), self._dtype)
 
     def write(self, viewpoints: np.ndarray, out: np.ndarray) -> None:
-        self._write(self._flags, viewpoints, out)
+        self._observation.write(self._flags, viewpoints, out)
 
     def many(self, viewpoints: np.ndarray) -> np.ndarray:
+        """The observation for each element of a VIEWPOINT array."""
         out = self.empty(len(viewpoints))
-        self._write(self._flags, viewpoints, out)
+        self.write(viewpoints, out)
         return out.reshape(len(viewpoints), *self.shape)
 
     def one(self, viewpoints: np.ndarray) -> np.ndarray:
@@ -57,27 +129,43 @@ class Encoder:
         self._write_one(self._flags, viewpoints, out)
         return out[0] if len(self.shape) == 1 else out.reshape(self.shape)
 
+    def for_movers(self, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        """What the colour to move sees in each element of a STATE array."""
+        viewpoints = _viewpoints(states, dice)
+        viewpoints["colour"] = states["colour"]
+        return self.many(viewpoints)
+
+    def for_players(self, states: np.ndarray, dice: np.ndarray, players: np.ndarray) -> np.ndarray:
+        """What these players see, whoever is to move."""
+        viewpoints = _viewpoints(states, dice)
+        _look_from(self._flags, players, viewpoints)
+        return self.many(viewpoints)
+
     def part_sizes(self) -> tuple[int, int]:
         """How many columns the context has, and how many one move."""
         columns = range(self.size)
         return len(columns[self.layout.context]), len(columns[self.layout.moves]) // PIECES
 
-    def for_movers(self, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
-        """What the colour to move sees in each element of a STATE array."""
-        viewpoints = np.empty(len(states), dtype=VIEWPOINT)
-        viewpoints["state"], viewpoints["die"], viewpoints["colour"] = (
-            states,
-            dice,
-            states["colour"],
-        )
-        return self.many(viewpoints)
+    def legal_pieces(self, observations: np.ndarray) -> np.ndarray:
+        """The action masks, (N, 4) booleans, read back from observations by the player to move."""
+        rows = observations.reshape(len(observations), self.size)
+        return self._observation.legal_pieces(self._flags, rows)
 
-    def for_players(self, states: np.ndarray, dice: np.ndarray, players: np.ndarray) -> np.ndarray:
-        """What these players see, whoever is to move."""
-        viewpoints = np.empty(len(states), dtype=VIEWPOINT)
-        viewpoints["state"], viewpoints["die"] = states, dice
-        _look_from(self._flags, players, viewpoints)
-        return self.many(viewpoints)
+    def track(self, rows: np.ndarray) -> Track:
+        """The bare position, read back from flat observations of int8."""
+        if self._observation.track is None:
+            raise LudoError(f"the {self.name} observation does not show the track")
+        return self._observation.track(self._flags, rows)
+
+
+encoder_for = functools.lru_cache(Encoder)
+
+
+def _viewpoints(states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+    viewpoints = np.empty(len(states), dtype=VIEWPOINT)
+    viewpoints["state"] = states
+    viewpoints["die"] = dice
+    return viewpoints
 
 
 @kernel
@@ -86,4 +174,43 @@ def _look_from(flags: int, players: np.ndarray, viewpoints: np.ndarray) -> None:
         viewpoints[row].colour = observing_colour(flags, load(viewpoints[row].state), players[row])
 
 
-encoder_for = functools.lru_cache(Encoder)
+@dataclass(frozen=True)
+class ObservationLayout:
+    """Where each field lies on an observation's first axis: its columns, or for `board` planes."""
+
+    shape: tuple[int, ...]
+    version: int
+    """It changes if the observation ever does, and models keep the one that they learned on."""
+    fields: dict[str, slice]
+    """The fields in order, which together cover the axis."""
+    move_fields: dict[str, slice]
+    """In `tactical`, those of each of the four equal parts of `fields["moves"]`."""
+    summary_fields: dict[str, slice]
+    """In `tactical`, those of each colour's part of `fields["summaries"]`."""
+    spot_fields: dict[str, slice]
+    """In `tactical`, those of a move's `before` and `after`."""
+
+    @property
+    def move_size(self) -> int:
+        """The columns that describe one piece's move in `tactical`, and 0 in the others."""
+        return max((field.stop for field in self.move_fields.values()), default=0)
+
+
+def observation_layout(observation: str = "tactical", rules: RulesLike = None) -> ObservationLayout:
+    """Return the named fields of one of the built-in observations.
+
+    Examples:
+        >>> layout = observation_layout("tactical", {"players": 2})
+        >>> layout.fields["die"], layout.move_size
+        (slice(0, 6, None), 36)
+    """
+    encoder = Encoder(observation, checked_rules(rules))
+    inner = OBSERVATIONS[encoder.name].inner_fields
+    return ObservationLayout(
+        encoder.shape,
+        encoder.version,
+        encoder.fields,
+        move_fields=dict(inner.get("move", {})),
+        summary_fields=dict(inner.get("summary", {})),
+        spot_fields=dict(inner.get("spot", {})),
+    )

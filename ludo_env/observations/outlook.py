@@ -1,6 +1,8 @@
-"""What the engine says of a position, as rows of small numbers for `tactical` to count with.
+"""The first half of `tactical`: what the engine says of a position, as rows of small numbers.
 
-Colours are numbered in quarter turns from the observer's.
+The engine works on bitboards of 64 bits. These rows need only 16, so that the second half can
+count with many more games in each vector. Colours are numbered in quarter turns
+from the observer's.
 """
 
 from itertools import accumulate
@@ -8,11 +10,17 @@ from typing import Any, TypeAlias
 
 from ludo_env.core.arithmetic import count_bits, inline, put, subroutine, where
 from ludo_env.core.board import COLOUR_COUNT, PIECES, YARD, as_counted_by, bit, seen_from_behind
-from ludo_env.core.engine import jump_to, move_of
+from ludo_env.core.engine import View, jump_to, move_of, pieces_on
 from ludo_env.core.flags import STAR_JUMPS, in_play
-from ludo_env.core.pieces import NOWHERE, Four, count_on, track_squares
-from ludo_env.core.state import State, pieces_of, progress_of
-from ludo_env.core.view import View, pieces_on
+from ludo_env.core.state import (
+    NOWHERE,
+    Four,
+    State,
+    count_on,
+    pieces_of,
+    progress_of,
+    track_squares,
+)
 from ludo_env.observations.viewpoint import turns_per_slot
 
 Outlook: TypeAlias = Any
@@ -76,9 +84,10 @@ def _put_spot(
 def put_move(
     flags: int, outlook: Outlook, game: int, state: State, view: View, die: int, piece: int
 ) -> None:
-    """What this puts means nothing unless the piece is LEGAL, but for the spot where it stands."""
+    """If the piece is not LEGAL, only the rows for the spot where it stands mean anything."""
     move = move_of(flags, state, view, die, piece)
-    first, second, jumps = move.first_capture, move.second_capture, move.arrival != move.landing
+    first, second = move.first_capture, move.second_capture
+    jumps = move.arrival != move.landing
     victims = where(first.happens, first.progress + 1, 0)
     victims += where(second.happens, second.progress + 1, 0)
     colours = first.happens << ((first.colour - state.colour) & 3)
@@ -99,7 +108,8 @@ def put_move(
 def look_around(flags: int, outlook: Outlook) -> None:
     """Fill in the rows that follow from what was put."""
     for turns in range(0, COLOUR_COUNT, turns_per_slot(flags)):
-        pieces, first = four_at(outlook, PROGRESS, turns), PIECES * turns
+        pieces = four_at(outlook, PROGRESS, turns)
+        first = PIECES * turns
         squares = track_squares(pieces)
         outlook[WAITS + turns] = (count_on(pieces, YARD) > 0) & outlook[SHOWN + turns]
         for piece in range(PIECES):

@@ -1,4 +1,4 @@
-"""The board as 15x15 planes, turned so that the observer's yard is where red's is."""
+"""The `board` observation: 15x15 planes, turned so that the observer's yard is where red's is."""
 
 import numpy as np
 
@@ -11,24 +11,25 @@ from ludo_env.core.board import (
     JUMP_SQUARES,
     OPPOSITE,
     PIECES,
+    SIDE,
     YARD,
+    centre_of,
     holds,
 )
-from ludo_env.core.engine import move_of
+from ludo_env.core.engine import move_of, protected_squares, survey
 from ludo_env.core.flags import STAR_JUMPS, TEAMS, THREE_TRIES, in_play
-from ludo_env.core.grid import SIDE, centre_of
 from ludo_env.core.state import NO_PIECE, pieces_of, progress_of
-from ludo_env.core.view import protected_squares, survey
 from ludo_env.observations.viewpoint import (
     Layout,
+    Track,
+    checked_track,
     clear,
     consecutive,
     own_moves,
     read,
+    turns_per_slot,
     turns_to_mover,
 )
-
-VERSION = 1
 
 AREA = SIDE * SIDE
 
@@ -95,11 +96,12 @@ def _fill(out: np.ndarray, plane: int, value: int) -> None:
 
 
 @kernel
-def write(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
+def write_planes(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(viewpoints)):
         state, die, observer = read(viewpoints[index])
         row = out[index]
-        view, mover = survey(flags, state, observer), turns_to_mover(state, observer)
+        view = survey(flags, state, observer)
+        mover = turns_to_mover(state, observer)
         starts = own_moves(flags, state, view, die, observer)
         clear(row)
         for piece in range(PIECES):
@@ -128,3 +130,17 @@ def write(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
         _fill(row, _DIE, die)
         _fill(row, _SIXES, state.sixes)
         _fill(row, _TO_MOVE, mover)
+
+
+def track(flags: int, rows: np.ndarray) -> Track:
+    others = np.arange(0, COLOUR_COUNT, turns_per_slot(flags))[1:]
+    planes = np.concatenate([_OWN_PIECE + np.arange(PIECES), _OTHER_COLOUR + others - 1])
+    cells = CELLS[[*[0] * PIECES, *others]]
+    places = rows.take((planes[:, None] * AREA + cells).ravel(), axis=1)
+    is_mover = rows[:, _TO_MOVE * AREA] == 0
+    return checked_track(rows[:, _DIE * AREA], rows[:, _SIXES * AREA], is_mover, places)
+
+
+def legal_pieces(flags: int, rows: np.ndarray) -> np.ndarray:
+    destinations = rows[:, layout(flags).moves].reshape(len(rows), PIECES, AREA)
+    return np.asarray((destinations > 0).any(axis=2))

@@ -1,13 +1,28 @@
-"""The turn, every piece's progress, a summary of each colour, and what each move would do.
+"""The `tactical` observation: the turn, a summary of each colour, and what each move would do.
 
-Each column after the turn's is written in parts of ONE, from an `Outlook`.
+Every column after the turn's is counted from an `Outlook` as a whole number of parts of ONE, so it
+is exact. A *spot* is what a piece has to hope and to fear on one square. Each move has two: where
+the piece stands, and where it would end.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_env.core.arithmetic import Small, inline, maximum, minimum, possibly, subroutine, where
+from ludo_env.compiled.jit import kernel, light
+from ludo_env.compiled.loop import new_lanes, view_in
+from ludo_env.compiled.records import state_in, write
+from ludo_env.compiled.vectors import WIDTH, in_lane, rows_on_stack, transpose, write_fractions
+from ludo_env.core.arithmetic import (
+    Small,
+    inline,
+    maximum,
+    minimum,
+    possibly,
+    put,
+    subroutine,
+    where,
+)
 from ludo_env.core.board import (
     COLOUR_COUNT,
     HOME,
@@ -16,56 +31,241 @@ from ludo_env.core.board import (
     PIECES,
     RIGHT,
     START,
+    TRACK,
     TRACK_END,
     YARD,
+    as_counted_by,
     holds,
 )
-from ludo_env.core.flags import may_be_rival
-from ludo_env.core.pieces import NOWHERE, Four, count_on, count_under
-from ludo_env.core.view import protected_squares
+from ludo_env.core.engine import entry_faces, jump_to, pieces_on, protected_squares, survey
+from ludo_env.core.flags import (
+    COSTLY,
+    GLOBES,
+    NO_SAFE_SQUARES,
+    PARTNERED,
+    SAFE_SQUARE_BLOCKS,
+    SHELTER,
+    STAR_JUMPS,
+    is_red_against_yellow,
+    may_be_rival,
+)
+from ludo_env.core.state import NOWHERE, Four, between, count_on, count_under, on_track
 from ludo_env.observations.outlook import (
+    BEHIND,
     BONUS,
+    CAN_BE_TAKEN,
+    CLEARED_STAR,
+    CLEARS_END,
+    END,
     LEGAL,
+    PREY_AT,
+    PREY_VIA,
     PROGRESS,
+    ROWS,
     SHOWN,
+    SQUARES,
     VICTIMS,
     VICTIMS_COLOURS,
+    WAITS,
+    WALLED,
     Outlook,
     four_at,
-)
-from ludo_env.observations.spots import (
-    ONE,
-    SPOT_SIZE,
-    danger_at,
-    mates_at,
-    stakes,
-    worth,
-    write_spot,
+    look_around,
+    put_colour,
+    put_move,
 )
 from ludo_env.observations.viewpoint import (
     LONGEST_TURN,
     Layout,
+    clear,
     consecutive,
+    own_moves,
     partner_size,
+    read,
     slot_count,
     turn_fields,
     turn_size,
     turns_per_slot,
+    write_turn,
 )
 
-VERSION = 1
+_MANY = 4  # Counts stop here, and pursuers at twice this.
+ONE = (HOME - YARD) * 2 * _MANY * PIECES
 
-# A colour's summary. From _IN_YARD to _PURSUED, each is a mean over its four pieces.
+# A spot's columns.
 (
-    _IN_PLAY,
+    _PROGRESS,
     _IN_YARD,
+    _SAFE,
     _IN_COLUMN,
     _HOME,
-    _SHELTERED,
-    _DISTANCE,
+    _ONE_MATE,
+    _MORE_MATES,
+    _THREAT,
     _STAKE,
-    _FAR_STAKE,
-    _PURSUED,
+    _FAR_THREAT,
+    _PURSUERS,
+    _RIVALS_BEHIND,
+    _PREY,
+    _FAR_PREY,
+    _WALL_AHEAD,
+    SPOT_SIZE,
+) = range(16)
+SPOT_FIELDS = consecutive(
+    **dict.fromkeys(("progress", "in_yard", "safe", "in_column", "home", "one_mate"), 1),
+    **dict.fromkeys(("more_mates", "threat", "stake", "far_threat", "pursuers"), 1),
+    **dict.fromkeys(("rivals_behind", "prey", "far_prey", "wall_ahead"), 1),
+)
+
+
+class Danger(NamedTuple):
+    """The rival pieces behind a track square, each count up to its limit."""
+
+    near: Small  # The faces of the rivals' dice that bring one here.
+    far: Small  # They need two rolls, the first of which may be the one that leaves the yard.
+    pursuers: Small  # They are on the track, and have still to come by here.
+
+
+@inline
+def _may_be_covered(flags: int) -> bool:
+    """Whether a third colour can share an exposed square, which keeps a piece from capture."""
+    shares = flags & SHELTER != 0 or flags & (GLOBES | SAFE_SQUARE_BLOCKS) == GLOBES
+    return shares and flags & PARTNERED == 0 and not is_red_against_yellow(flags)
+
+
+@inline
+def _without(squares: Four, gone: Small) -> Four:
+    a, b, c, d = squares
+    a, b = where(a == gone, NOWHERE, a), where(b == gone, NOWHERE, b)
+    return a, b, where(c == gone, NOWHERE, c), where(d == gone, NOWHERE, d)
+
+
+@inline
+def _faces_that_jump(squares: Four, there: Small) -> Small:
+    """Those that bring a rival here from the star before, and no other of its pieces directly."""
+    gap, faces = jump_to(there), there * 0
+    for square in squares:
+        faces += between(there - gap - square, 1, 6) > count_on(squares, square + gap)
+    return faces
+
+
+@subroutine
+def danger_at(
+    flags: int, outlook: Outlook, colour: int, progress: Small, clears: Small, cleared_star: Small
+) -> Danger:
+    """`clears` and `cleared_star` say what an arriving piece has just captured: see `outlook`."""
+    near = far = pursuers = sharing = progress * 0
+    is_exposed = holds(TRACK & ~protected_squares(flags), progress)
+    if not possibly(is_exposed):
+        return Danger(near, far, pursuers)
+    for turns in range(LEFT, RIGHT + 1 if _may_be_covered(flags) else 0):
+        sharing += count_on(
+            four_at(outlook, SQUARES, colour + turns), as_counted_by(turns, progress)
+        )
+    for turns in range(LEFT, RIGHT + 1):
+        if may_be_rival(flags, turns):
+            squares = four_at(outlook, SQUARES, colour + turns)
+            waits = outlook[WAITS + (colour + turns & 3)]
+            there = as_counted_by(turns, progress)
+            can_capture = is_exposed & (there <= TRACK_END)
+            if _may_be_covered(flags):
+                can_capture &= (sharing <= count_on(squares, there)) | clears
+            if flags & (GLOBES | NO_SAFE_SQUARES):  # Entering captures, even for a fresh victim.
+                can_enter = waits | clears & count_on(squares, there)
+                near += entry_faces(flags) * (can_capture & (there == START) & can_enter)
+            there = where(can_capture, there, START)  # Nothing is behind a start square.
+            if flags & STAR_JUMPS:
+                squares = _without(squares, as_counted_by(turns, cleared_star))
+                near += _faces_that_jump(squares, there)
+            behind, beyond_one = count_under(squares, there), count_under(squares, there - 6)
+            near += behind - beyond_one
+            far += beyond_one - count_under(squares, there - 12) + (waits & between(there, 1, 6))
+            pursuers += behind
+    return Danger(minimum(near, _MANY), minimum(far, _MANY), minimum(pursuers, 2 * _MANY))
+
+
+@inline
+def worth(progress: Small) -> Small:
+    """The share of its way that a piece has come."""
+    return (progress - YARD) * (ONE // (HOME - YARD))
+
+
+@inline
+def stakes(progress: Small, danger: Danger) -> Danger:
+    """The piece's worth times each count's share of its limit. PIECES divides each of them."""
+    unit = (progress - YARD) * PIECES
+    return Danger(2 * unit * danger.near, 2 * unit * danger.far, unit * danger.pursuers)
+
+
+@inline
+def mates_at(flags: int, outlook: Outlook, colour: int, progress: Small) -> Small:
+    """The side's pieces, of either colour, on a track square."""
+    mates = count_on(four_at(outlook, PROGRESS, colour), progress)
+    if flags & PARTNERED:
+        there = as_counted_by(OPPOSITE, progress)
+        mates += where(
+            there <= TRACK_END, count_on(four_at(outlook, PROGRESS, colour + OPPOSITE), there), 0
+        )
+    return where(on_track(progress), mates, 0)
+
+
+@inline
+def _best_prey(outlook: Outlook, field: int, turns: int, first: Small) -> Small:
+    """The worth of a rival colour's furthest piece whose `field` is on six squares from `first`."""
+    best, last = first * 0 + YARD, first + 5
+    for piece in range(PIECES * turns, PIECES * turns + PIECES):
+        is_in_reach = between(outlook[field + piece], first, last)
+        best = maximum(best, where(is_in_reach, outlook[PROGRESS + piece], YARD))
+    return worth(best)
+
+
+@subroutine
+def write_spot(flags: int, outlook: Outlook, out: Any, at: int, piece: int, arrives: int) -> None:
+    """Describe where the observer's piece stands, or if it `arrives`, where its move ends."""
+    spot = piece + PIECES * arrives
+    progress = outlook[(END if arrives else PROGRESS) + piece]
+    is_on_track = on_track(progress)
+    clears = outlook[CLEARS_END + piece] * arrives
+    cleared_star = where(arrives, outlook[CLEARED_STAR + piece], NOWHERE)
+    mates = where(is_on_track, mates_at(flags, outlook, 0, progress) + arrives - 1, 0)
+    danger = danger_at(flags, outlook, 0, progress, clears, cleared_star)
+    prey = far_prey = progress * 0
+    for turns in range(LEFT, RIGHT + 1):
+        if may_be_rival(flags, turns) and possibly(outlook[CAN_BE_TAKEN + turns] > 0):
+            prey = maximum(prey, _best_prey(outlook, PREY_AT, turns, progress + 1))
+            far_prey = maximum(far_prey, _best_prey(outlook, PREY_AT, turns, progress + 7))
+            if flags & STAR_JUMPS:
+                prey = maximum(prey, _best_prey(outlook, PREY_VIA, turns, progress + 1))
+    out[at + _PROGRESS] = worth(progress)
+    out[at + _IN_YARD] = ONE * (progress == YARD)
+    out[at + _SAFE] = ONE * holds(protected_squares(flags), progress)
+    out[at + _IN_COLUMN] = ONE * between(progress, TRACK_END + 1, HOME - 1)
+    out[at + _HOME] = ONE * (progress == HOME)
+    out[at + _ONE_MATE] = ONE * (mates == 1)
+    out[at + _MORE_MATES] = ONE * (mates > 1)
+    out[at + _THREAT] = ONE // _MANY * danger.near
+    out[at + _STAKE] = where(mates, 0, stakes(progress, danger).near)
+    out[at + _FAR_THREAT] = ONE // _MANY * danger.far
+    out[at + _PURSUERS] = ONE // (2 * _MANY) * danger.pursuers
+    out[at + _RIVALS_BEHIND] = ONE // _MANY * minimum(outlook[BEHIND + spot], _MANY) * is_on_track
+    out[at + _PREY] = prey * is_on_track
+    out[at + _FAR_PREY] = far_prey * is_on_track
+    out[at + _WALL_AHEAD] = ONE * (outlook[WALLED + spot] & is_on_track)
+    for field in range(SPOT_SIZE if arrives else 0):
+        out[at + field] = where(outlook[LEGAL] >> piece & 1, out[at + field], 0)
+
+
+# A colour's summary. The means are over its four pieces.
+(
+    _IN_PLAY,
+    _MEAN_IN_YARD,
+    _MEAN_IN_COLUMN,
+    _MEAN_HOME,
+    _MEAN_SHELTERED,
+    _MEAN_DISTANCE,
+    _MEAN_STAKE,
+    _MEAN_FAR_STAKE,
+    _MEAN_PURSUED,
     _IN_ORDER,
 ) = range(10)
 SUMMARY_SIZE = _IN_ORDER + PIECES
@@ -125,8 +325,10 @@ def _mean_worth(pieces: Four) -> Small:
 @subroutine
 def write_colour(flags: int, outlook: Outlook, out: Any, slot: int) -> None:
     """Its pieces' progress, its summary, and whether it is the partner."""
-    colour, at = slot * turns_per_slot(flags), summaries_start(flags) + slot * SUMMARY_SIZE
-    pieces, shown = four_at(outlook, PROGRESS, colour), outlook[SHOWN + colour]
+    colour = slot * turns_per_slot(flags)
+    at = summaries_start(flags) + slot * SUMMARY_SIZE
+    pieces = four_at(outlook, PROGRESS, colour)
+    shown = outlook[SHOWN + colour]
     for piece in range(PIECES):
         out[turn_size(flags) + slot * PIECES + piece] = worth(pieces[piece])
     if partner_size(flags):
@@ -140,31 +342,110 @@ def write_colour(flags: int, outlook: Outlook, out: Any, slot: int) -> None:
         sheltered += is_sheltered
         near, far, pursued = near + stake.near, far + stake.far, pursued + stake.pursuers
     each, home = ONE // PIECES, count_on(pieces, HOME)
-    out[at + _IN_PLAY], out[at + _HOME] = ONE * shown, each * home
-    out[at + _IN_YARD] = each * shown * count_under(pieces, START)
-    out[at + _IN_COLUMN] = each * (PIECES - home - count_under(pieces, TRACK_END + 1))
-    out[at + _SHELTERED], out[at + _DISTANCE] = each * sheltered, _mean_worth(pieces)
-    out[at + _STAKE], out[at + _FAR_STAKE], out[at + _PURSUED] = near >> 2, far >> 2, pursued >> 2
-    a, b, c, d = pieces
+    out[at + _IN_PLAY] = ONE * shown
+    out[at + _MEAN_HOME] = each * home
+    out[at + _MEAN_IN_YARD] = each * shown * count_under(pieces, START)
+    out[at + _MEAN_IN_COLUMN] = each * (PIECES - home - count_under(pieces, TRACK_END + 1))
+    out[at + _MEAN_SHELTERED] = each * sheltered
+    out[at + _MEAN_DISTANCE] = _mean_worth(pieces)
+    out[at + _MEAN_STAKE] = near >> 2
+    out[at + _MEAN_FAR_STAKE] = far >> 2
+    out[at + _MEAN_PURSUED] = pursued >> 2
+    a, b, c, d = pieces  # Sort them, without a branch.
     a, b, c, d = minimum(a, b), maximum(a, b), minimum(c, d), maximum(c, d)
     a, c, b, d = minimum(a, c), maximum(a, c), minimum(b, d), maximum(b, d)
-    out[at + _IN_ORDER], out[at + _IN_ORDER + 1] = worth(a), worth(minimum(b, c))
-    out[at + _IN_ORDER + 2], out[at + _IN_ORDER + 3] = worth(maximum(b, c)), worth(d)
+    out[at + _IN_ORDER] = worth(a)
+    out[at + _IN_ORDER + 1] = worth(minimum(b, c))
+    out[at + _IN_ORDER + 2] = worth(maximum(b, c))
+    out[at + _IN_ORDER + 3] = worth(d)
 
 
 @subroutine
 def write_move(flags: int, outlook: Outlook, out: Any, piece: int) -> None:
     at = moves_start(flags) + piece * MOVE_SIZE
-    pieces, legal = four_at(outlook, PROGRESS, 0), outlook[LEGAL] >> piece & 1
-    victims, victims_colour = legal * outlook[VICTIMS + piece], legal * 0
+    pieces = four_at(outlook, PROGRESS, 0)
+    legal = outlook[LEGAL] >> piece & 1
+    victims = legal * outlook[VICTIMS + piece]
+    victims_colour = legal * 0
     for turns in range(LEFT, RIGHT + 1):
         if may_be_rival(flags, turns) and possibly(victims):
             is_hit = legal & outlook[VICTIMS_COLOURS + piece] >> turns
             theirs = _mean_worth(four_at(outlook, PROGRESS, turns))
             victims_colour = maximum(victims_colour, where(is_hit, theirs, 0))
-    out[at + _LEGAL], out[at + _CAPTURES] = ONE * legal, ONE * (victims > 0)
+    out[at + _LEGAL] = ONE * legal
+    out[at + _CAPTURES] = ONE * (victims > 0)
     out[at + _RANK] = ONE // (PIECES - 1) * count_under(pieces, outlook[PROGRESS + piece])
-    out[at + _VICTIM], out[at + _VICTIMS_COLOUR] = worth(minimum(victims - 1, HOME)), victims_colour
+    out[at + _VICTIM] = worth(minimum(victims - 1, HOME))
+    out[at + _VICTIMS_COLOUR] = victims_colour
     out[at + _ROLLS_AGAIN] = ONE * (legal & outlook[BONUS + piece])
     for arrives in range(2):
         write_spot(flags, outlook, out, at + _BEFORE + arrives * SPOT_SIZE, piece, arrives)
+
+
+@inline
+def _put_games(flags: int, rows: Outlook, lanes: np.record, count: int) -> None:
+    """Each loop over the lanes is short enough to vectorise. `lanes.row` is the observer."""
+    for lane in range(count):
+        state, observer = state_in(lanes, lane), lanes.row[lane]
+        view = survey(flags, state, observer)
+        starts = own_moves(flags, state, view, lanes.die[lane], observer)
+        write(lanes, lane, view)
+        put(rows, LEGAL, lane, pieces_on(view.pieces, starts))
+    for turns in range(0, COLOUR_COUNT, turns_per_slot(flags)):
+        for lane in range(count):
+            state, view = state_in(lanes, lane), view_in(lanes, lane)
+            put_colour(flags, rows, lane, state, view, lanes.row[lane], turns)
+    for piece in range(PIECES):
+        for lane in range(count):
+            state, view = state_in(lanes, lane), view_in(lanes, lane)
+            put_move(flags, rows, lane, state, view, lanes.die[lane], piece & 3)
+
+
+_new_outlook = rows_on_stack(ROWS)
+_new_columns = rows_on_stack(MOST_COLUMNS + WIDTH)
+
+
+@kernel
+@light
+def write_tactical(flags: int, viewpoints: np.ndarray, out: np.ndarray) -> None:
+    """Describe `WIDTH` games at a time, a column to each vector, and turn those into rows."""
+    lanes = new_lanes()
+    rows = _new_outlook()
+    columns = _new_columns()
+    transposed = _new_columns()
+    turn = turn_size(flags)
+    size = out.shape[1]
+    for row in range(ROWS):
+        rows[row] = YARD  # Lanes with no game have every piece in the yard, where it costs no work.
+    for first in range(0, len(viewpoints), WIDTH):
+        count = min(len(viewpoints) - first, WIDTH)
+        for lane in range(count):
+            state, lanes.die[lane], lanes.row[lane] = read(viewpoints[first + lane])
+            write(lanes, lane, state)
+        if flags & COSTLY:  # The second copy is compiled without the costly rules.
+            _put_games(flags, rows, lanes, count)
+        else:
+            _put_games(flags & ~COSTLY, rows, lanes, count)
+        look_around(flags, rows)
+        for slot in range(slot_count(flags)):
+            write_colour(flags, rows, columns, slot)
+        for piece in range(PIECES):
+            write_move(flags, rows, columns, piece)
+        if count > 1:
+            for column in range(turn, size, WIDTH):
+                transpose(columns, min(column, size - WIDTH), transposed, column)
+        for lane in range(count):
+            seen = out[first + lane]
+            state, die, observer = read(viewpoints[first + lane])
+            clear(seen[:turn])
+            write_turn(flags, seen, state, die, observer)
+            if count > 1:
+                for column in range(turn, size, WIDTH):
+                    write_fractions(seen, min(column, size - WIDTH), transposed[column + lane], ONE)
+            else:
+                for column in range(turn, size):
+                    seen[column] = np.float32(in_lane(columns[column], 0)) / np.float32(ONE)
+
+
+def legal_pieces(flags: int, rows: np.ndarray) -> np.ndarray:
+    return rows[:, moves_start(flags) + _LEGAL :: MOVE_SIZE] > 0

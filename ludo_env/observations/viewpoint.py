@@ -1,14 +1,14 @@
 """What an observation is made from, and the parts that the observations share."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ludo_env.compiled.records import STATE, load
-from ludo_env.core.arithmetic import inline, maximum, where
+from ludo_env.core.arithmetic import as_int, inline, maximum, where
 from ludo_env.core.board import COLOUR_COUNT, PIECES
-from ludo_env.core.engine import movable
+from ludo_env.core.engine import View, movable
 from ludo_env.core.flags import (
     TEAMS,
     THREE_TRIES,
@@ -18,7 +18,6 @@ from ludo_env.core.flags import (
     player_of,
 )
 from ludo_env.core.state import NO_PIECE, State
-from ludo_env.core.view import View
 
 VIEWPOINT = np.dtype([("state", STATE), ("die", np.int8), ("colour", np.int8)], align=True)
 """A position with its waiting roll (0 if there is none), and the colour that looks at it."""
@@ -37,6 +36,29 @@ class Layout(NamedTuple):
     moves: slice  # Four equal parts, one for each piece.
 
 
+class Track(NamedTuple):
+    """The bare position, as read back from a batch of observations."""
+
+    dice: np.ndarray  # 0 where no roll waits.
+    sixes: np.ndarray
+    is_mover: np.ndarray  # Whether the observer is to move.
+    # A count for each progress: for each of the observer's pieces, and then for each piece of the
+    # other colours (`onehot`) or for each of those colours (`board`).
+    places: np.ndarray
+
+
+def checked_track(
+    dice: np.ndarray, sixes: np.ndarray, is_mover: np.ndarray, places: np.ndarray
+) -> Track:
+    """Kernels index with these numbers, so they must be in range whatever a caller's array held."""
+    return Track(
+        dice.clip(0, 6).astype(np.int64),
+        sixes.clip(0, 2).astype(np.int64),
+        is_mover,
+        np.ascontiguousarray(places),
+    )
+
+
 def consecutive(**sizes: int) -> dict[str, slice]:
     """Fields of these sizes, one after another. Those of no size are left out."""
     ends = itertools.accumulate(sizes.values())
@@ -48,9 +70,9 @@ def consecutive(**sizes: int) -> dict[str, slice]:
 
 
 @inline
-def read(viewpoint: np.record) -> tuple[State, Any, Any]:
+def read(viewpoint: np.record) -> tuple[State, int, int]:
     """An element of a VIEWPOINT array as its state, its die and its colour."""
-    return load(viewpoint.state), np.int64(viewpoint.die), np.int64(viewpoint.colour)
+    return load(viewpoint.state), as_int(viewpoint.die), as_int(viewpoint.colour)
 
 
 @inline
@@ -63,6 +85,7 @@ def observing_colour(flags: int, state: State, player: int) -> int:
 
 @inline
 def turns_per_slot(flags: int) -> int:
+    """A slot holds one colour, clockwise from the observer. Two colours sit opposite."""
     return 2 if is_red_against_yellow(flags) else 1
 
 

@@ -1,1 +1,1 @@
-"""The options, the board and the moves in plain words."""
+"""Moves and positions in plain words."""

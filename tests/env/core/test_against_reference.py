@@ -14,7 +14,7 @@ import ludo_agents
 import reference
 from ludo_env import Game, Position
 from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal_all
-from ludo_env.playing.driver import play_on
+from ludo_env.envs.driver import play_on
 from ludo_env.position import from_element, to_states
 from strategies import any_rules, crowded_position
 
@@ -93,7 +93,7 @@ def test_whole_games_side_by_side_in_the_lanes(rules, seed):
 def test_no_kernel_reads_out_of_bounds():
     tests = [
         f"{__file__}::test_crowded_positions_with_every_roll",
-        "tests/agents/test_soak.py::test_a_short_soak_finds_nothing",
+        "tests/test_soak.py::test_a_short_soak_finds_nothing",
         "tests/agents/test_search.py::test_chances_are_probabilities_under_any_rules",
         "tests/env/envs/test_vector.py::test_more_than_four_agents_play_inside_the_loop_as_they_do_from_python",
         "tests/env/envs/test_own_parts.py::test_a_transition_counts_the_captures_that_the_record_holds",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import ludo_env
 import reference
 from ludo_env import Position, Rules, observation_layout, observe
-from ludo_env.core.grid import TRACK
+from ludo_env.core.board import TRACK_CENTRES
 from strategies import any_rules, crowded_position
 from support import FIXTURES
 
@@ -177,7 +177,9 @@ def test_board_planes_put_pieces_where_they_are_drawn():
     assert cells[:4] == [{(6, 1): 1}, {(5, 6): 1}, {(7, 1): 1}, {(1, 4): 1}]
     assert cells[4:7] == [{(1, 13): 3, (8, 13): 1}, {}, {(13, 6): 2, (10, 4): 1, (8, 7): 1}]
     assert cells[7:11] == [{(6, 4): 1}, {(2, 6): 1}, {(7, 4): 1}, {}]
-    assert set(cells[11]) == {(int(TRACK[n][1]), int(TRACK[n][0])) for n in reference.SAFE}
+    assert set(cells[11]) == {
+        (int(TRACK_CENTRES[n][1]), int(TRACK_CENTRES[n][0])) for n in reference.SAFE
+    }
     assert cells[12] == {(5, 6): 1}
     assert [np.unique(plane).tolist() for plane in planes[13:]] == [[3], [1], [0]]
 

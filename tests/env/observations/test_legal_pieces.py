@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given, settings
 
 import ludo_env
-from ludo_env.envs.legal_pieces import legal_pieces_in
 from strategies import any_rules
 
 
@@ -14,5 +13,5 @@ def test_the_mask_can_be_read_back_from_an_observation(observation, rules):
     envs = ludo_env.self_play_env(16, rules, observation, auto_move=False)
     step, rng = envs.reset(seed=0), np.random.default_rng(0)
     for _ in range(60):
-        assert np.array_equal(legal_pieces_in(step.observation, envs.encoder), step.action_mask)
+        assert np.array_equal(envs.encoder.legal_pieces(step.observation), step.action_mask)
         step = envs.step((rng.random((16, 4)) * step.action_mask).argmax(axis=1))

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from ludo_env.compiled.deciders import ROLLS
+from ludo_env.compiled.loop import ROLLS
 from support import ROOT
 
 LEAST_LOOPS = {f"A roll, {name} rules": 2 for name in ROLLS} | {"Random": 1, "Hard": 2}
