@@ -8,7 +8,7 @@ from benchmarks.reference import page
 from benchmarks.reference.learners import LEARNERS
 from benchmarks.reference.measuring import Job, measure
 from ludo_agents.benchmark import TASKS, summarise
-from ludo_agents.benchmark.published import read_results
+from ludo_agents.benchmark.tasks import read_results
 
 
 def test_the_docs_table_is_the_data_files():

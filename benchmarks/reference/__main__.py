@@ -11,8 +11,7 @@ from benchmarks.reference import page
 from benchmarks.reference.learners import LEARNERS
 from benchmarks.reference.measuring import FIXED_AGENTS, jobs, measure
 from ludo_agents.benchmark import TASKS
-from ludo_agents.benchmark.published import DATA_FILE
-from ludo_agents.benchmark.tasks import BUDGETS
+from ludo_agents.benchmark.tasks import BUDGETS, DATA_FILE
 
 ROWS = (*FIXED_AGENTS, *LEARNERS)
 

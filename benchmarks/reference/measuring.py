@@ -5,11 +5,11 @@ import json
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.reference.learners import LEARNERS
 from ludo_agents.benchmark import TASKS, Task, TaskScore, score
-from ludo_agents.benchmark.published import FORMAT_VERSION, Result, read_results
+from ludo_agents.benchmark.tasks import EXACT_LOSS_VERSION, FORMAT_VERSION, Result, read_results
 from ludo_env.files.storage import write_atomically
 
 SEEDS = (1, 2, 3, 4, 5)
@@ -34,8 +34,13 @@ class Job(NamedTuple):
         found = (result.get(key) for key in ("learner", "task", "task_version", "budget", "seed"))
         return tuple(found) == (self.name, self.task.name, self.task.version, *self[2:])
 
+    def is_current(self, result: Result) -> bool:
+        """Whether the result was measured as it would be today."""
+        has_old_loss = self.task.is_solved and result["exact_loss_version"] != EXACT_LOSS_VERSION
+        return result.get("settings") == self.settings and not has_old_loss
+
     @property
-    def settings(self) -> object:
+    def settings(self) -> Any:
         settings = LEARNERS[self.name].settings(self.task) if self.budget else None
         return json.loads(json.dumps(settings))
 
@@ -54,7 +59,7 @@ def jobs(
 
 def measure(job: Job, data: Path, models: Path) -> None:
     results = read_results(data) if data.exists() else []
-    if any(job.is_answered_by(r) and r.get("settings") == job.settings for r in results):
+    if any(job.is_answered_by(r) and job.is_current(r) for r in results):
         return
     result = _same_game(job, results) or _played(job, models)
     print(job.name, job.task.name, job.budget or "", job.seed or "", f"{result['win_rate']:.2%}")
@@ -72,7 +77,7 @@ def _same_game(job: Job, results: list[Result]) -> Result | None:
         return None
     twins = [job._replace(task=task) for task in TASKS.values() if task.rules == job.task.rules]
     for result in results:
-        if result.get("settings") == job.settings and any(t.is_answered_by(result) for t in twins):
+        if any(twin.is_answered_by(result) for twin in twins) and job.is_current(result):
             return result | {"task": job.task.name}
     return None
 
@@ -87,7 +92,11 @@ def _played(job: Job, models: Path) -> Result:
         name = f"{job.name.lower()}-{job.task.name}-{job.budget}-seed-{job.seed}.safetensors"
         write_atomically(models / name, run.model)
     return {
-        **{"learner": job.name, "budget": job.budget, "seed": job.seed, "steps": run.steps},
+        "learner": job.name,
+        "budget": job.budget,
+        "seed": job.seed,
+        "steps": run.steps,
+        "looks_ahead": job.settings.get("lookahead", LEARNERS[job.name].looks_ahead),
         **_figures(run.score),
         "cpu_seconds": round(time.process_time() - started, 1),
         "curve": [{"steps": steps, "win_rate": round(rate, 4)} for steps, rate in run.curve],
@@ -97,6 +106,8 @@ def _played(job: Job, models: Path) -> Result:
 
 def _figures(result: TaskScore) -> Result:
     figures = {key: value for key, value in result.to_dict().items() if key in _KEPT}
-    if exact := result.exact:
-        figures |= {"exact_loss": exact.given_away, "exact_ci95": list(exact.ci95)}
+    if result.exact:
+        figures["exact_loss"] = result.exact.given_away
+        figures["exact_ci95"] = list(result.exact.ci95)
+        figures["exact_loss_version"] = EXACT_LOSS_VERSION
     return figures

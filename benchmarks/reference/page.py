@@ -9,10 +9,14 @@ from benchmarks.reference.learners import LEARNERS
 from benchmarks.reference.measuring import FIXED_AGENTS, SEEDS
 from ludo_agents.arena.intervals import mean_interval
 from ludo_agents.benchmark import TASKS, reference, summarise
-from ludo_agents.benchmark.published import DATA_FILE, Result, read_results
-from ludo_agents.benchmark.seeds import style_curves
-from ludo_agents.benchmark.tasks import BUDGETS
-from ludo_agents.display.showing import new_figure, save_figure
+from ludo_agents.benchmark.tasks import (
+    BUDGETS,
+    DATA_FILE,
+    EXACT_LOSS_VERSION,
+    Result,
+    read_results,
+)
+from ludo_agents.reporting import Panel, plot_curves, save_figure
 from ludo_env.files.storage import write_atomically
 
 PAGE = Path(__file__).parents[2] / "docs" / "benchmark.md"
@@ -37,7 +41,7 @@ def table() -> str:
     lines = [headings, ["---", *["---:"] * (len(headings) - 1)]]
     for label, row in rows.items():
         rates = (_cell(row.get(task), "win_rate", "ci95") for task in TASKS)
-        lines.append([label, *rates, _cell(row.get(_SOLVED), "exact_loss", "exact_ci95")])
+        lines.append([label, *rates, _exact_loss(row.get(_SOLVED))])
     lines.append(["**Best known**", *(f"**{100 * _best(rows, task):.1f}**" for task in TASKS), ""])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -50,8 +54,10 @@ def _learners() -> dict[str, Row]:
         for name, learner in LEARNERS.items():
             if budget in learner.budgets:
                 row = {task: results[task].get(name, []) for task in TASKS}
-                label = f"{name}{' †' * learner.looks_ahead}, {budget // 10**6}M"
-                rows[label] = {task: runs * (len(runs) == len(SEEDS)) for task, runs in row.items()}
+                mark = " †" if learner.looks_ahead else ""
+                rows[f"{name}{mark}, {budget // 10**6}M"] = {
+                    task: runs if len(runs) == len(SEEDS) else [] for task, runs in row.items()
+                }
     return rows
 
 
@@ -79,19 +85,20 @@ def _cell(runs: list[Result] | None, key: str, interval_key: str) -> str:
     return f"{100 * values.mean():.1f}&nbsp;±&nbsp;{50 * (high - low):.1f}"
 
 
+def _exact_loss(runs: list[Result] | None) -> str:
+    is_old = any(run["exact_loss_version"] != EXACT_LOSS_VERSION for run in runs or ())
+    return _cell(runs, "exact_loss", "exact_ci95") + ("&nbsp;‡" if is_old else "")
+
+
 def _draw() -> None:
-    figure, lines = new_figure(figsize=(10, 6), layout="constrained"), {}
-    for axes, task in zip(figure.subplots(2, 3).ravel(), TASKS.values(), strict=True):
+    panels = []
+    for task in TASKS.values():
         learners = reference(task)
-        for row in summarise(learners).rows if learners else ():
-            lines[row.name] = row.draw(axes, color=f"C{list(LEARNERS).index(row.name)}")
-        style_curves(axes, task.rules.par)
-        axes.set_title(task.name, size=11)
+        rows = summarise(learners).rows if learners else ()
+        curves = [row.mean_curve(row.name) for row in rows]
+        panels.append(Panel(curves, [task.rules.par], task.versioned_name))
+    title = "Means of five seeds, with 95% intervals across them"
+    figure = plot_curves(panels, title, y_label="Win rate against Hard")
+    for axes, task in zip(figure.axes, TASKS.values(), strict=True):
         axes.set_ylim(0, 1.6 * task.rules.par)
-        axes.yaxis.set_major_formatter("{x:.0%}")
-    figure.supxlabel("Training steps", size=10)
-    figure.supylabel("Win rate against Hard", size=10)
-    names = [name for name in LEARNERS if name in lines]
-    handles = [lines[name] for name in names]
-    figure.legend(handles, names, loc="outside upper center", ncols=len(names), frameon=False)
     save_figure(figure, PLOT)

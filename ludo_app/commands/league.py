@@ -22,6 +22,14 @@ def league(
         Path | None,
         typer.Option(metavar="DIR", help="For the results. Default: a folder under runs/."),
     ] = None,
+    reuse: Annotated[
+        bool,
+        typer.Option(
+            "--reuse",
+            help="Keep the stored games of each Python file that is the same, byte for byte. "
+            "Give it only if nothing else that the files use has changed.",
+        ),
+    ] = False,
     mixed: Annotated[bool, typer.Option("--mixed", help="Put another agent in each seat.")] = False,
     on_fault: OnFault = "stop",
     move_time: MoveTime = None,
@@ -34,9 +42,9 @@ def league(
     trust_code: options.TrustCode = False,
     json: options.Json = False,
 ) -> None:
-    """Rate agents in a round robin. Run again, it plays only the games that are new."""
+    """Rate agents in a round robin."""
     import ludo_agents
-    from ludo_agents.loading.fingerprints import digest
+    from ludo_agents.loading.identity import digest
     from ludo_env.rules import checked_rules, stored_form
 
     chosen = None if rules is None else checked_rules(rules)
@@ -54,6 +62,7 @@ def league(
             on_fault=on_fault,
             move_time=move_time,
             out=out,
+            reuse=reuse,
             workers=workers,
             ray=ray,
             allow_pickle=allow_pickle,

@@ -75,7 +75,10 @@ def canonical(name: str) -> str:
 
 def choose_name(what: str, name: object, known: Iterable[str]) -> str:
     """The member of `known` that `name` spells."""
-    spellings = {canonical(choice): choice for choice in known}
+    choices = list(known)
+    if type(name) is str and name in choices:  # Most names need no respelling, which is slow.
+        return name
+    spellings = {canonical(choice): choice for choice in choices}
     if isinstance(name, str) and canonical(name) in spellings:
         return spellings[canonical(name)]
     raise unknown(what, name, spellings.values())

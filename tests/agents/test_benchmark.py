@@ -13,14 +13,21 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ludo_agents import Evaluation, benchmark, evaluate, load
+from ludo_agents import AgentError, Evaluation, benchmark, evaluate, load, score
+from ludo_agents.arena.evaluation import evaluate_on
+from ludo_agents.arena.options import MatchOptions
 from ludo_agents.benchmark import TASKS, Advantage, Seeds, summarise
-from ludo_agents.benchmark.published import DATA_FILE, read_results
-from ludo_agents.benchmark.tasks import BUDGETS
+from ludo_agents.benchmark.tasks import BUDGETS, DATA_FILE, read_results
 from ludo_env import LudoError
 from support import FIXTURES
 
 FROZEN = json.loads((FIXTURES / "benchmark-tasks.json").read_text())
+
+
+def in_the_test_games(agent, task):
+    """As `benchmark.score` plays them, without the wait for an exact loss."""
+    games = task.rules, task.games, task.version
+    return evaluate_on("task", agent, task.opponent, *games, MatchOptions())
 
 
 def measured(task):
@@ -32,8 +39,7 @@ def measured(task):
         digest.update(
             np.rint(seen * 1000.0).astype("<i4").tobytes() + rewards.astype("<f4").tobytes()
         )
-    games = task.rules, task.games, task.version
-    result = evaluate("normal", task.opponent, *games, purpose="task")
+    result = in_the_test_games("normal", task)
     return {
         "env_id": task.env_id,
         "budgets": list(task.budgets),
@@ -71,10 +77,30 @@ def test_a_score_is_of_the_test_games_and_records_the_versions(command):
     assert "--task or --games" in command("bench", "easy", "--task=duel", "--games=8", status=2).err
 
 
-def test_the_solved_task_gives_the_exact_loss(solved):
-    score = benchmark.score("normal", "two-pieces")
-    assert 0 < score.exact.ci95[0] < score.to_dict()["exact"]["given_away"] < score.exact.ci95[1]
-    assert "Exact loss" in repr(score)
+def test_the_exact_loss_is_versioned_and_has_deals_of_its_own(solved):
+    result = benchmark.score("normal", "two-pieces")
+    (published,) = (r for r in published_results("normal") if r["task"] == "two-pieces")
+    assert result.to_dict()["exact_loss_version"] == published["exact_loss_version"] == 2
+    assert result.exact.given_away == pytest.approx(published["exact_loss"], abs=1e-6)
+    ordinary = score("normal", games=result.exact.games, seed=result.exact.seed)
+    assert result.exact.decisions != ordinary.decisions
+    assert "Exact loss v2" in repr(result)
+
+
+class RarelyIllegal:
+    def choose_many(self, positions, dice):
+        own = positions.pieces[np.arange(len(positions)), positions.player]
+        is_illegal = (own[:, 0] == 17) & (own[:, 1] == 0)
+        return np.where(is_illegal, 3, positions.legal_mask(dice).argmax(axis=1))
+
+
+def test_the_exact_loss_takes_the_callers_handling_of_faults(solved, monkeypatch):
+    short = dataclasses.replace(TASKS["two-pieces"], games=2000)
+    monkeypatch.setattr("ludo_agents.benchmark.tasks.TASKS", {"two-pieces": short})
+    result = benchmark.score(RarelyIllegal(), "two-pieces", on_fault="forfeit")
+    assert result.faults and result.exact.forfeits
+    with pytest.raises(AgentError, match="chose piece 3"):
+        benchmark.score(RarelyIllegal(), "two-pieces")
 
 
 @pytest.mark.parametrize(("seeds", "other_seeds"), [(3, 3), (5, 5), (5, 12)])
@@ -122,7 +148,7 @@ def test_learning_curves_are_averaged_over_shared_steps_with_a_band():
     assert table["_mine"].win_rates == (0.5, 0.7)
     assert axes.lines[0].get_xydata() == pytest.approx(np.array([[0, 0.1], [50, 0.4], [100, 0.6]]))
     assert len(axes.collections) == 1
-    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_mine", "bot"]
+    assert [text.get_text() for text in axes.figure.legends[0].get_texts()] == ["_mine", "bot"]
 
 
 @pytest.mark.parametrize(
@@ -142,11 +168,81 @@ def test_learning_curves_are_averaged_over_shared_steps_with_a_band():
         ),
         ({"a": [{"win_rate": 0.5, "rules": {"players": n}} for n in (2, 4)]}, "different rules"),
         ({"a": [{"win_rate": 0.5, "opponents": [name]} for name in "ab"]}, "different opponents"),
+        (
+            {"a": {"win_rate": 0.5, "opponents": ["hard"]}}
+            | {"b": {"win_rate": 0.5, "opponents": ["hard"], "partner": "easy"}},
+            "different partners .* the agent itself and easy",
+        ),
+        (
+            {"a": [{0: {"win_rate": 0, "opponents": "x"}, 9: {"win_rate": 1, "opponents": "y"}}]},
+            "opponents",
+        ),
+        ({"a": [{10**6: 0.5}, {10**7: 0.6}]}, "a: .* different budgets .* 1,000,000 steps and 10,"),
+        ({"a": [{"win_rate": 0.5, "minutes": n} for n in (2, 5)]}, "2 minutes and 5 minutes"),
+        ({"a": [{"win_rate": 0.5, "budget": 9}, 0.6]}, "not recorded and 9 steps"),
+        ({"a": [{"win_rate": rate, "training_seed": 1} for rate in (0, 1)]}, "same training seed"),
+        ({"a": [{"win_rate": 0.5, "looks_ahead": True}, 0.6]}, "only some of its runs look ahead"),
     ],
 )
 def test_what_cannot_be_summarised_is_refused(learners, cause):
     with pytest.raises(LudoError, match=cause):
         summarise(learners)
+
+
+@pytest.mark.parametrize(
+    ("opponent", "rules", "cause"),
+    [
+        ("random", {"players": 2}, "different opponents .* random and hard"),
+        ("hard", "danish", "different rules .* Danish rules and 2 players"),
+        ("hard", {"players": 2}, r"different tasks .*\(use benchmark.score\) and duel-v1"),
+    ],
+)
+def test_a_score_of_other_games_cannot_stand_beside_the_reference(opponent, rules, cause):
+    mine = evaluate("normal", opponent, rules, games=12, seed=0)
+    with pytest.raises(LudoError, match=cause):
+        summarise({"mine": [mine], **benchmark.reference("duel")})
+
+
+def test_one_run_cannot_pass_for_several():
+    result = evaluate("normal", games=12, seed=0)
+    with pytest.raises(LudoError, match="entries 1 and 2 are the same run"):
+        summarise({"mine": [result, result.to_dict()]})
+    table = summarise({"a": [0.6] * 5, "b": [0.5] * 5})
+    assert table["a"].ci95 is None and table.compare("a", "b").ci95 is None
+
+
+def test_every_form_of_the_table_names_its_conditions_and_who_looks_ahead():
+    mine = [{0: 0.1, 1_000_000: rate} for rate in (0.6, 0.7)]
+    learners = {"mine": mine, "dice": [{10**6: benchmark.score("random", "duel")}]}
+    table = summarise(learners | benchmark.reference("duel"), looks_ahead=["mine"])
+    assert {row.name for row in table.rows if row.looks_ahead} == {
+        "mine",
+        "Q-learning",
+        "PPO",
+        "TD",
+    }
+    figure = table.plot()
+    plot = figure.get_suptitle() + " ".join(t.get_text() for t in figure.legends[0].get_texts())
+    latex = table.to_latex()
+    assert latex.isascii()
+    for text in (str(table), table.to_markdown(), latex.replace(r"\dag{}", "†"), plot):
+        for words in ("duel-v1, against hard", "1,000,000 steps", "TD †", "† looks ahead"):
+            assert words in text
+        assert "DQN †" not in text and "not recorded for: mine." in text
+
+
+def test_rows_of_different_budgets_each_say_theirs():
+    short, long = (benchmark.reference("duel", budget)["PPO"] for budget in BUDGETS)
+    rows = summarise({"short": short, "long": long}).to_markdown().splitlines()[2:4]
+    assert [row.split(" | ")[1] for row in rows] == ["1,000,000 steps", "10,000,000 steps"]
+    with pytest.raises(LudoError, match="different budgets"):
+        summarise({"PPO": short + long})
+
+
+def test_results_of_format_version_1_still_open():
+    results = read_results(FIXTURES / "reference-v1.json")
+    found = [(r["learner"], r.get("looks_ahead"), r.get("exact_loss_version")) for r in results]
+    assert found == [("hard", None, 1), ("DQN", False, 1), ("PPO", False, None), ("TD", True, None)]
 
 
 def test_every_published_cell_has_five_seeds_within_its_budget():
@@ -160,8 +256,12 @@ def test_every_published_cell_has_five_seeds_within_its_budget():
         benchmark.reference("duel", 5)
 
 
+def published_results(agent):
+    return [result for result in read_results(DATA_FILE) if result["learner"] == agent]
+
+
 def published_wins(agent):
-    return {r["task"]: r["wins"] for r in read_results(DATA_FILE) if r["learner"] == agent}
+    return {result["task"]: result["wins"] for result in published_results(agent)}
 
 
 def test_the_published_scores_of_a_bot_are_todays():
@@ -172,7 +272,7 @@ def test_the_published_scores_of_a_bot_are_todays():
 def test_a_shipped_model_plays_as_published(name):
     task, agent = TASKS[name], load(f"ppo-{name}")
     assert (agent.name, agent.rules) == (f"ppo-{name}-v1", task.rules)
-    result = evaluate(agent, task.opponent, task.rules, task.games, task.version, purpose="task")
+    result = in_the_test_games(agent, task)
     published = published_wins("ppo-TASK-v1")[name]
     assert result.wins == pytest.approx(published, abs=10)  # Processors round differently.
 

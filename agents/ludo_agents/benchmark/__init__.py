@@ -1,10 +1,7 @@
-"""Named tasks with fixed test games, and statistics across training seeds."""
+"""Named tasks with fixed test games, a quiz, and statistics across training seeds."""
 
-from ludo_agents.benchmark.published import reference
-from ludo_agents.benchmark.scoring import TaskScore, score
-from ludo_agents.benchmark.seeds import Advantage, Seeds
-from ludo_agents.benchmark.summary import Summary, summarise
-from ludo_agents.benchmark.tasks import TASKS, Task
+from ludo_agents.benchmark.summary import Advantage, Seeds, Summary, summarise
+from ludo_agents.benchmark.tasks import TASKS, Task, TaskScore, reference, score
 
 __all__ = [
     "TASKS",

@@ -1,14 +1,30 @@
-"""The tasks. A released task never changes: any change to one is a new version."""
+"""The benchmark's tasks, an agent's score in one, and the reference results.
 
+A released task never changes: any change to one is a new version.
+"""
+
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import gymnasium
 
-from ludo_env.files.validation import choose_name
+from ludo_agents.analysis.perfect_play import Score, score_match
+from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
+from ludo_agents.arena.evaluation import Evaluation, evaluate_on
+from ludo_agents.arena.match import set_up
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.reporting import percent_range
+from ludo_env import __version__
+from ludo_env.errors import LudoError, brief
+from ludo_env.files.validation import check_version, choose_name
 from ludo_env.rules import Rules
+
+EXACT_LOSS_VERSION = 2
+"""Which deals the exact loss is played on. Version 1 had those of an ordinary seed."""
 
 BUDGETS = (1_000_000, 10_000_000)
 
@@ -63,7 +79,7 @@ TASKS: Mapping[str, Task] = MappingProxyType(
 
 
 def task_named(task: str | Task) -> Task:
-    """One of `TASKS`. A task that was altered is refused, as its score would pass for ours."""
+    """One of `TASKS`. An altered task is refused, as its score would pass for the real one."""
     for known in TASKS.values():
         if task in (known, known.versioned_name):
             return known
@@ -84,3 +100,142 @@ def _register(task: Task) -> None:
 
 for _task in TASKS.values():
     _register(_task)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class TaskScore(Evaluation):
+    """An `Evaluation` over a task's test games."""
+
+    task: Task
+    exact: Score | None
+    """In a solved task, the agent's moves compared with perfect play."""
+    ludo_env_version: str = __version__
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `ludo bench --task NAME --json` prints."""
+        result = {
+            "task": self.task.name,
+            "task_version": self.task.version,
+            "ludo_env_version": self.ludo_env_version,
+            **super().to_dict(),
+        }
+        if self.exact:
+            result |= {"exact": self.exact.to_dict(), "exact_loss_version": EXACT_LOSS_VERSION}
+        return result
+
+    def _title(self) -> str:
+        versions = f"Task {self.task.versioned_name}, with ludo-env {self.ludo_env_version}"
+        return f"{versions}\n{super()._title()}"
+
+    def _notes(self) -> list[str]:
+        if not self.exact:
+            return super()._notes()
+        loss = f"{self.exact.given_away:.2%} ({percent_range(self.exact.ci95)})"
+        exact = f"Exact loss v{EXACT_LOSS_VERSION}: {loss} of a win in each game against perfect."
+        return [*super()._notes(), exact]
+
+
+def score(
+    agent: AgentLike,
+    task: str | Task,
+    *,
+    luck_adjusted: bool = False,
+    on_fault: str = "stop",
+    move_time: float | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    allow_pickle: bool = False,
+    trust_code: bool = False,
+    progress: bool = False,
+) -> TaskScore:
+    """Play a task's fixed test games, as `ludo bench --task` does. The keywords are `evaluate`'s.
+
+    No seed of an environment, a training run or `evaluate` deals these games.
+
+    Examples:
+        >>> result = score("easy", "duel")
+        >>> result.games, result.task.version
+        (20000, 1)
+    """
+    options = MatchOptions(
+        on_fault=on_fault,
+        move_time=move_time,
+        workers=workers,
+        ray=ray,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+        progress=progress,
+    )
+    return score_task(agent, task_named(task), options, luck_adjusted=luck_adjusted)
+
+
+def score_task(
+    agent: AgentLike | Entrant, task: Task, options: MatchOptions, *, luck_adjusted: bool = False
+) -> TaskScore:
+    """What `score` does, for callers that have their options in one object."""
+    entrant = entrant_of(agent, options)
+    result = evaluate_on(
+        "task",
+        entrant,
+        task.opponent,
+        task.rules,
+        task.games,
+        task.version,  # As the seed.
+        options,
+        luck_adjusted=luck_adjusted,
+    )
+    exact = None
+    if task.is_solved:
+        (match,) = set_up(
+            [entrant], "perfect", task.rules, EXACT_LOSS_VERSION, options, purpose="task_loss"
+        )
+        exact = score_match(match, task.games, options.progress)
+    evaluation = {field.name: getattr(result, field.name) for field in fields(result)}
+    return TaskScore(**evaluation, task=task, exact=exact)
+
+
+DATA_FILE = Path(__file__).with_name("reference.json")  # `python -m benchmarks.reference` makes it.
+FORMAT_VERSION = 2
+
+Result = dict[str, Any]
+
+
+def read_results(path: Path) -> list[Result]:
+    data = json.loads(path.read_text(encoding="utf-8"))
+    if check_version(data, FORMAT_VERSION, required=True) == 1:
+        return list(map(_from_version_1, data["results"]))
+    return list(data["results"])
+
+
+def _from_version_1(result: Result) -> Result:
+    """It did not record who looks ahead, nor the version of an exact loss."""
+    if "budget" in result:
+        always_does = result["learner"] in ("Q-learning", "TD")
+        result["looks_ahead"] = result["settings"].get("lookahead", always_does)
+    if "exact_loss" in result:
+        result["exact_loss_version"] = 1
+    return result
+
+
+def reference(task: str | Task, steps: int = 1_000_000) -> dict[str, list[Result]]:
+    """Return each learner's published runs at one of a task's budgets, as `summarise` takes them.
+
+    Examples:
+        >>> len(reference("duel")["MaskablePPO"])
+        5
+    """
+    task = task_named(task)
+    if steps not in task.budgets:
+        budgets = " or ".join(f"{budget:,}" for budget in task.budgets)
+        raise LudoError(f"steps must be {budgets}, not {brief(steps)}")
+    learners: dict[str, list[Result]] = {}
+    for result in read_results(DATA_FILE):
+        cell = result["task"], result["task_version"], result.get("budget")
+        if cell == (task.name, task.version, steps):
+            conditions = {
+                "rules": task.rules.to_dict(),
+                "opponents": [task.opponent],
+                "training_seed": result["seed"],
+            }
+            learners.setdefault(result["learner"], []).append(result | conditions)
+    return learners

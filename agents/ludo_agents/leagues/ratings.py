@@ -36,6 +36,19 @@ class SharedWins:
         by_deal = (winners.reshape(-1, agents, 1) == np.arange(agents)).sum(axis=1)
         return cls(tuple(by_deal.sum(0).tolist()), tuple((by_deal.T @ by_deal).ravel().tolist()))
 
+    def between(self, a: int, b: int) -> DealSums:
+        """The wins of agent `a`, counting only the games that `a` or `b` won."""
+        seats = len(self.wins)
+        products = np.reshape(self.products, (seats, seats)).tolist()
+        return DealSums(
+            deals=sum(self.wins) // seats,
+            games=self.wins[a] + self.wins[b],
+            score=self.wins[a],
+            games_squared=products[a][a] + 2 * products[a][b] + products[b][b],
+            score_squared=products[a][a],
+            games_times_score=products[a][a] + products[a][b],
+        )
+
 
 @dataclass(frozen=True)
 class Ratings:
@@ -55,12 +68,16 @@ class Ratings:
 
     def groups(self) -> list[list[int]]:
         """The longest runs of the ranking in which no two agents can be told apart."""
-        ranking, groups, last_end = self.ranking(), [], 0
+        ranking = self.ranking()
+        groups = []
+        last_end = 0
         for first in range(len(ranking)):
             end = first + 1
-            while ranking[end:] and all(self._tied(a, ranking[end]) for a in ranking[first:end]):
+            while end < len(ranking) and all(
+                self._tied(agent, ranking[end]) for agent in ranking[first:end]
+            ):
                 end += 1
-            if end > max(last_end, first + 1):
+            if end > max(last_end, first + 1):  # It is no part of an earlier group, nor alone.
                 groups.append(ranking[first:end])
             last_end = max(last_end, end)
         return groups
@@ -79,7 +96,8 @@ def fit_ratings(
     won = np.array([wins.score + 1 / seats for wins in matches.values()])
     variance = won * (games - won) / [effective_games(wins) for wins in matches.values()]
     noise = variance[:, None, None] * np.array([[1, -1], [-1, 1]])
-    wins, copies = np.stack([won, games - won], axis=1), np.array([1, seats - 1])
+    wins = np.stack([won, games - won], axis=1)
+    copies = np.array([1, seats - 1])
     return _fit(np.array(list(matches)), wins, copies, lambda _: noise, agents, reference)
 
 
@@ -100,12 +118,14 @@ def fit_mixed_ratings(matches: Mapping[Lineup, SharedWins], agents: int, referen
         # Imaginary wins vary as real ones do. Otherwise an agent with no win would seem certain.
         surprises = np.eye(seats) - chances[:, None]
         of_wins = _IMAGINARY_WINS * surprises.swapaxes(1, 2) @ surprises
-        return seen + share * (of_wins + _IMAGINARY_DEALS * seats * _spread_of_a_game(chances))
+        of_deals = _IMAGINARY_DEALS * seats * _covariance_of_a_game(chances)
+        return seen + share * (of_wins + of_deals)
 
     return _fit(lineups, wins + share * _IMAGINARY_WINS, np.ones(seats), noise, agents, reference)
 
 
-def _spread_of_a_game(chances: np.ndarray) -> np.ndarray:
+def _covariance_of_a_game(chances: np.ndarray) -> np.ndarray:
+    """Of the agents' wins in one game of each match: the multinomial's."""
     return chances[:, :, None] * (np.eye(chances.shape[1]) - chances[:, None])
 
 
@@ -117,23 +137,31 @@ def _fit(
     agents: int,
     reference: int,
 ) -> Ratings:
-    free, games = np.arange(agents) != reference, wins.sum(axis=1, keepdims=True)
+    """Maximum likelihood by Newton's method, with the sandwich estimate of its covariance.
 
-    def summed(blocks: np.ndarray) -> np.ndarray:
+    `lineups` and `wins` have a row for each match, and `copies` says how many seats each agent of
+    a lineup fills. From the fitted chances, `noise` gives the covariance of each match's wins.
+    """
+    is_free = np.arange(agents) != reference
+    games = wins.sum(axis=1, keepdims=True)
+
+    def summed(by_match: np.ndarray) -> np.ndarray:
+        """One matrix over all the free agents, from one over each match's own."""
         total = np.zeros((agents, agents))
-        np.add.at(total, (lineups[:, :, None], lineups[:, None]), blocks)
-        return total[np.ix_(free, free)]
+        np.add.at(total, (lineups[:, :, None], lineups[:, None]), by_match)
+        return total[np.ix_(is_free, is_free)]
 
-    strengths = np.zeros(agents)  # As logarithms.
+    log_strengths = np.zeros(agents)
     for _ in range(1000):
-        weights = copies * np.exp(strengths[lineups])
+        weights = copies * np.exp(log_strengths[lineups])
         chances = weights / weights.sum(axis=1, keepdims=True)
-        curvature = summed(games[:, None] * _spread_of_a_game(chances))
-        surplus = np.bincount(lineups.ravel(), (wins - games * chances).ravel(), agents)
-        step = np.linalg.solve(curvature, surplus[free])
-        strengths[free] += step / max(np.abs(step).max(), 1)  # Newton's method, in short steps.
+        information = summed(games[:, None] * _covariance_of_a_game(chances))
+        gradient = np.bincount(lineups.ravel(), (wins - games * chances).ravel(), agents)
+        step = np.linalg.solve(information, gradient[is_free])
+        log_strengths[is_free] += step / max(np.abs(step).max(), 1)  # A long step may overshoot.
         if np.abs(step).max() < _TOLERANCE:
             break
-    inverse, covariance = np.linalg.inv(curvature), np.zeros((agents, agents))
-    covariance[np.ix_(free, free)] = _ELO**2 * inverse @ summed(noise(chances)) @ inverse
-    return Ratings(_ELO * strengths, covariance)
+    inverse = np.linalg.inv(information)
+    covariance = np.zeros((agents, agents))
+    covariance[np.ix_(is_free, is_free)] = _ELO**2 * inverse @ summed(noise(chances)) @ inverse
+    return Ratings(_ELO * log_strengths, covariance)

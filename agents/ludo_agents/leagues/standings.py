@@ -1,10 +1,12 @@
-"""The outcome of a league, and the files that hold it."""
+"""The outcome of a league: its tables, its heat map, and the files that hold them."""
 
+import functools
 import itertools
 import json
 import logging
 import string
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,31 +14,40 @@ import numpy as np
 
 from ludo_agents.arena.intervals import DealSums, Interval, win_interval
 from ludo_agents.arena.referee import FAULT_KINDS, Conduct
-from ludo_agents.display.showing import (
+from ludo_agents.leagues.ratings import Ratings, fit_mixed_ratings, fit_ratings
+from ludo_agents.leagues.state import LeagueState, MatchState
+from ludo_agents.reporting import (
     Shown,
     TextTable,
+    new_figure,
     printable,
     rules_line,
     save_figure,
     shortened,
 )
-from ludo_agents.leagues.heat_map import heat_map
-from ludo_agents.leagues.ratings import Ratings, fit_mixed_ratings, fit_ratings
-from ludo_agents.leagues.schedule import Schedule
-from ludo_agents.leagues.state import LeagueState, MatchState
-from ludo_env.errors import LudoError, MissingExtraError, brief
-from ludo_env.files.spreadsheet import write_csv
-from ludo_env.files.storage import PathLike, as_path, derived_file, write_atomically
-from ludo_env.rules import Rules
+from ludo_env.errors import LudoError, MissingExtraError, brief, require
+from ludo_env.files.reading import parse_json, read_text
+from ludo_env.files.storage import (
+    PathLike,
+    WriteError,
+    as_path,
+    write_all,
+    write_atomically,
+    write_csv,
+)
+from ludo_env.rules import checked_rules
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
+REFERENCE = "hard"
 
-_MARKS = string.ascii_letters + string.digits + "*+"
+_RESULT_FILES = ("league.json", "ratings.csv", "matches.csv", "faults.csv", "heat-map.png")
+_GROUP_LETTERS = string.ascii_letters + string.digits + "*+"
 _LONGEST_NAME = 24
-_MOST_IN_HEAD_TO_HEAD = 6
+_MOST_IN_HEAD_TO_HEAD = 6  # More agents would not fit in 80 columns.
+_MOST_WITH_DECIMALS = 12  # More agents leave no space for decimals in the heat map.
 _log = logging.getLogger(__name__)
 
 
@@ -68,26 +79,30 @@ class Standings(Shown):
 
     def __init__(
         self,
-        schedule: Schedule,
         state: LeagueState,
-        rules: Rules,
-        reference: str,
-        unloadable: Mapping[str, str],
+        matches: list[MatchState],
+        conduct: Mapping[str, Conduct],
+        disqualified: dict[str, str],
         folder: Path | None,
     ) -> None:
-        self.rules, self.seed, self.reference, self.folder = rules, state.seed, reference, folder
-        self._games, self._is_mixed = state.games, schedule.is_mixed
-        conduct, matches = schedule.conduct(), schedule.matches()
-        names = schedule.playing
-        fit = _fit(matches, names, reference, round(1 / rules.par), self._is_mixed)
+        self.rules = checked_rules(state.rules)
+        self.seed = state.seed
+        self.reference = REFERENCE
+        self.disqualified = disqualified
+        self.folder = folder
+        self._games = state.games
+        self._is_mixed = state.has_mixed_seats
+        self._wins = _wins_by_pair(matches)
+
+        names = [name for name in conduct if name not in disqualified]
+        fit = _fit(state, matches, names)
         self.ratings = {names[agent]: float(fit.values[agent]) for agent in fit.ranking()}
         self.ci95 = {names[agent]: fit.ci95(agent) for agent in fit.ranking()}
         self.groups = [[names[agent] for agent in group] for group in fit.groups()]
         self._too_close = [[names[a], names[b]] for a, b in fit.too_close()]
-        out = {name: each.reason for name, each in schedule.disqualified.items()}
-        self.disqualified = out | dict(unloadable)
-        self._conduct = {n: conduct.get(n, Conduct()) for n in (*self.ratings, *self.disqualified)}
-        self._wins = _wins_by_pair(matches)
+        self._conduct = {
+            name: conduct.get(name, Conduct()) for name in (*self.ratings, *disqualified)
+        }
 
     @property
     def faults(self) -> dict[str, dict[str, Any]]:
@@ -102,10 +117,11 @@ class Standings(Shown):
         }
 
     def head_to_head(self, agent: str, opponent: str) -> HeadToHead:
-        """The agent's wins against that opponent."""
+        """Return the agent's wins against that opponent."""
         if not {(agent, opponent), (opponent, agent)} & self._wins.keys():
             raise LudoError(f"no games count between {brief(agent)} and {brief(opponent)}")
-        if (wins := self._wins.get((agent, opponent))) is None:
+        wins = self._wins.get((agent, opponent))
+        if wins is None:  # With two sides, one match tells both.
             games, losses, rate, (low, high) = self.head_to_head(opponent, agent)
             return HeadToHead(games, games - losses, 1 - rate, (1 - high, 1 - low))
         if not wins.games:
@@ -113,7 +129,7 @@ class Standings(Shown):
         return HeadToHead(wins.games, wins.score, wins.mean, win_interval(wins))
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ludo league --json` prints."""
+        """Return what `ludo league --json` prints."""
         return {
             "version": FORMAT_VERSION,
             "rules": self.rules.to_dict(),
@@ -138,76 +154,108 @@ class Standings(Shown):
         return list(itertools.permutations(self.ratings, 2)) if self._wins else []
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """The head-to-head win rates as a matplotlib figure, saved too if a path is given."""
-        found = {pair: self.head_to_head(*pair) for pair in self._pairs()}
-        results = {pair: (each.win_rate, each.ci95) for pair, each in found.items()}
+        """Return a heat map of the head-to-head win rates, and save it too if a path is given."""
+        names = list(self.ratings)
         par = 0.5 if self._is_mixed else self.rules.par
-        return save_figure(
-            heat_map(list(self.ratings), results, par, self._is_mixed, self._title()), path
+        is_small = len(names) <= _MOST_WITH_DECIMALS
+        side = 2.6 + (0.62 if is_small else 0.36) * max(len(names), 4)
+        figure = new_figure(figsize=(side + 1.2, side), layout="compressed")
+        axes = figure.subplots()
+        scale = require("matplotlib.colors", "plot").TwoSlopeNorm(vmin=0, vcenter=par, vmax=1)
+        rates = np.full((len(names), len(names)), np.nan)
+        for agent, opponent in self._pairs():
+            _, _, rate, (low, high) = self.head_to_head(agent, opponent)
+            row = names.index(agent)
+            column = names.index(opponent)
+            rates[row, column] = rate
+            text = "≈" if low <= par <= high else ""
+            text += f"{rate:.1%}" if is_small else f"{100 * rate:.0f}"
+            ink = "white" if abs(scale(rate) - 0.5) > 0.3 else "black"
+            style = {"color": ink, "size": 9 if is_small else 8, "in_layout": False}
+            axes.text(column, row, text, style, ha="center", va="center")
+        image = axes.imshow(rates, cmap="RdBu", norm=scale)
+
+        places = range(len(names))
+        labels = [shortened(name, _LONGEST_NAME) for name in names]
+        axes.set_xticks(
+            places, labels, parse_math=False, rotation=35, ha="right", rotation_mode="anchor"
         )
+        axes.set_yticks(places, labels, parse_math=False)
+        where = "the games that one of the two won" if self._is_mixed else "every rival seat"
+        axes.set(facecolor="0.88", ylabel="Agent's win rate", xlabel=f"Opponent, in {where}")
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        legend = f"≈ marks a 95% interval that holds par, {par:.1%}"
+        axes.set_title(f"{self._title()}\n{legend}", size=10)
+        percent = require("matplotlib.ticker", "plot").PercentFormatter(1.0)
+        bar = figure.colorbar(image, ticks=[0, par / 2, par, (1 + par) / 2, 1], format=percent)
+        bar.ax.spines[:].set_linewidth(0)
+        return save_figure(figure, path)
 
     def save(self, folder: PathLike) -> None:
-        """Write `league.json`, `ratings.csv`, `matches.csv`, `faults.csv` and `heat-map.png`."""
-        summary, folder = self.to_dict(), as_path(folder)
-        with derived_file():
-            write_atomically(folder / "league.json", json.dumps(summary, indent=2) + "\n")
-        for name, rows in _sheets(summary).items():
-            with derived_file():
-                write_csv(folder / f"{name}.csv", rows)
-        with derived_file():
-            try:
-                self.plot(folder / "heat-map.png")
-            except MissingExtraError as error:
-                _log.info("No heat map, as %s", error)
+        """Write `league.json`, `ratings.csv`, `matches.csv`, `faults.csv` and `heat-map.png`.
+
+        They replace only a league's own results. If any cannot be written, this raises.
+        """
+        folder = as_path(folder)
+        if not _holds_results(folder):
+            refuse_to_replace(folder)
+        write_results(self, folder)
 
     def _title(self) -> str:
-        games = (
-            f"at least {self._games:,} games a pair"
-            if self._is_mixed
-            else f"{self._games:,} games a match"
-        )
-        return f"{'Mixed: ' * self._is_mixed}{games}, seed {self.seed}\n{rules_line(self.rules)}"
+        games = f"{self._games:,} games a match"
+        if self._is_mixed:
+            games = f"Mixed: at least {self._games:,} games a pair"
+        return f"{games}, seed {self.seed}\n{rules_line(self.rules)}"
 
     def _tables(self) -> list[TextTable]:
-        is_watched = any(conduct.moves for conduct in self._conduct.values()) or self.disqualified
-        headings = ["#", "Agent", "Group", "Rating", "95% interval"]
-        rows = [self._row(rank, name) for rank, name in enumerate(self._conduct, start=1)]
-        if is_watched:
-            headings += ["Faults", "ms/move"]
-        tables = [TextTable(headings, [row[: len(headings)] for row in rows], 3)]
-        if self._wins and len(names := list(self.ratings)) <= _MOST_IN_HEAD_TO_HEAD:
-            rates = [
-                [str(rank), shortened(a, _LONGEST_NAME)]
-                + ["" if a == b else f"{self.head_to_head(a, b).win_rate:.1%}" for b in names]
-                for rank, a in enumerate(names, start=1)
-            ]
-            tables.append(
-                TextTable(["#", "Win rate of", *(f"v {row[0]}" for row in rates)], rates, 2)
-            )
-        if faulty := [
-            [
-                shortened(name, _LONGEST_NAME),
-                *(str(conduct.counts.get(kind, 0)) for kind in FAULT_KINDS),
-            ]
-            for name, conduct in self._conduct.items()
-            if conduct.faults
-        ]:
-            kinds = ("Exceptions", "Illegal moves", "Dead process", "Time-outs")
-            tables.append(TextTable(["Faults of", *kinds], faulty))
+        tables = [self._rating_table()]
+        if self._wins and len(self.ratings) <= _MOST_IN_HEAD_TO_HEAD:
+            tables.append(self._head_to_head_table())
+        if any(conduct.faults for conduct in self._conduct.values()):
+            tables.append(self._fault_table())
         return tables
 
+    def _rating_table(self) -> TextTable:
+        headings = ["#", "Agent", "Group", "Rating", "95% interval"]
+        if self.disqualified or any(conduct.moves for conduct in self._conduct.values()):
+            headings += ["Faults", "ms/move"]
+        rows = [self._row(rank, name) for rank, name in enumerate(self._conduct, start=1)]
+        return TextTable(headings, [row[: len(headings)] for row in rows], 3)
+
     def _row(self, rank: int, name: str) -> list[str]:
-        conduct, label = self._conduct[name], shortened(name, _LONGEST_NAME)
+        label = shortened(name, _LONGEST_NAME)
+        conduct = self._conduct[name]
         seconds = _seconds_per_move(conduct)
-        watched = [f"{conduct.faults:,}", "" if seconds is None else f"{1000 * seconds:.2f}"]
+        behaviour = [f"{conduct.faults:,}", "" if seconds is None else f"{1000 * seconds:.2f}"]
         if name in self.disqualified:
-            return ["-", label, "", "", "disqualified", *watched]
-        marks = [mark for mark, group in zip(_MARKS, self.groups, strict=False) if name in group]
-        span = "".join(marks) if len(marks) < 4 else f"{marks[0]}-{marks[-1]}"
-        interval = (
-            "fixed" if name == self.reference else "{:+z.0f} to {:+z.0f}".format(*self.ci95[name])
-        )
-        return [str(rank), label, span, f"{self.ratings[name]:+z.0f}", interval, *watched]
+            return ["-", label, "", "", "disqualified", *behaviour]
+        lettered = zip(_GROUP_LETTERS, self.groups, strict=False)
+        letters = "".join(letter for letter, group in lettered if name in group)
+        if len(letters) > 3:
+            letters = f"{letters[0]}-{letters[-1]}"
+        low, high = self.ci95[name]
+        interval = "fixed" if name == REFERENCE else f"{low:+z.0f} to {high:+z.0f}"
+        return [str(rank), label, letters, f"{self.ratings[name]:+z.0f}", interval, *behaviour]
+
+    def _head_to_head_table(self) -> TextTable:
+        rows = []
+        for rank, agent in enumerate(self.ratings, start=1):
+            rates = [
+                "" if other == agent else f"{self.head_to_head(agent, other).win_rate:.1%}"
+                for other in self.ratings
+            ]
+            rows.append([str(rank), shortened(agent, _LONGEST_NAME), *rates])
+        return TextTable(["#", "Win rate of", *(f"v {row[0]}" for row in rows)], rows, 2)
+
+    def _fault_table(self) -> TextTable:
+        rows = []
+        for name, conduct in self._conduct.items():
+            if conduct.faults:
+                counts = (str(conduct.counts.get(kind, 0)) for kind in FAULT_KINDS)
+                rows.append([shortened(name, _LONGEST_NAME), *counts])
+        headings = ["Faults of", "Exceptions", "Illegal moves", "Dead process", "Time-outs"]
+        return TextTable(headings, rows)
 
     def _notes(self) -> list[str]:
         notes = ["Every two neighbours can be told apart."]
@@ -226,20 +274,18 @@ def _seconds_per_move(conduct: Conduct) -> float | None:
     return conduct.seconds / conduct.moves if conduct.moves else None
 
 
-def _fit(
-    matches: list[MatchState], names: list[str], reference: str, sides: int, is_mixed: bool
-) -> Ratings:
-    if not matches:  # Too few are left to play.
-        return Ratings(
-            np.zeros(len(names)), np.diag([0.0 if n == reference else 1e6 for n in names])
-        )
+def _fit(state: LeagueState, matches: list[MatchState], names: list[str]) -> Ratings:
+    reference = names.index(REFERENCE)
+    if not matches:  # Too few are left to play, so nothing is known of any but the reference.
+        variances = [0.0 if name == REFERENCE else 1e6 for name in names]
+        return Ratings(np.zeros(len(names)), np.diag(variances))
     index = {name: number for number, name in enumerate(names)}
     lineups = {tuple(index[agent] for agent in match.agents): match for match in matches}
-    if is_mixed:
+    if state.has_mixed_seats:
         shared = {agents: m.shared_wins for agents, m in lineups.items() if m.shared_wins}
-        return fit_mixed_ratings(shared, len(names), index.get(reference, 0))
+        return fit_mixed_ratings(shared, len(names), reference)
     won = {agents: match.result.won for agents, match in lineups.items()}
-    return fit_ratings(won, len(names), sides, index.get(reference, 0))
+    return fit_ratings(won, len(names), state.sides, reference)
 
 
 def _wins_by_pair(matches: list[MatchState]) -> dict[tuple[str, str], DealSums]:
@@ -249,35 +295,66 @@ def _wins_by_pair(matches: list[MatchState]) -> dict[tuple[str, str], DealSums]:
         if match.shared_wins is None:
             wins[names[0], names[1]] = match.result.won
             continue
-        won, seats = match.shared_wins.wins, len(names)
-        for a, b in itertools.permutations(range(seats), 2):
-            aa, ab, bb = (
-                match.shared_wins.products[x * seats + y] for x, y in ((a, a), (a, b), (b, b))
-            )
-            sums = DealSums(
-                match.result.won.deals, won[a] + won[b], won[a], aa + 2 * ab + bb, aa, aa + ab
-            )
-            wins[names[a], names[b]] = wins.get((names[a], names[b]), DealSums()) + sums
+        for a, b in itertools.permutations(range(len(names)), 2):
+            earlier = wins.get((names[a], names[b]), DealSums())
+            wins[names[a], names[b]] = earlier + match.shared_wins.between(a, b)
     return wins
 
 
-def _sheets(summary: dict[str, Any]) -> dict[str, list[list[Any]]]:
-    def sheet(name: str, keys: list[str], digits: int) -> list[list[Any]]:
-        rows = [[*(entry[key] for key in keys), *entry["ci95"]] for entry in summary[name]]
-        rounded = [[round(c, digits) if isinstance(c, float) else c for c in row] for row in rows]
-        return [[*keys, "ci95_low", "ci95_high"], *rounded]
+def refuse_to_replace(folder: Path) -> None:
+    """For a folder that holds no league: raise if the results would replace a file in it."""
+    for name in _RESULT_FILES:
+        if (folder / name).exists():
+            raise WriteError(
+                f"{folder} holds no league to carry on, but has a {name} that would be replaced: "
+                "pick another folder"
+            )
 
-    figures = ["total", *FAULT_KINDS, "seconds_per_move", "disqualified"]
-    faults = [
-        [
-            name,
-            *map(found.get, figures),
-            *(found["first"].get(kind, {}).get("message") for kind in FAULT_KINDS),
-        ]
-        for name, found in summary["faults"].items()
+
+def _holds_results(folder: Path) -> bool:
+    with suppress(LudoError):
+        stored = parse_json(read_text(folder / "league.json"))
+        return {"version", "reference", "ratings", "cannot_tell_apart"} <= stored.keys()
+    return False
+
+
+def write_results(standings: Standings, folder: Path, advice: str = "") -> None:
+    """Write every file that can be written, and then raise with `advice` if any could not."""
+    summary = standings.to_dict()
+    text = json.dumps(summary, indent=2) + "\n"
+    ratings = _sheet(summary["ratings"], ["agent", "rating"], 1)
+    matches = _sheet(summary["matches"], ["agent", "opponent", "games", "wins", "win_rate"], 5)
+    writers = [
+        functools.partial(write_atomically, folder / "league.json", text),
+        functools.partial(write_csv, folder / "ratings.csv", ratings),
+        functools.partial(write_csv, folder / "matches.csv", matches),
+        functools.partial(write_csv, folder / "faults.csv", _fault_sheet(summary["faults"])),
+        functools.partial(_write_heat_map, standings, folder / "heat-map.png"),
     ]
-    return {
-        "ratings": sheet("ratings", ["agent", "rating"], 1),
-        "matches": sheet("matches", ["agent", "opponent", "games", "wins", "win_rate"], 5),
-        "faults": [["agent", *figures, *(f"first_{kind}" for kind in FAULT_KINDS)], *faults],
-    }
+    write_all(writers, advice)
+
+
+def _write_heat_map(standings: Standings, path: Path) -> None:
+    try:
+        standings.plot(path)
+    except MissingExtraError as error:
+        if path.exists():
+            raise WriteError(f"cannot bring {path} up to date, as {error}") from None
+        _log.info("No heat map, as %s", error)
+
+
+def _sheet(entries: list[dict[str, Any]], keys: list[str], digits: int) -> list[list[Any]]:
+    rows: list[list[Any]] = [[*keys, "ci95_low", "ci95_high"]]
+    for entry in entries:
+        cells = [*(entry[key] for key in keys), *entry["ci95"]]
+        rows.append([round(cell, digits) if isinstance(cell, float) else cell for cell in cells])
+    return rows
+
+
+def _fault_sheet(faults: dict[str, dict[str, Any]]) -> list[list[Any]]:
+    keys = ["total", *FAULT_KINDS, "seconds_per_move", "disqualified"]
+    rows: list[list[Any]] = [["agent", *keys, *(f"first_{kind}" for kind in FAULT_KINDS)]]
+    for name, found in faults.items():
+        messages = (found["first"].get(kind, {}).get("message") for kind in FAULT_KINDS)
+        rows.append([name, *map(found.get, keys), *messages])
+    return rows

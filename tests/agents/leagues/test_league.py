@@ -1,6 +1,7 @@
 import csv
 import itertools
 import json
+import logging
 import random
 import shutil
 
@@ -11,7 +12,6 @@ from PIL import Image
 from ludo_agents import league, load
 from ludo_agents.arena.intervals import DealSums
 from ludo_agents.arena.match import Match
-from ludo_agents.leagues import state
 from ludo_agents.leagues.ratings import SharedWins, fit_mixed_ratings, fit_ratings
 from ludo_env import LudoError
 from support import FIXTURES
@@ -115,11 +115,11 @@ def test_the_bots_are_ranked_and_twins_cannot_be_told_apart(players):
 def test_an_interrupted_league_plays_only_the_rest_and_ends_the_same(tmp_path, played):
     agents, played.limit = ["random", "normal"], 4
     with pytest.raises(KeyboardInterrupt):
-        league_of(agents, seed=None, out=tmp_path, workers=1)
+        league_of(agents, games=6000, seed=None, out=tmp_path, workers=1)
     played.limit = None
-    resumed = league_of(agents, seed=None, out=tmp_path)
+    resumed = league_of(agents, games=6000, seed=None, out=tmp_path)
     assert len(played) == 6
-    assert resumed.to_dict() == league_of(agents, seed=resumed.seed, workers=2).to_dict()
+    assert resumed.to_dict() == league_of(agents, 2, 6000, resumed.seed, workers=2).to_dict()
 
 
 def test_a_league_that_changes_plays_only_what_is_new(tmp_path, played):
@@ -176,51 +176,66 @@ def test_another_league_never_adds_to_the_folder(tmp_path, changes, message):
         league_of(**setup | changes, out=tmp_path)
 
 
-def test_an_agent_whose_source_or_weights_have_changed_plays_again(tmp_path, monkeypatch, played):
-    monkeypatch.chdir(tmp_path)
-    source = """
-INDEX = int(open("weights.txt").read())
-class Agent:
-    def choose(self, position, die): return position.legal_moves(die)[INDEX]
-"""
-    counts = []
-    for text, weights in ((source, "0"), (source, "0"), (source, "-1"), (source + "X = 1", "-1")):
-        (tmp_path / "mine.py").write_text(text)
-        (tmp_path / "weights.txt").write_text(weights)
-        league_of(["mine.py"], games=2, out="here")
-        counts.append(len(played))
-    assert counts == [1, 1, 2, 3]
+@pytest.fixture
+def said(monkeypatch, caplog):
+    """What the library logs, even after a command has taken over its logger."""
+    monkeypatch.setattr(logging.getLogger("ludo_agents"), "propagate", True)
+    caplog.set_level(logging.INFO, "ludo_agents")
+    return caplog
 
 
-LAZY = """
-from pathlib import Path
+SIGNED = """
+import os
 class Agent:
     def choose(self, position, die):
-        return position.legal_moves(die)[int(Path(f"for-{position.rules.players}").read_text())]
+        return max(position.moves(die), key=lambda m: int(os.environ["SIGN"]) * m.end).piece
 """
 
 
-@pytest.mark.parametrize("as_object", [False, True])
-def test_weights_that_are_read_in_play_count_whatever_their_name(
-    tmp_path, monkeypatch, played, as_object
+def test_a_users_file_plays_again_unless_the_caller_vouches_for_it(
+    tmp_path, monkeypatch, played, said
 ):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "lazy.py").write_text(LAZY)
+    (tmp_path / "mine.py").write_text(SIGNED)
 
-    def plays():
+    def run(sign, **options):
+        monkeypatch.setenv("SIGN", sign)
         played.clear()
-        agents = {"lazy": load("lazy.py") if as_object else "lazy.py"}
-        standings = league_of(agents, games=24, out="here", on_fault="forfeit", workers=1)
-        return bool(played), "lazy" in standings.ratings
+        said.clear()
+        return league_of(["mine.py", "easy"], games=24, out="here", workers=1, **options).ratings
 
-    assert plays() == (True, False)  # The file was not handed in.
-    for weights, again in (("0", True), ("0", False), ("-1", True)):
-        (tmp_path / "for-2").write_text(weights)
-        assert plays() == (again, True)
-    if as_object:  # An agent that reads too many files to note is never the same twice.
-        monkeypatch.setattr(state, "_MOST_FILES", 0)
-        (tmp_path / "for-2").write_text("0")
-        assert plays() == plays() == (True, True)
+    first = run("-1")
+    assert len(played) == 3 and "again" not in said.text
+    second = run("1")
+    assert second["mine.py"] > first["mine.py"]
+    assert len(played) == 2 and "mine.py again: a user's code can change" in said.text
+    assert run("1", reuse=True) == second and not played
+    (tmp_path / "mine.py").write_text(SIGNED + "# Edited.")
+    assert run("1", reuse=True) == second
+    assert len(played) == 2 and "its file has changed" in said.text
+    assert run("1", reuse=True, on_fault="forfeit") == second
+    assert len(played) == 2 and "handling of faults has changed" in said.text
+
+
+def test_reuse_carries_on_an_interrupted_league_of_files(command, tmp_path, monkeypatch, played):
+    monkeypatch.setenv("SIGN", "1")
+    monkeypatch.setattr("ludo_app.cli.exit_interrupted", lambda: None)
+    (tmp_path / "mine.py").write_text(SIGNED)
+    flags = ["league", "mine.py", "easy", "--players", 2, "--games", 12, "--workers", 1]
+    played.limit = 2
+    assert "with --reuse, carries on" in command(*flags, status=130).err
+    played.limit = None
+    command(*flags, "--reuse")
+    assert len(played) == 3
+
+
+def test_a_model_is_known_by_its_bytes(tmp_path, played):
+    model, counts = tmp_path / "model.safetensors", []
+    for source in ("best", "best", "last"):
+        shutil.copy(FIXTURES / "run-ppo-self-v2" / f"{source}.safetensors", model)
+        league_of([model], games=12, out=tmp_path / "here")
+        counts.append(len(played))
+    assert counts == [1, 1, 2]
 
 
 class Sampling:
@@ -232,14 +247,56 @@ class Sampling:
         return random.choice(position.legal_moves(die))
 
 
-def test_games_are_reused_only_for_the_same_agent_under_the_same_limits(tmp_path, played):
-    mine, counts = Sampling(), []
-    for skill, on_fault in ((0, "stop"), (0, "stop"), (0.9, "stop"), (0.9, "forfeit")):
-        mine.skill = skill
-        league_of({"mine": mine, "easy": "easy"}, games=12, out=tmp_path, on_fault=on_fault)
-        counts.append(len(played))
-    assert counts == [3, 3, 5, 7]
+def test_an_object_always_plays_again(tmp_path, played, said):
+    mine, ratings = Sampling(), []
+    for mine.skill in (0, 1):
+        agents = {"mine": mine, "easy": "easy"}
+        ratings.append(league_of(agents, games=48, out=tmp_path, reuse=True).ratings["mine"])
+    assert len(played) == 5 and ratings[1] > ratings[0] + 150
+    assert "mine again: an object cannot be compared" in said.text
     assert len(json.loads((tmp_path / "state.json").read_text())["matches"]) == 3
+
+
+def test_only_the_hard_bot_is_called_hard():
+    impostor = Sampling()
+    impostor.name = "hard"
+    for agents in ({"easy": "easy", "hard": "random"}, ["easy", impostor]):
+        with pytest.raises(LudoError, match="the name hard is kept for the Hard bot"):
+            league_of(agents, games=12)
+    assert list(league_of([load("hard"), "random"], games=48).ratings) == ["hard", "random"]
+
+
+@pytest.mark.parametrize("name", ["ratings.csv", "league.json", "heat-map.png"])
+def test_a_folder_that_holds_no_league_loses_no_file(tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(LudoError, match=f"has a {name} that would be replaced"):
+        league_of(["easy"], games=12, out=tmp_path)
+    with pytest.raises(LudoError, match=f"has a {name} that would be replaced"):
+        league_of(["easy"], games=12).save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"mine": 1}']
+
+
+def test_standings_replace_earlier_standings_and_raise_if_they_cannot(tmp_path):
+    for name in ("easy", "normal"):
+        standings = league_of([name], games=12)
+        standings.save(tmp_path)
+        assert name in (tmp_path / "ratings.csv").read_text()
+    with pytest.raises(LudoError, match="cannot write"):
+        standings.save(tmp_path / "ratings.csv")
+
+
+def test_a_table_that_cannot_be_replaced_fails_the_command_and_loses_no_game(
+    command, tmp_path, played
+):
+    flags = ["--players", 2, "--games", 12, "--out", "here"]
+    command("league", "easy", *flags)
+    (table := tmp_path / "here" / "ratings.csv").unlink()
+    table.mkdir()
+    assert "The games are saved" in command("league", "easy", "random", *flags, status=2).err
+    assert "random" in (tmp_path / "here" / "matches.csv").read_text()
+    table.rmdir()
+    command("league", "easy", "random", *flags)
+    assert len(played) == 3 and "random" in table.read_text()
 
 
 def test_under_forfeit_a_model_that_cannot_play_is_left_out(tmp_path):
@@ -292,26 +349,41 @@ def test_a_mistake_is_explained(command, tmp_path, flags, message):
     assert message in command("league", *flags, status=2).err
 
 
-def test_a_state_of_version_2_keeps_its_games_and_faults(tmp_path, monkeypatch, played):
-    monkeypatch.chdir(shutil.copytree(FIXTURES / "league-v2", tmp_path / "league"))
+def stored_league(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / name, tmp_path / "league"))
+
+
+def assert_no_file_is_lost(name, version, tmp_path):
+    for path in (FIXTURES / name).glob("*.*"):
+        kept = f"state-v{version}.json" if path.name == "state.json" else path.name
+        assert (tmp_path / "league" / kept).read_bytes() == path.read_bytes()
+
+
+def test_a_mixed_league_of_version_2_is_played_again_on_its_own_dice(tmp_path, monkeypatch, said):
+    stored_league("league-v2", tmp_path, monkeypatch)
     standings = league(
         ["slips.py", "easy"], {"players": 3}, 60, mixed=True, on_fault="forfeit", out="."
     )
-    assert not played
-    assert (standings.faults["slips.py"]["exception"], round(standings.ratings["easy"], 2)) == (
-        2,
-        -238.74,
-    )
+    assert standings.faults["slips.py"]["exception"] == 2
+    assert standings.ratings["easy"] == pytest.approx(-238.74, abs=0.01)
+    assert "does not record what played before" in said.text
+    assert_no_file_is_lost("league-v2", 2, tmp_path)
 
 
-def test_version_2_keeps_the_games_of_all_but_an_agent_that_it_could_not_know(
-    tmp_path, monkeypatch, played
-):
-    monkeypatch.chdir(shutil.copytree(FIXTURES / "league-v2-class", tmp_path / "league"))
-    agents = ["ada.py", "sampling.py", "raises.py", "champion:0"]
+def test_a_league_of_version_2_keeps_its_champion(tmp_path, monkeypatch):
+    stored_league("league-v2-class", tmp_path, monkeypatch)
+    agents = ["ada.py", "raises.py", "champion:0"]
     standings = league(agents, {"players": 2}, 48, on_fault="forfeit", out=".")
-    assert len(played) == 3 and all("sampling.py" in names for names in played)
     assert standings.head_to_head("ada.py", "champion-v2:0")[:2] == (48, 2)
-    assert standings.disqualified == {"raises.py": "it faulted in 48 of 48 games"}
-    original = (FIXTURES / "league-v2-class/state.json").read_text()
-    assert (tmp_path / "league/state-v2.json").read_text() == original
+    assert list(standings.disqualified) == ["raises.py"]
+    assert_no_file_is_lost("league-v2-class", 2, tmp_path)
+
+
+def test_a_league_of_version_3_keeps_the_games_of_bots_and_models(tmp_path, monkeypatch, played):
+    stored_league("league-v3", tmp_path, monkeypatch)
+    shutil.copy(FIXTURES / "policy-v1.safetensors", ".")
+    agents = ["ada.py", "raises.py", "policy-v1.safetensors", "champion:0", "easy"]
+    standings = league(agents, {"players": 2}, 48, on_fault="forfeit", out=".", reuse=True)
+    assert played and all(names & {"ada.py", "raises.py"} for names in played)
+    assert list(standings.disqualified) == ["raises.py"]
+    assert_no_file_is_lost("league-v3", 3, tmp_path)  # So the ratings are the same too.
