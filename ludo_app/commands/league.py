@@ -6,7 +6,13 @@ from typing import Annotated
 import typer
 
 from ludo_app.commands import options
-from ludo_app.commands.arena_options import DEFAULT_GAMES, MoveTime, OnFault, Ray
+from ludo_app.commands.arena_options import (
+    DEFAULT_GAMES,
+    MoveTime,
+    OnFault,
+    Ray,
+    start_worker_early,
+)
 from ludo_app.console import notice, print_result, results_only
 
 
@@ -43,6 +49,7 @@ def league(
     json: options.Json = False,
 ) -> None:
     """Rate agents in a round robin."""
+    start_worker_early(*agents)
     import ludo_agents
     from ludo_agents.loading.identity import digest
     from ludo_env.rules import checked_rules, stored_form

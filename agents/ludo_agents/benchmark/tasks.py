@@ -189,7 +189,7 @@ def score_task(
         (match,) = set_up(
             [entrant], "perfect", task.rules, EXACT_LOSS_VERSION, options, purpose="task_loss"
         )
-        exact = score_match(match, task.games, options.progress)
+        exact = score_match(match, task.games)
     evaluation = {field.name: getattr(result, field.name) for field in fields(result)}
     return TaskScore(**evaluation, task=task, exact=exact)
 
