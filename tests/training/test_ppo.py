@@ -1,8 +1,9 @@
-import copy
 import dataclasses
 import itertools
 import pickle
 import random
+import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -12,16 +13,13 @@ import ludo_agents
 import ludo_env
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.policy import PolicyAgent
-from ludo_env import LudoError, Position, PositionBatch, Rules, observe
+from ludo_env import LudoError, Position, Rules, observe
 from ludo_training import train
 from ludo_training.config import Config
-from ludo_training.ppo.backprop import CompiledPasses
-from ludo_training.ppo.learner import PpoLearner
-from ludo_training.ppo.lookahead import observe_afterstates
-from ludo_training.ppo.objective import FIGURES, Objective
-from ludo_training.ppo.passes import TorchPasses
-from ludo_training.ppo.rivals import Rivals
-from ludo_training.ppo.rollouts import Collector
+from ludo_training.ppo import lookahead
+from ludo_training.ppo.algorithm import Collector, PpoBatch, ppo_loss, sampled_targets
+from ludo_training.ppo.learner import PpoLearner, Rivals
+from ludo_training.ppo.network import to_torch
 from ludo_training.ppo.settings import PpoSettings
 from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
@@ -29,6 +27,7 @@ from support import FIXTURES
 
 TWO = Rules(players=2)
 TINY = {"envs": 16, "rollout_steps": 8, "batch_size": 64}
+QUICK = {"rules": TWO, "evaluations": 1, "evaluation_games": 12, "final_games": 12, "workers": 1}
 SAVED_POLICY = FIXTURES / "policy-v1.safetensors"
 
 
@@ -48,9 +47,10 @@ def win_rate(agent, opponent, games=2000):
     return ludo_agents.evaluate(agent, opponent, TWO, games, seed=99).win_rate
 
 
-def test_a_short_run_clearly_beats_random(tmp_path):
-    settings = PpoSettings(opponents=("random",), envs=256, rollout_steps=16, batch_size=1024)
-    config = Config(seed=0, steps=200_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
+@pytest.mark.parametrize("lookahead", [True, False])
+def test_a_short_run_clearly_beats_random(lookahead, tmp_path):
+    settings = PpoSettings(opponents=("random",), envs=256, batch_size=1024, lookahead=lookahead)
+    config = Config(seed=0, steps=150_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
     untrained = PolicyAgent(PpoLearner(config, 1).export(), "untrained")
     train(dataclasses.replace(config, evaluation_games=200, final_games=12), tmp_path)
     trained = win_rate(ludo_agents.load(tmp_path), "random")
@@ -77,9 +77,8 @@ def test_the_exported_agent_plays_as_the_torch_network_does(rules, observation, 
         position, die = crowded_position(rules, rng), rng.randint(1, 6)
         if legal := position.legal_moves(die):
             seen = observe(position, die, observation)[None]
-            inputs = torch.tensor(learner.network.prepare(seen)).float()
             scores = torch.tensor(agent.scores(seen))[0]
-            assert torch.allclose(scores, learner.network(inputs)[0][0], atol=1e-4)
+            assert torch.allclose(scores, learner.network(torch.tensor(seen))[0][0], atol=1e-4)
             assert scores[agent.choose(position, die)] >= scores[list(legal)].max() - 1e-3
             batch.append(seen[0])
             alone.append(scores.numpy())
@@ -143,10 +142,10 @@ def test_soap_begins_with_steps_no_longer_than_adams(steps_by_adam):
 
 
 def test_a_resumed_optimiser_takes_the_step_that_it_would_have_taken():
-    first, resumed = learner_for(), learner_for()
+    first, resumed = learner_for(lookahead=False), learner_for(lookahead=False)
     learn(first, 20)
     resumed.restore(saved := Model("checkpoint", TWO, 1, first.checkpoint()))
-    first._collector = first._unlearned = None  # Games in play are not saved.
+    first._collector = first._next_rollout = None  # Games in play are not saved.
     for learner in (first, resumed):
         learn(learner, 1)
     assert same_tensors(first.checkpoint(), resumed.checkpoint())
@@ -164,93 +163,191 @@ def test_an_interrupted_rollout_changes_nothing_and_training_can_go_on():
     assert "train/value_loss" in learn(learner, 1)[0]
 
 
-def collector_for(rules=TWO, **changes):
-    learner = learner_for(rules, **changes)
-    settings, network = PpoSettings(**TINY | changes).settled(rules, True), learner.network
-    games = ludo_env.self_play_env(settings.envs, rules, settings.observation)
-    collector = Collector(games, network.prepare, settings, 0)
-    return network, lambda: collector.collect(CompiledPasses(network), lambda: False)
+def test_every_decision_of_every_seat_is_learned_from_once_with_what_followed_it():
+    rules = Rules(players=3, pieces=2)
+    network = learner_for(rules, lookahead=False).network
+    collector = Collector(ludo_env.self_play_env(16, rules), PpoSettings(**TINY), seed=0)
+    learned, endings = 0, []
+    for _ in range(40):
+        rollout = collector.collect(network, None, lambda: False)
+        decisions, rows = rollout.decisions, rollout.complete_rows
+        complete = decisions[rows]
+        ends = complete["discount"] == 0
+        one_step = np.where(ends, complete["reward"], decisions["value"][complete["next_row"]])
+        assert sampled_targets(decisions, 16, 0).returns[rows] == pytest.approx(one_step, abs=1e-5)
+        returns = sampled_targets(decisions, 16, 1).returns
+        all_steps = np.where(ends, complete["reward"], returns[complete["next_row"]])
+        assert returns[rows] == pytest.approx(all_steps, abs=1e-5)
+        assert complete["action_mask"][np.arange(len(rows)), complete["action"]].all()
+        learned += len(rows)
+        endings += complete["reward"][ends].tolist()
+    assert learned + len(decisions) - len(rows) == 40 * 128
+    assert set(endings) == {1, -0.5}
+
+
+def test_episode_steps_is_the_length_of_the_games_that_ended():
+    learner = learner_for(Rules(players=2, pieces=2), lookahead=False)
+    lengths = [
+        (metrics["rollout/episode_steps"], 8 * (index + 1))
+        for index, metrics in enumerate(learn(learner, 8))
+        if "rollout/episode_steps" in metrics
+    ]
+    assert lengths and all(1 <= length <= steps_so_far for length, steps_so_far in lengths)
+
+
+def test_the_loss_is_the_papers_for_the_piece_that_was_played():
+    generator = torch.Generator().manual_seed(0)
+    scores, old_scores = torch.randn(2, 64, 4, generator=generator)
+    values, returns, advantages = torch.randn(3, 64, generator=generator)
+    actions = torch.randint(4, (64,), generator=generator)
+    played = torch.eye(4)[actions]
+    masks = (torch.rand(64, 4, generator=generator) < 0.6) | played.bool()
+    new, old = (
+        torch.distributions.Categorical(logits=each.masked_fill(~masks, -1e8))
+        for each in (scores, old_scores)
+    )
+    batch = PpoBatch(
+        observations=torch.empty(64, 0),
+        action_masks=masks,
+        actions=actions,
+        old_log_probs=old.logits,
+        old_values=values,
+        advantages=played * advantages[:, None],
+        weights=played,
+        returns=returns,
+        clip_range=torch.tensor(0.2),
+        entropy_bonus=torch.tensor(0.1),
+    )
+    ratio = (new.log_prob(actions) - old.log_prob(actions)).exp()
+    objective = torch.min(ratio * advantages, ratio.clamp(0.8, 1.2) * advantages)
+    expected = (2 * (values - returns) ** 2 - objective - 0.1 * new.entropy()).mean()
+    torch.testing.assert_close(ppo_loss(scores, values, batch), expected)
 
 
 @pytest.mark.parametrize("lookahead", [True, False])
-def test_every_decision_of_every_seat_is_learned_from_once_with_what_followed_it(lookahead):
-    _, collect = collector_for(Rules(players=3, pieces=2), lookahead=lookahead, gae_lambda=0)
-    learned, endings, rollout = 0, [], collect()
-    for _ in range(40):
-        decisions, inputs = rollout.decisions.copy(), copy.deepcopy(rollout.inputs)
-        following = collect()  # It is played while this one is learned from.
-        assert decisions.tobytes() == rollout.decisions.tobytes()
-        assert same_tensors(inputs, rollout.inputs)
-        settled = decisions[rollout.rows]
-        ends = settled["discount"] == 0
-        later = decisions[settled["next"]]
-        expected = later["value"] - later["edges"][np.arange(len(later)), later["piece"]]
-        assert (settled["next"][~ends] >= 0).all()
-        assert (abs(settled["edges"]).max() > 1e-5) == lookahead
-        targets = np.where(ends, settled["reward"], expected)
-        assert settled["value"] + settled["advantage"] == pytest.approx(targets, abs=1e-5)
-        learned, waiting = learned + len(settled), len(decisions) - len(settled)
-        endings += settled["reward"][ends].tolist()
-        rollout = following
-    assert learned + waiting == 40 * 128
-    assert max(endings) > 0 > min(endings) and 0 not in endings
+def test_a_users_loss_is_what_the_network_learns_from(lookahead):
+    teacher = to_torch("ppo-duel")
 
+    def imitation(scores, values, batch):
+        assert scores.shape == batch.weights.shape and values.shape == batch.returns.shape
+        torch.testing.assert_close(batch.weights.sum(1), torch.ones(len(values)))
+        best = teacher(batch.observations).masked_fill(~batch.action_masks, -1e8).argmax(1)
+        return torch.nn.functional.cross_entropy(
+            scores.masked_fill(~batch.action_masks, -1e8), best
+        )
 
-def test_afterstates_are_what_the_mover_would_see_after_each_legal_move():
-    games = ludo_env.self_play_env(64, "danish")
-    step = games.reset(seed=0)
-    for _ in range(150):
-        step = games.step(step.action_mask.argmax(axis=1))
-    seen, rows = observe_afterstates(games)
-    for game, (position, die) in enumerate(zip(games.positions, games.dice.tolist(), strict=True)):
-        for move in position.moves(die):
-            if position.pieces[position.to_move].index(move.start) == move.piece:  # Not a twin.
-                (expected,) = PositionBatch.of([move.after]).observe(player=position.player)
-                assert np.array_equal(seen[rows[game, move.piece]], expected)
+    def same_loss(scores, values, batch):
+        return ppo_loss(scores, values, batch)
 
-
-def loss_as_written(network, rollout, rows, objective):
-    """The clipped objective, with a term for each legal piece, for torch to differentiate."""
-    decisions = rollout.decisions[rows]
-    d = {name: torch.tensor(decisions[name].copy()) for name in decisions.dtype.names}
-    tables = [torch.tensor(table[rows]).float() for table in rollout.inputs.values()]
-    scores, values, legal = network(tables[0])[0], network(tables[-1])[1], d["legal"].bool()
-    logs = scores.masked_fill(~legal, -1e9).log_softmax(1)
-    sampled = objective.sample_weight * (d["advantage"] - objective.advantage_mean)
-    weights = d["chances"] * d["edges"] + torch.eye(4)[d["piece"]] * sampled[:, None]
-    weights, ratios = weights / objective.advantage_std, logs.exp() / d["chances"].where(legal, 1)
-    clipped = ratios.clamp(1 - objective.clip_range, 1 + objective.clip_range)
-    gains = torch.minimum(weights * ratios, weights * clipped)
-    gains = gains - objective.entropy_bonus * logs.exp() * logs
-    errors = (values - d["value"] - d["advantage"]).square()
-    return objective.value_weight * errors.mean() - (gains * legal).sum(1).mean()
+    learners = [
+        learner_for(loss=each, lookahead=lookahead) for each in (None, same_loss, imitation)
+    ]
+    for learner in learners:
+        learn(learner, 100 if learner is learners[-1] else 3)
+    assert same_tensors(learners[0].checkpoint(), learners[1].checkpoint())
+    assert win_rate(learners[2].agent(learners[2].export()), "hard", 600) > 0.4
 
 
 @pytest.mark.parametrize(
-    "settings",
+    "loss", [lambda s, v, b: 0.0, lambda s, v, b: v, lambda s, v, b: b.clip_range]
+)
+def test_a_loss_that_cannot_be_minimised_is_explained(loss):
+    with pytest.raises(LudoError, match=r"ppo\.loss must return a tensor of one number"):
+        learn(learner_for(loss=loss, lookahead=False), 1)
+
+
+@pytest.mark.parametrize(
+    ("rules", "opponent"),
     [
-        {},
-        {"lookahead": False, "policy_layers": (37, 8, 16), "value_layers": (5,)},
-        {"observation": "onehot", "policy_layers": (20,), "value_layers": (70, 3, 9)},
+        (Rules.preset("danish", players=3), "hard"),
+        (Rules(teams=True), "hard"),
+        (Rules(players=2, two_colours=True), "self"),
     ],
 )
-def test_both_kinds_of_pass_give_the_gradient_of_the_loss_as_written(settings):
-    network, collect = collector_for(**settings)
-    rollout = [collect() for _ in range(4)][-1]
-    generator = torch.Generator().manual_seed(0)
-    with torch.no_grad():  # So that some ratios are clipped.
-        for parameter in network.parameters():
-            parameter += 0.2 * torch.randn(parameter.shape, generator=generator)
-    rows = rollout.rows[:77]
-    objective = Objective(len(rows), 0.05, 0.1, 2.0, 0.3, 0.01, 0.2)
-    loss = loss_as_written(network, rollout, rows, objective)
-    expected = torch.autograd.grad(loss, list(network.parameters()))
-    for passes in (CompiledPasses(network), TorchPasses(network, "cpu")):
-        network.zero_grad()
-        figures = passes.backward(rollout.inputs, rows, rollout.decisions, objective, 0)
-        assert 0 < figures[FIGURES.index("clip_fraction")] < 1
-        for parameter, gradient in zip(network.parameters(), expected, strict=True):
-            torch.testing.assert_close(parameter.grad, gradient, rtol=1e-3, atol=1e-4)
+def test_a_moves_value_is_the_movers_expected_reward_after_it(rules, opponent, monkeypatch):
+    monkeypatch.setattr(lookahead, "_SELF_PLAY_ROLLS", 1)
+    config = Config(seed=0, rules=rules, ppo=PpoSettings(opponents=(opponent,)))
+    critic = lookahead.LookaheadCritic(config, 1)
+    critic.learn(0.0, lambda: False)
+    model = critic._td.export()
+    assert model.details.get("opponent", "self") == opponent
+    network = lookahead.ValueNetwork(model)
+    games = ludo_env.self_play_env(24, rules)
+    step = games.reset(seed=0)
+    for _ in range(100):
+        step = games.step(step.action_mask.argmax(axis=1))
+    values = critic.frozen()(games.positions, games.dice)
+    loss = -0.5 if rules.players == 3 else -1
+    for game, (position, die) in enumerate(zip(games.positions, games.dice.tolist(), strict=True)):
+        team = position.player % 2 if rules.teams else position.player
+        judge = network if opponent == "self" else network.for_team(team)
+        for piece in position.legal_moves(die):
+            after = ludo_env.position.to_states([position.play(die, piece)])
+            chance = judge.chances(rules, after)[0, position.player]
+            assert values[game, piece] == pytest.approx(chance + (1 - chance) * loss, abs=1e-5)
+
+
+def test_a_critic_that_faces_a_bot_is_resumed_and_started_from(monkeypatch):
+    monkeypatch.setattr(lookahead, "_SELF_PLAY_ROLLS", 1)
+    first = learner_for(lookahead_rolls=20)
+    learn(first, 3)
+    saved = Model("checkpoint", TWO, 1, first.checkpoint())
+    assert saved.tensors["lookahead.faces_a_bot"]
+    resumed, started, selfish = learner_for(), learner_for(), learner_for(opponents=("self",))
+    resumed.restore(saved)
+    assert same_tensors(resumed.checkpoint(), saved.tensors)
+    for learner in (started, selfish):
+        learner.start_from(first.export(), saved)
+        learn(learner, 1)
+    assert (started.steps, selfish.steps) == (128, 0)  # The second must wait for a new critic.
+
+
+def test_a_run_from_before_the_td_critic_trains_one_before_its_policy_moves(tmp_path):
+    folder = shutil.copytree(FIXTURES / "run-ppo-lookahead-v3", tmp_path / "run")
+    seen = []
+    run = train(None, folder, resume=True, steps=256, callback=lambda each: seen.append(dict(each)))
+    assert seen[0]["steps"] == 1024 <= seen[0]["lookahead/rolls"]
+    assert "train/loss" not in seen[0]
+    assert run.steps == 1280
+
+
+class Convolution(torch.nn.Module):
+    def __init__(self, space):
+        super().__init__()
+        layer = torch.nn.Conv2d(space.shape[0], 5, 3)
+        self.layer = layer.to(memory_format=torch.channels_last)
+
+    def forward(self, observations):
+        outputs = self.layer(observations).mean((2, 3))
+        return outputs[:, :4], outputs[:, 4]
+
+
+def test_a_channels_last_network_resumes_with_its_moments_in_place():
+    first, resumed = (learner_for(observation="board", network=Convolution) for _ in range(2))
+    learn(first, 2)
+    resumed.restore(Model("checkpoint", TWO, 1, first.checkpoint()))
+    first._collector = first._next_rollout = None  # Games in play are not saved.
+    for learner in (first, resumed):
+        learn(learner, 1)
+    assert same_tensors(first.checkpoint(), resumed.checkpoint())
+
+
+def test_a_gpu_is_used_from_one_thread(monkeypatch):
+    threads = set()
+
+    class Watched(WithDropout):
+        def forward(self, observations):
+            threads.add(threading.get_ident())
+            return super().forward(observations)
+
+    learn(learner_for(workers=2, network=Watched), 2)
+    assert len(threads) > 1
+    threads.clear()
+    # The learner is told that it has a GPU, and its tensors stay on the CPU.
+    monkeypatch.setattr("ludo_training.ppo.learner._checked_device", lambda _: torch.device("mps"))
+    monkeypatch.setattr(torch.nn.Module, "to", lambda module, _: module)
+    learn(learner_for(workers=2, network=Watched), 2)
+    assert threads == {threading.get_ident()}
 
 
 class WithDropout(torch.nn.Sequential):
@@ -305,7 +402,8 @@ def test_a_run_on_a_gpu_learns_resumes_and_leaves_its_generator_alone(device, se
 def test_self_play_alone_learns_to_beat_random():
     """It would not if the rival's rewards were taken for the learner's own."""
     sizes = {"envs": 256, "rollout_steps": 16, "batch_size": 1024}
-    learner = learner_for(opponents=("self",), snapshots=2, snapshot_every=20_000, **sizes)
+    snapshots = {"snapshots": 2, "snapshot_every": 20_000}
+    learner = learner_for(opponents=("self",), lookahead=False, **snapshots, **sizes)
     learn(learner, 40)
     assert win_rate(PolicyAgent(learner.export(), "self-taught"), "random") > 0.85
 
@@ -331,6 +429,18 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
     assert rivals.weights(0.9).tolist() == [[1, 2, 3, 1.5, 1.5, 0]]
 
 
+def test_an_opponent_of_weight_0_is_never_met():
+    settings = PpoSettings(
+        opponents=("easy", "normal", "self", "hard"), opponent_weights=(0, 1, 0, 2), curriculum=0.5
+    )
+    rivals = Rivals(Config(rules=TWO, ppo=settings), 0, Model.load(SAVED_POLICY), PolicyAgent)
+    assert rivals.weights(0.0).tolist() == [[0, 1, 0, 0, 0, 0]]
+    assert rivals.weights(0.5).tolist() == [[0, 1, 0, 2, 0, 0]]
+    assert not rivals.include_self
+    ppo = TINY | {"opponents": ["easy", "hard"], "opponent_weights": [0, 1]}
+    assert train(QUICK | {"steps": 128, "ppo": ppo}).steps == 128
+
+
 @pytest.mark.parametrize(
     ("given", "lookahead"),
     [
@@ -339,12 +449,20 @@ def test_a_curriculum_brings_in_opponents_in_order_and_snapshots_share_one_weigh
         ({"ppo": {"reward": "shaped"}}, False),
         ({"ppo": {"network": "mine:Network"}}, False),
         ({"init_from": "earlier"}, False),
-        ({"rules": {"players": 3}}, False),
-        ({"rules": {"players": 2, "two_colours": True}}, False),
-        ({"rules": {"teams": True}, "ppo": {"lookahead": True}}, True),
+        ({"ppo": {"gamma": 0.99}}, False),
+        ({"rules": {"players": 3}}, True),
+        ({"rules": {"players": 3}, "ppo": {"reward": "place"}}, False),
+        ({"opponent": "self"}, True),
+        ({"opponent": "champion:0"}, False),
+        ({"ppo": {"opponents": ["easy", "hard"]}}, False),
+        ({"ppo": {"opponents": ["easy", "hard"], "opponent_weights": [0, 1]}}, True),
+        ({"rules": {"teams": True}, "ppo": {"partner": "hard"}}, False),
+        ({"opponent": "champion:0", "ppo": {"lookahead": True}}, True),
     ],
 )
-def test_lookahead_is_on_by_default_only_where_it_helps_and_is_stored(given, lookahead):
+def test_lookahead_is_on_by_default_only_where_its_critic_knows_the_task_and_is_stored(
+    given, lookahead
+):
     assert Config.from_dict({"rules": TWO} | given).to_dict()["ppo"]["lookahead"] is lookahead
 
 
@@ -353,6 +471,9 @@ def test_lookahead_is_on_by_default_only_where_it_helps_and_is_stored(given, loo
     [
         ({"opponents": ["easy", "hard"], "opponent_weights": [1]}, "one weight for each"),
         ({"lookahead": True, "reward": "shaped"}, 'lookahead needs the reward "win"'),
+        ({"lookahead": True, "gamma": 0.9}, "gamma = 1"),
+        ({"opponent_weights": [0]}, "cannot all be 0"),
+        ({"loss": "kl"}, "module:attribute"),
         ({"envs": 65_536, "rollout_steps": 64}, "at most 2,097,152"),
         ({"envs": 65_536, "observation": "board"}, "at most 262,144"),
         ({"opponents": []}, "opponents"),

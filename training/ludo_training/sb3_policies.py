@@ -1,28 +1,45 @@
-"""The networks of `ludo train`, as policies for stock Stable-Baselines3."""
+"""The networks of `ludo train` as policies for stock Stable-Baselines3, and weights both ways.
 
+Saved models name this module and its classes, so those never move.
+"""
+
+import io
+import json
 import warnings
+import zipfile
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Env
 from gymnasium.spaces import Space
+from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from ludo_agents.models.move_inputs import MoveInputs
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.move_inputs import MoveInputs, default_network
 from ludo_agents.models.pickled import encoder_for_space
+from ludo_agents.models.policy import PolicyAgent
+from ludo_env.agent import AnyAgent
 from ludo_env.envs.legal_pieces import legal_pieces_in
-from ludo_env.errors import LudoError, brief
+from ludo_env.errors import LudoError, brief, located
+from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import convert, named_fields
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import RulesLike, checked_rules
-from ludo_training.ppo.network import MoveScorer, sample_of_random_play
-from ludo_training.ppo.settings import Layers, PpoSettings
-
-_NEVER = -1e8  # The score of a piece that cannot move.
+from ludo_training.ppo.network import (
+    ILLEGAL_SCORE,
+    ActorCritic,
+    sample_of_random_play,
+    to_arrays,
+    trained_policy,
+)
+from ludo_training.ppo.settings import Layers
 
 _DEFAULT_LAYERS = {"policy_layers": (32, 32), "value_layers": (64, 32)}
 """A saved model holds only the options that it was given, so these can never change."""
@@ -33,22 +50,23 @@ _FIXED_OPTIONS = {
     "ortho_init": False,
     "features_extractor_class": FlattenExtractor,
 }
-"""The stock policies' options for which our network has only one value."""
+"""The stock policies' options for which the built-in network has only one value."""
 
 
 class _Heads(nn.Module):
     """In the place of the `mlp_extractor`, with the scores and the value as its two outputs."""
 
-    def __init__(self, scorer: MoveScorer, masks_by: Encoder | None) -> None:
+    def __init__(self, scorer: ActorCritic, masks_by: Encoder | None) -> None:
         super().__init__()
-        self.scorer, self._masks_by = scorer, masks_by
+        self.scorer = scorer
+        self._masks_by = masks_by
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        seen = features.detach().cpu().numpy()
-        scores, values = self.scorer(torch.from_numpy(self.scorer.prepare(seen)).to(features))
+        scores, values = self.scorer(features)
         if self._masks_by:
+            seen = features.numpy(force=True)
             legal = torch.from_numpy(legal_pieces_in(seen, self._masks_by)).to(scores.device)
-            scores = scores.masked_fill(~legal, _NEVER)
+            scores = scores.masked_fill(~legal, ILLEGAL_SCORE)
         return scores, values[:, None]
 
     def forward_actor(self, features: Tensor) -> Tensor:
@@ -59,6 +77,8 @@ class _Heads(nn.Module):
 
 
 class _ScoresMoves:
+    """What the two policies share: the built-in network in the place of the stock one."""
+
     _is_given_masks: bool
 
     def __init__(
@@ -89,8 +109,8 @@ class _ScoresMoves:
 
     def _build(self: Any, lr_schedule: Any) -> None:
         encoder, own = self._encoder, self._own_options
-        inputs = MoveInputs(str(PpoSettings(observation=encoder.name).chosen_network), encoder)
-        scorer = MoveScorer(inputs, own["policy_layers"], own["value_layers"])
+        inputs = MoveInputs(default_network(encoder.name), encoder)
+        scorer = ActorCritic(inputs, own["policy_layers"], own["value_layers"])
         scorer.calibrate(sample_of_random_play(encoder.rules, encoder.name, seed=0))
         masks_itself = self._knows_legal and not self._is_given_masks
         self.mlp_extractor = _Heads(scorer, encoder if masks_itself else None)
@@ -107,10 +127,10 @@ class _ScoresMoves:
 
 
 def _take_stock_options(options: dict[str, Any]) -> None:
-    """Turn `net_arch` into our own two options, and refuse what the network cannot be."""
+    """Turn `net_arch` into the network's own two options, and refuse what it cannot be."""
     for name, only in _FIXED_OPTIONS.items():
         if options.get(name, only) != only:
-            raise LudoError(f"our policies have {name}={only}, not {brief(options[name])}")
+            raise LudoError(f"this policy has only {name}={only}, not {brief(options[name])}")
     if (widths := options.pop("net_arch", None)) is None:
         return
     if not isinstance(widths, Mapping):
@@ -147,3 +167,80 @@ class LudoPolicy(_ScoresMoves, ActorCriticPolicy):  # type: ignore[misc]
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         self._require_legal_known()
         return super()._predict(observation, deterministic)
+
+
+def to_sb3(agent: AnyAgent | PathLike, envs: VecEnv | Env[Any, Any], **options: Any) -> MaskablePPO:
+    """Return a `MaskablePPO` whose policy starts from a PPO agent's. Its value head is untrained.
+
+    Args:
+        agent: The agent of a PPO run with a built-in network, or anything that `ludo_agents.load`
+            turns into one.
+        envs: The games to train on, with the observation that the agent learned from.
+        options: For `MaskablePPO`, such as `learning_rate`.
+
+    Examples:
+        >>> from ludo_training import make_vec_env
+        >>> envs = make_vec_env(8, {"players": 2}, seed=0)
+        >>> model = to_sb3("ppo-duel", envs, n_steps=64)
+        >>> model.predict(envs.reset(), action_masks=envs.action_masks())[0].shape
+        (8,)
+    """
+    policy = trained_policy(agent)
+    observation = policy.model.details["observation"]
+    if not isinstance(policy, PolicyAgent) or not policy.inputs.is_the_default:
+        raise LudoError(
+            f"{policy.name} was not trained with a built-in observation and its default network, "
+            "which is all that MaskableLudoPolicy can be. Use to_torch"
+        )
+    encoder = encoder_for_space(envs.observation_space)
+    if encoder.name != observation:
+        raise LudoError(f'{policy.name} needs environments with observation="{observation}"')
+    policy.check_rules(encoder.rules)
+    policy_options = dict(options.pop("policy_kwargs", None) or {})
+    if policy_options.keys() & {"net_arch", "policy_layers"}:
+        raise LudoError("the agent sets the policy's widths: give only value_layers")
+    policy_options["policy_layers"] = policy.widths
+    model = MaskablePPO(MaskableLudoPolicy, envs, policy_kwargs=policy_options, **options)
+    model.policy.get_submodule("mlp_extractor.scorer").load_model_tensors(policy.model.tensors)
+    return model
+
+
+def read_zip(path: PathLike) -> tuple[Model, Model]:
+    """The policy in a saved `MaskableLudoPolicy` or `LudoPolicy`, and a checkpoint with its critic.
+
+    It reads only the file's JSON and its tensors, so it runs no code from it.
+    """
+    with located(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                data = json.loads(archive.read("data"))
+                saved = io.BytesIO(archive.read("policy.pth"))
+            tensors = torch.load(saved, map_location="cpu", weights_only=True)
+            made_for = data["observation_space"].get("ludo")
+        except OSError as error:
+            raise LudoError(f"cannot read it: {error.strerror or error}") from error
+        except Exception as error:
+            raise LudoError(f"not a Stable-Baselines3 model ({brief(error)})") from error
+        prefix = "mlp_extractor.scorer."
+        if not tensors or not all(name.startswith(prefix) for name in tensors):
+            raise LudoError("its policy is neither a MaskableLudoPolicy nor a LudoPolicy")
+        if data.get("_last_original_obs") is not None:
+            raise LudoError("it was trained on observations that VecNormalize had changed")
+        if not made_for:
+            raise LudoError("it does not say which observation and rules it was trained on")
+        weights = {name.removeprefix(prefix): tensor for name, tensor in tensors.items()}
+        encoder = Encoder(made_for["observation"], checked_rules(made_for["rules"]))
+        inputs = MoveInputs(default_network(encoder.name), encoder)
+        try:
+            network = ActorCritic(inputs, _widths(weights, "actor"), _widths(weights, "critic"))
+            network.load_state_dict(weights)
+        except (IndexError, RuntimeError) as error:
+            raise LudoError(f"its weights do not fit its observation ({brief(error)})") from error
+    checkpoint = to_arrays(network.state_dict(prefix="network."))
+    return network.to_model(), Model("checkpoint", encoder.rules, encoder.version, checkpoint)
+
+
+def _widths(weights: Mapping[str, Tensor], head: str) -> list[int]:
+    """A head's hidden widths, which are the inputs of its layers after the first."""
+    layers = (name for name in weights if name.startswith(f"{head}.") and name.endswith(".weight"))
+    return [weights[name].shape[1] for name in layers]

@@ -99,11 +99,15 @@ def _all_along_track(
         along_track(flags, turns[row, 0], turns[row, 1], places[row], context, moves)
 
 
+def default_network(observation: object) -> str:
+    return "track" if observation in ("onehot", "board") else "moves"
+
+
 class MoveInputs:
     """Call it on observations for a row each, which holds the context and then the four moves."""
 
     def __init__(self, network: str, encoder: Encoder | OwnEncoder) -> None:
-        self.network, self._encoder = choose_name("network", network, NETWORKS), encoder
+        self.network, self.encoder = choose_name("network", network, NETWORKS), encoder
         if self.network == "moves" and isinstance(encoder, Encoder):
             self.sizes = encoder.part_sizes()
         elif self.network == "moves":
@@ -114,8 +118,19 @@ class MoveInputs:
         else:
             raise LudoError('the "track" network reads only the onehot and board observations')
 
+    @property
+    def is_the_observation(self) -> bool:
+        """Whether an observation is laid out as such a row already."""
+        return isinstance(self.encoder, Encoder) and self.encoder.name == "tactical"
+
+    @property
+    def is_the_default(self) -> bool:
+        """Whether this is a built-in observation with its default network."""
+        encoder = self.encoder
+        return isinstance(encoder, Encoder) and self.network == default_network(encoder.name)
+
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        count, encoder = len(observations), self._encoder
+        count, encoder = len(observations), self.encoder
         flat = observations.reshape(count, math.prod(encoder.shape))
         if not isinstance(encoder, Encoder):  # Nothing is known of it, so a move is its number.
             return np.hstack([flat, np.tile(np.eye(PIECES).ravel(), (count, 1))], dtype=np.float32)
@@ -130,7 +145,7 @@ class MoveInputs:
     def split(self, inputs: _Array) -> tuple[_Array, _Array]:
         """The context, (N, C), and the moves, (N, 4, M)."""
         context_size, move_size = self.sizes
-        moves = inputs[:, context_size:].reshape(len(inputs), PIECES, move_size)
+        moves = inputs[:, context_size:].reshape(-1, PIECES, move_size)
         return inputs[:, :context_size], moves
 
     def _track(self, encoder: Encoder, flat: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
 """Agents that score the four pieces from an observation, and move the best legal one."""
 
 import abc
+import dataclasses
+import json
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ludo_agents.models.dense import Layer, Network, forward
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import MoveInputs
+from ludo_agents.models.move_inputs import NETWORKS, MoveInputs
 from ludo_agents.models.policy_bot import TIE, PolicyBot, best_legal
 from ludo_env.agent import BatchAgent, CompiledAgent, require_move
 from ludo_env.compiled.deciders import Bot
@@ -21,10 +23,10 @@ from ludo_env.core.board import PIECES
 from ludo_env.core.engine import movable
 from ludo_env.core.view import pieces_on, survey
 from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder, encoder_of
-from ludo_env.errors import LudoError, require
+from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.imports import import_named, is_import_path
 from ludo_env.files.validation import as_array
-from ludo_env.observations.encoder import Encoder
+from ludo_env.observations.encoder import OBSERVATIONS, Encoder
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack
 
@@ -84,12 +86,26 @@ class ObservingAgent(BatchAgent):
         if rules not in self._encoders:
             encoder = encoder_of(self._observation, rules)
             if self.rules and not self._fits(encoder, self._encoders[self.rules]):
+                causes = self._options_that_do_not_fit(self.rules, rules)
                 raise LudoError(
-                    f"{self.name} learned a game of {_size(self.rules)} and "
-                    f"cannot play one of {_size(rules)}: its observation has another size"
+                    f"{self.name} learned a game with {_as_settings(self.rules, causes)} and "
+                    f"cannot play one with {_as_settings(rules, causes)}: its observation has "
+                    "another size"
                 )
             self._encoders[rules] = encoder
         return self._encoders[rules]
+
+    def _options_that_do_not_fit(self, trained_on: Rules, rules: Rules) -> list[str]:
+        """Of the options that differ, those that change the observation's size."""
+        changed = [name for name, value in vars(rules).items() if value != vars(trained_on)[name]]
+        causes = []
+        for name in changed:
+            with suppress(LudoError):  # Some options are not allowed without another.
+                one_change = dataclasses.replace(trained_on, **{name: vars(rules)[name]})
+                encoder = encoder_of(self._observation, one_change)
+                if not self._fits(encoder, self._encoders[trained_on]):
+                    causes.append(name)
+        return causes or changed
 
     def _fits(self, encoder: Encoder | OwnEncoder, trained_on: Encoder | OwnEncoder) -> bool:
         return bool(encoder.shape == trained_on.shape)
@@ -111,14 +127,14 @@ class TrainedPolicy(ObservingAgent):
         return dict(zip(legal, (odds / odds.sum()).tolist(), strict=True))
 
 
-def _size(rules: Rules) -> str:
-    return f"{len(rules.colours)} colours" + (" in teams" if rules.teams else "")
+def _as_settings(rules: Rules, names: list[str]) -> str:
+    return ", ".join(f"{name} = {json.dumps(vars(rules)[name])}" for name in names)
 
 
 class ScoringAgent(ObservingAgent):
     """A user's function of observations, whose answers are checked."""
 
-    is_thread_safe = False
+    runs_user_code = True
     _tie = 0.0
     _batch_size = 2**16
 
@@ -137,8 +153,31 @@ class ScoringAgent(ObservingAgent):
         return scores.astype(np.float64, order="C")
 
 
-class _OwnPolicy(ScoringAgent, TrainedPolicy):
+class OwnPolicy(ScoringAgent, TrainedPolicy):
     """A user's network that PPO trained."""
+
+    def __init__(
+        self, model: Model, name: str, observation: str | ObservationFunction, network: NetworkMaker
+    ) -> None:
+        super().__init__(name, self._forward, observation, model.rules)
+        torch = require("torch", "train")
+        encoder = self._encoder(model.rules)
+        model.require_features(encoder.version)
+        with seeded_torch(0):
+            module = own_network(network, encoder).eval()
+        try:
+            module.load_state_dict({key: torch.tensor(each) for key, each in model.tensors.items()})
+        except RuntimeError as error:
+            raise LudoError(
+                f"{label_of(network)} has changed since the model was trained: {error}"
+            ) from error
+        module.requires_grad_(False)  # Only now, as a lazy layer had no weights.
+        self.model = model
+        self.module = module
+
+    def _forward(self, observations: np.ndarray) -> Any:
+        scores, _values = self.module(require("torch", "train").from_numpy(observations).float())
+        return scores
 
 
 def checked_answer(what: str, given: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
@@ -175,22 +214,29 @@ class PolicyAgent(TrainedPolicy, CompiledAgent):
         super().__init__(name, observation or model.details.get("observation", ""), model.rules)
         encoder = self._encoder(model.rules)
         model.require_features(encoder.version)
-        self.is_thread_safe = isinstance(encoder, Encoder)
-        self._inputs = MoveInputs(model.details.get("network", "moves"), encoder)
-        self._network, kind = _network_of(model, *self._inputs.sizes), self._inputs.network
+        self.model = model
+        self.runs_user_code = not isinstance(encoder, Encoder)
+        self.inputs = MoveInputs(model.details.get("network", "moves"), encoder)
+        self._network, kind = _network_of(model, *self.inputs.sizes), self.inputs.network
         has_bot = isinstance(encoder, Encoder) and (kind == "track" or encoder.name == "tactical")
         self._bot = PolicyBot(kind, self._network) if has_bot else None
+
+    @property
+    def widths(self) -> list[int]:
+        """Those of the hidden layers."""
+        count = sum(name.startswith("bias.") for name in self.model.tensors)
+        return [len(self.model.tensors[f"bias.{index}"]) for index in range(count - 1)]
 
     def bot_for(self, rules: Rules) -> Bot | None:
         self._encoder(rules)  # It refuses rules that do not fit.
         return self._bot.bot() if self._bot else None
 
     def _fits(self, encoder: Encoder | OwnEncoder, trained_on: Encoder | OwnEncoder) -> bool:
-        same_inputs = MoveInputs(self._inputs.network, encoder).sizes == self._inputs.sizes
+        same_inputs = MoveInputs(self.inputs.network, encoder).sizes == self.inputs.sizes
         return super()._fits(encoder, trained_on) and same_inputs
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        parts = self._inputs.split(self._inputs(observations))
+        parts = self.inputs.split(self.inputs(observations))
         context, moves = (part.astype(np.float32, order="C") for part in parts)
         scores = np.empty((len(context), PIECES), np.float32)
         room, rows = self._network.room(16 * PIECES), moves.reshape(-1, moves.shape[2])
@@ -211,37 +257,54 @@ def _network_of(model: Model, context_size: int, move_size: int) -> Network:
     return Network.of([layers[0], (first, None), *layers[1:]])
 
 
-def policy_agent(model: Model, name: str, trust_code: bool) -> TrainedPolicy:
-    """A model names the user's own observation and network, if it had any, and holds no code."""
-    parts = model.details.get("observation", ""), model.details.get("network", "moves")
-    if (own := list(filter(is_import_path, parts))) and not trust_code:
+def policy_agent(
+    model: Model,
+    name: str,
+    trust_code: bool,
+    network: NetworkMaker | None = None,
+    observation: str | ObservationFunction | None = None,
+) -> "PolicyAgent | OwnPolicy":
+    """The agent of a policy model.
+
+    A model holds no code. If it was trained with the user's own network or observation, it holds
+    their names, and `network` and `observation` take the place of those.
+    """
+    observation = _part_of(model, "observation", observation, OBSERVATIONS, trust_code)
+    network = _part_of(model, "network", network, NETWORKS, trust_code)
+    return policy_agent_from(model, name, observation, network)
+
+
+def _part_of(
+    model: Model, key: str, given: Any, built_in: Collection[str], trust_code: bool
+) -> Any:
+    """The network or the observation to build a model's agent with."""
+    stored = model.details.get(key, "moves" if key == "network" else "")
+    if given is not None:
+        if stored in built_in and given != stored:
+            raise LudoError(f'it was trained with the built-in {key} "{stored}": leave out {key}')
+        return given
+    if is_import_path(stored):
+        if not trust_code:
+            named = " and ".join(filter(is_import_path, model.details.values()))
+            raise LudoError(
+                f"loading it would import {named}, which can run any code. If you trust it, pass "
+                "trust_code=True"
+            )
+    elif stored and stored not in built_in:
         raise LudoError(
-            f"loading it would import {' and '.join(own)}, which can run any code. If you trust "
-            "it, pass trust_code=True"
+            f"it was trained with your own {key}, {brief(stored)}, and a model holds no code: "
+            f"pass that to load as {key}="
         )
-    return policy_agent_from(model, name, *parts)
+    return stored
 
 
 def policy_agent_from(
     model: Model, name: str, observation: str | ObservationFunction, network: NetworkMaker
-) -> TrainedPolicy:
-    """With the observation and the network that the model was trained with."""
-    if not (callable(network) or is_import_path(network)):
-        return PolicyAgent(model, name, observation)
-    torch, encoder = require("torch", "train"), encoder_of(observation, model.rules)
-    model.require_features(encoder.version)
-    with seeded_torch(0):
-        module = own_network(network, encoder).eval()
-    try:
-        module.load_state_dict({key: torch.tensor(array) for key, array in model.tensors.items()})
-    except RuntimeError as error:
-        raise LudoError(
-            f"{label_of(network)} has changed since the model was trained: {error}"
-        ) from error
-    module.requires_grad_(False)  # Only now, as a lazy layer had no weights.
-    return _OwnPolicy(
-        name, lambda seen: module(torch.from_numpy(seen).float())[0], observation, model.rules
-    )
+) -> "PolicyAgent | OwnPolicy":
+    """The same, with the observation and the network that the model was trained with."""
+    if callable(network) or is_import_path(network):
+        return OwnPolicy(model, name, observation, network)
+    return PolicyAgent(model, name, observation)
 
 
 def own_network(maker: NetworkMaker, encoder: Encoder | OwnEncoder) -> Any:

@@ -131,18 +131,38 @@ def test_a_model_plays_without_torch():
     subprocess.run([sys.executable, "-c", script, SAVED_POLICY], check=True)
 
 
-def test_a_model_plays_other_house_rules_but_not_another_number_of_colours():
+def test_a_model_plays_other_house_rules():
     agent = ludo_agents.load(SAVED_POLICY)
     assert agent.choose(Position.start(Rules.preset("standard", players=2, pieces=3)), 6) == 0
-    with pytest.raises(LudoError, match="learned a game of 2 colours"):
-        agent.choose(Position.start(Rules()), 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "rules", "learned", "asked"),
+    [
+        ("ppo-duel", Rules(), "players = 2", "players = 4"),
+        ("ppo-duel", Rules.preset("danish", players=2), "tries = 1", "tries = 3"),
+        ("ppo-duel-raw", Rules.preset("danish", players=2), "tries = 1", "tries = 3"),
+        (
+            "ppo-duel",
+            Rules(players=2, two_colours=True),
+            "two_colours = false",
+            "two_colours = true",
+        ),
+        ("ppo-teams", Rules(), "teams = true", "teams = false"),
+        ("ppo-danish", Rules(players=2), "players = 4, tries = 3", "players = 2, tries = 1"),
+    ],
+)
+def test_a_refusal_names_the_rules_that_are_its_cause(name, rules, learned, asked):
+    message = f"learned a game with {learned} and cannot play one with {asked}:"
+    with pytest.raises(LudoError, match=message):
+        ludo_agents.load(name).choose(Position.start(rules), 6)
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"feature_version": 2}, "feature version 2"),
-        ({"details": {}}, "unknown observation"),
+        ({"details": {}}, "observation"),
         ({"details": {"observation": "onehot"}}, "has the shape"),
         ({"tensors": {}}, "lacks the tensor"),
     ],

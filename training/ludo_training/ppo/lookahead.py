@@ -1,38 +1,142 @@
-"""What a player would see after each move, for a critic that judges moves before any die does."""
+"""Lookahead's critic: a TD value network that evaluates the position after each legal move.
+
+Most of what follows a move is the luck of the dice, so sampled advantages are mostly noise. TD's
+targets are means over the six dice, and so it learns small differences between moves far sooner. It
+starts from scratch with the policy, and learns from games that it plays itself.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
-from ludo_env.batch import states_of
+from ludo_agents.models.model_file import Model
+from ludo_agents.models.value_network import ValueNetwork
+from ludo_env.batch import PositionBatch, states_of
 from ludo_env.compiled.batch_kernels import list_moves
-from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.records import load, store
 from ludo_env.core.board import PIECES
-from ludo_env.envs.self_play import SelfPlayEnv
-from ludo_env.observations.viewpoint import VIEWPOINT
-from ludo_env.rules import pack
+from ludo_env.rules import pack, teams_of
+from ludo_training.config import Config
+from ludo_training.ppo.algorithm import MoveValues
+from ludo_training.ppo.settings import SELF
+from ludo_training.td.learner import TdLearner
+from ludo_training.td.settings import TdSettings
+
+_PREFIX = "lookahead."  # Of its tensors in a checkpoint.
+
+# An untrained player almost never beats three Hards, and so learns nothing from them. In self-play
+# somebody always wins. So it begins with this many rolls of that for each other colour.
+_SELF_PLAY_ROLLS = 700_000
+_MAX_WARM_UP_ROLLS = 4_000_000
 
 
-def observe_afterstates(games: SelfPlayEnv) -> tuple[np.ndarray, np.ndarray]:
-    """The mover's observation after each distinct move, and each legal piece's row in those."""
-    states = states_of(games.positions)
-    moves, after = list_moves(pack(games.rules), states, games.dice)
-    viewpoints, rows = np.empty(len(moves), VIEWPOINT), np.zeros((len(states), PIECES), np.int64)
-    _look_back(states, moves, after, viewpoints, rows)
-    return games.encoder.many(viewpoints), rows
+class LookaheadCritic:
+    """It learns by self-play and then, if the policy meets one scripted bot, against that bot."""
 
+    def __init__(self, config: Config, workers: int) -> None:
+        self._config = config
+        self._workers = workers
+        self._rules = config.rules
+        self._final_opponent = config.ppo.sole_opponent or SELF
+        self._opponent = SELF
+        self._td = self._new_td()
+        self._rolls_owed = 0.0
+        self._warm_up_rolls = 0
 
-@kernel
-def _look_back(
-    states: np.ndarray,
-    moves: np.ndarray,
-    after: np.ndarray,
-    viewpoints: np.ndarray,
-    rows: np.ndarray,
-) -> None:
-    for row in range(len(moves)):
-        move, viewpoint = moves[row], viewpoints[row]
-        store(viewpoint.state, load(after[row]))
-        viewpoint.die, viewpoint.colour = 0, states[move.roll].colour
-        for piece in range(PIECES):
-            if move.twins >> piece & 1:
-                rows[move.roll, piece] = row
+    def _new_td(self) -> TdLearner:
+        # With few games at a time, the first ones end, and teach, much sooner.
+        settings = TdSettings(opponent=cast(Any, self._opponent), actors=2, games_per_actor=32)
+        return TdLearner(dataclasses.replace(self._config, td=settings), self._workers)
+
+    def learn(self, progress: float, interrupted: Callable[[], bool]) -> dict[str, float]:
+        """Play its share of rolls for one rollout of the policy, and learn from them."""
+        settings = self._config.ppo
+        self._rolls_owed += settings.lookahead_rolls * settings.envs * settings.rollout_steps
+        metrics = {}
+        while self._rolls_owed > 0 and not interrupted():
+            before = self._td.steps
+            metrics = self._learn_one_round(progress, interrupted)
+            self._rolls_owed -= self._td.steps - before
+        return metrics
+
+    @property
+    def is_warming_up(self) -> bool:
+        """A trained policy must not follow a critic that is not. It waits for `warm_up`."""
+        return self._td.steps < self._warm_up_rolls
+
+    def warm_up(self, interrupted: Callable[[], bool]) -> dict[str, float]:
+        return self._learn_one_round(self._td.steps / self._warm_up_rolls, interrupted)
+
+    def _learn_one_round(
+        self, progress: float, interrupted: Callable[[], bool]
+    ) -> dict[str, float]:
+        self_play_is_over = self._td.steps >= _SELF_PLAY_ROLLS * (len(self._rules.colours) - 1)
+        if self_play_is_over and self._opponent != self._final_opponent:
+            self_taught = self._td
+            self._face_final_opponent()
+            self._td.start_from(self_taught.export(), None)
+            self._td.steps = self_taught.steps
+        metrics = self._td.learn(progress, interrupted)
+        renamed = {name.replace("td/", "lookahead/"): value for name, value in metrics.items()}
+        return renamed | {"lookahead/rolls": self._td.steps}
+
+    def _face_final_opponent(self) -> None:
+        self._td.close()
+        self._opponent = self._final_opponent
+        self._td = self._new_td()
+
+    def frozen(self) -> MoveValues:
+        """The values of moves as they are now. Further learning does not change them."""
+        network = ValueNetwork(self._td.export())
+        rules = self._rules
+        teams = np.array(teams_of(rules))
+        sides = len(set(teams))
+
+        def move_values(positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
+            moves, after = list_moves(pack(rules), states_of(positions), dice)
+            movers = teams[positions.player[moves["roll"]]]
+            win_chances = np.empty(len(moves), np.float32)
+            for team in range(sides):
+                own = np.flatnonzero(movers == team)
+                responder = team if network.opponent else None
+                win_chances[own] = network.chances(rules, after.take(own), responder)[:, team]
+            # Pieces that stand together share one move, which has a bit for each of them.
+            move, piece = np.nonzero(moves["twins"][:, None] >> np.arange(PIECES) & 1)
+            by_piece = np.zeros((len(positions), PIECES), np.float32)
+            by_piece[moves["roll"][move], piece] = win_chances[move]
+            return (sides * by_piece - 1) / (sides - 1)  # As the reward "win" pays.
+
+        return move_values
+
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        arrays = self._td.checkpoint() | {
+            "feature_version": np.array(self._td.feature_version),
+            "faces_a_bot": np.array(self._opponent != SELF),
+            "rolls_owed": np.array(self._rolls_owed),
+            "warm_up_rolls": np.array(self._warm_up_rolls),
+        }
+        return {_PREFIX + name: array for name, array in arrays.items()}
+
+    def restore(self, checkpoint: Model | None) -> None:
+        """Go on with the critic in a checkpoint. Where there is none that fits, warm one up."""
+        tensors = checkpoint.tensors if checkpoint else {}
+        saved = {
+            name.removeprefix(_PREFIX): array
+            for name, array in tensors.items()
+            if name.startswith(_PREFIX)
+        }
+        same_game = checkpoint is not None and checkpoint.rules == self._rules
+        if not (saved and same_game) or (saved["faces_a_bot"] and self._final_opponent == SELF):
+            policy_steps = int(tensors.get("steps", _MAX_WARM_UP_ROLLS))
+            rolls = int(policy_steps * self._config.ppo.lookahead_rolls)
+            self._warm_up_rolls = min(rolls, _MAX_WARM_UP_ROLLS)
+            return
+        if saved["faces_a_bot"]:
+            self._face_final_opponent()
+        self._td.restore(Model("checkpoint", self._rules, int(saved["feature_version"]), saved))
+        self._rolls_owed = float(saved["rolls_owed"])
+        self._warm_up_rolls = int(saved["warm_up_rolls"])
+
+    def close(self) -> None:
+        self._td.close()

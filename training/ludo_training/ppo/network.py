@@ -1,24 +1,32 @@
-"""The actor and the critic: ours, and a user's own behind the same interface."""
+"""The torch networks: the built-in actor and critic, a user's own, and `to_torch`."""
 
+import copy
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+import ludo_agents
+from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import MoveInputs
-from ludo_agents.models.policy import NetworkMaker, label_of, own_network
+from ludo_agents.models.pickled import PickledAgent
+from ludo_agents.models.policy import NetworkMaker, OwnPolicy, PolicyAgent, label_of, own_network
+from ludo_env.agent import AdaptedAgent, AnyAgent, name_of
 from ludo_env.core.board import PIECES
 from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder
 from ludo_env.envs.self_play import SelfPlayEnv
 from ludo_env.errors import LudoError
+from ludo_env.files.storage import PathLike
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules
-from ludo_training.ppo.lookahead import observe_afterstates
 
-_LEAST_STD = 0.1  # So that a rare feature is not blown up without bound.
-_SAMPLE_GAMES, _SAMPLE_STEPS, _SAMPLE_EVERY = 256, 320, 20
+ILLEGAL_SCORE = -1e8
+"""The logit of a piece that cannot move. Minus infinity would make the entropy NaN."""
+
+_MIN_STD = 0.1  # So that a rare input is not scaled up without bound.
 
 
 class _Linear(nn.Linear):
@@ -28,20 +36,21 @@ class _Linear(nn.Linear):
         super().__init__(inputs, outputs, bias, device="cpu", dtype=torch.float32)
 
     def reset_parameters(self, generator: torch.Generator | None = None) -> None:
-        """torch calls this with no generator, and would draw from the global one."""
-        bound = self.in_features**-0.5
-        for parameter in self.parameters() if generator else ():
-            nn.init.uniform_(parameter, -bound, bound, generator)
+        """torch calls this with no generator. It must not draw from the caller's global one."""
+        if generator is not None:
+            bound = self.in_features**-0.5
+            for parameter in self.parameters():
+                nn.init.uniform_(parameter, -bound, bound, generator)
 
 
-class _Standardised(_Linear):
+class _StandardisedLinear(_Linear):
     """A layer that learns as if its inputs had mean 0 and standard deviation 1.
 
     The scaling is folded into the weights, which are far fewer than a batch's inputs.
     """
 
     mean: Tensor
-    spread: Tensor  # The standard deviation, under the name that checkpoints give it.
+    spread: Tensor  # The standard deviation, under the name that saved models give it.
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
@@ -49,112 +58,143 @@ class _Standardised(_Linear):
         self.register_buffer("spread", self.weight.new_ones(inputs))
 
     def calibrate(self, sample: Tensor) -> None:
-        self.mean, self.spread = sample.mean(0), sample.std(0).clamp(min=_LEAST_STD)
+        self.mean = sample.mean(dim=0)
+        self.spread = sample.std(dim=0).clamp(min=_MIN_STD)
 
     def folded(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias of the same layer on raw inputs."""
         weight = self.weight / self.spread
         return weight, self.bias - weight @ self.mean
+
+    def load_folded(self, weight: Tensor, bias: Tensor) -> None:
+        self.weight.copy_(weight * self.spread)
+        self.bias.copy_(bias + weight @ self.mean)
 
     def forward(self, input: Tensor) -> Tensor:
         return nn.functional.linear(input, *self.folded())
 
 
-def _tail(widths: Sequence[int]) -> nn.Sequential:
-    """From the first layer's sums to one number."""
-    pairs = itertools.pairwise([*widths, 1])
-    return nn.Sequential(*(part for pair in pairs for part in (nn.ReLU(True), _Linear(*pair))))
-
-
-def _linear_ones(parts: Iterable[nn.Module]) -> list[nn.Linear]:
-    return [part for part in parts if isinstance(part, nn.Linear)]
+def _layers_after_the_first(widths: Sequence[int]) -> nn.Sequential:
+    """From the first layer's outputs, before their ReLU, to one number."""
+    layers = nn.Sequential()
+    for inputs, outputs in itertools.pairwise([*widths, 1]):
+        layers.extend([nn.ReLU(inplace=True), _Linear(inputs, outputs)])
+    return layers
 
 
 class MoveScorer(nn.Module):
-    """One network scores each of the four moves, so that what one piece learns, all know."""
+    """One small network scores each of the four moves, so what one piece learns holds for all.
 
-    def __init__(
-        self,
-        inputs: MoveInputs,
-        actor: Sequence[int],
-        critic: Sequence[int],
-        generator: torch.Generator = torch.default_generator,
-    ) -> None:
+    It reads a move's own inputs, and a context that the four share.
+    """
+
+    def __init__(self, inputs: MoveInputs, widths: Sequence[int]) -> None:
         super().__init__()
-        self.prepare = inputs
+        self.inputs = inputs
         context_size, move_size = inputs.sizes
-        self.move_input = _Standardised(move_size, actor[0])
-        self.context_input = _Standardised(context_size, actor[0])
-        self.actor = _tail(actor)
-        self.critic_input = _Standardised(context_size, critic[0])
-        self.critic_moves = _Linear(actor[0], critic[0], bias=False)
-        self.critic = _tail(critic)
-        for layer in self.modules():
-            if isinstance(layer, _Linear):
-                layer.reset_parameters(generator)
-        with torch.no_grad():  # Begin with every move alike, and the moves' own features foremost.
-            _linear_ones(self.actor)[-1].weight.mul_(0.1)
-            self.context_input.weight.mul_(0.1)
+        self.move_input = _StandardisedLinear(move_size, widths[0])
+        self.context_input = _StandardisedLinear(context_size, widths[0])
+        self.actor = _layers_after_the_first(widths)
 
-    def calibrate(self, observations: np.ndarray) -> None:
-        """Take the inputs' means and standard deviations from a sample of play."""
-        context, moves = self.prepare.split(torch.from_numpy(self.prepare(observations)).float())
-        self.move_input.calibrate(moves.flatten(0, 1))
-        self.context_input.calibrate(context)
-        self.critic_input.calibrate(context)
+    def forward(self, observations: Tensor) -> Tensor:
+        """Return a score for each piece, (N, 4). Illegal pieces are not masked."""
+        return self._scores(self._first_layer(*self._split(observations)))
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Each move's score, and the position's value."""
-        count, (context, moves) = len(inputs), self.prepare.split(inputs)
-        weight, bias = self.move_input.folded()  # The bias joins the context's, a quarter as many.
-        hidden = nn.functional.linear(moves, weight) + (self.context_input(context) + bias)[:, None]
-        scores = hidden.relu_().view(count * PIECES, -1)
-        for layer in itertools.islice(self.actor, 1, None):
-            scores = layer(scores)
-        values = self.critic(self.critic_input(context) + self.critic_moves(hidden.sum(1) / PIECES))
-        return scores.view(count, PIECES), values[:, 0]
+    def _split(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The context, (N, C), and the moves, (N, 4, M)."""
+        rows = observations
+        if not self.inputs.is_the_observation:
+            rows = torch.from_numpy(self.inputs(observations.numpy(force=True)))
+        return self.inputs.split(rows.to(self.move_input.weight))
 
-    def layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
-        """The actor's and the critic's, each in the order of a `dense.Network`."""
-        actor = self.context_input, self.move_input, *self.actor
-        critic = self.critic_input, self.critic_moves, *self.critic
-        return _linear_ones(actor), _linear_ones(critic)
+    def _first_layer(self, context: Tensor, moves: Tensor) -> Tensor:
+        """Each move's hidden units, (N, 4, width)."""
+        return (self.move_input(moves) + self.context_input(context)[:, None]).relu_()
+
+    def _scores(self, hidden: Tensor) -> Tensor:
+        for layer in itertools.islice(self.actor, 1, None):  # The first ReLU is done.
+            hidden = layer(hidden)
+        return hidden.squeeze(2)
+
+    def _later_layers(self) -> list[nn.Linear]:
+        return [layer for layer in self.actor if isinstance(layer, nn.Linear)]
 
     def model_tensors(self) -> dict[str, np.ndarray]:
-        """The actor as `PolicyAgent` reads it."""
+        """The actor as a model file holds it: on raw inputs, with matrices (inputs, outputs)."""
         move_weight, move_bias = self.move_input.folded()
         context_weight, context_bias = self.context_input.folded()
-        layers = [(move_weight, move_bias + context_bias)]
-        layers += [(part.weight, part.bias) for part in _linear_ones(self.actor)]
-        tensors = {"context": context_weight.T}
-        for index, (weight, bias) in enumerate(layers):
-            tensors |= {f"weight.{index}": weight.T, f"bias.{index}": bias}
-        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+        tensors = {
+            "context": context_weight.T,
+            "weight.0": move_weight.T,
+            "bias.0": move_bias + context_bias,
+        }
+        for index, layer in enumerate(self._later_layers(), start=1):
+            tensors[f"weight.{index}"] = layer.weight.T
+            tensors[f"bias.{index}"] = layer.bias
+        return to_arrays(tensors)
+
+    def to_model(self) -> Model:
+        """For a built-in observation."""
+        encoder = self.inputs.encoder
+        assert isinstance(encoder, Encoder)
+        details = {"observation": encoder.name, "network": self.inputs.network}
+        return Model("policy", encoder.rules, encoder.version, self.model_tensors(), details)
 
     @torch.no_grad()
     def load_model_tensors(self, arrays: Mapping[str, np.ndarray]) -> None:
         """The inverse of `model_tensors`, under this network's own scaling."""
-        given = {name: torch.tensor(a).to(self.move_input.weight) for name, a in arrays.items()}
-        firsts = (
-            (self.move_input, given["weight.0"].T, given["bias.0"]),
-            (self.context_input, given["context"].T, torch.zeros_like(given["bias.0"])),
-        )
-        for layer, weight, bias in firsts:
-            layer.weight.copy_(weight * layer.spread)
-            layer.bias.copy_(bias + weight @ layer.mean)
-        for index, part in enumerate(_linear_ones(self.actor), start=1):
-            part.weight.copy_(given[f"weight.{index}"].T)
-            part.bias.copy_(given[f"bias.{index}"])
+        like = self.move_input.weight
+        given = {name: torch.tensor(array).to(like) for name, array in arrays.items()}
+        self.move_input.load_folded(given["weight.0"].T, given["bias.0"])
+        self.context_input.load_folded(given["context"].T, torch.zeros_like(given["bias.0"]))
+        for index, layer in enumerate(self._later_layers(), start=1):
+            layer.weight.copy_(given[f"weight.{index}"].T)
+            layer.bias.copy_(given[f"bias.{index}"])
 
 
-class OwnNetwork(nn.Module):
-    """A user's module, from float observations to scores, (N, 4), and values, (N,)."""
+class ActorCritic(MoveScorer):
+    """The move scorer with a value head, which reads the context and the moves' hidden units."""
+
+    def __init__(
+        self,
+        inputs: MoveInputs,
+        policy_layers: Sequence[int],
+        value_layers: Sequence[int],
+        generator: torch.Generator = torch.default_generator,
+    ) -> None:
+        super().__init__(inputs, policy_layers)
+        self.critic_input = _StandardisedLinear(inputs.sizes[0], value_layers[0])
+        self.critic_moves = _Linear(policy_layers[0], value_layers[0], bias=False)
+        self.critic = _layers_after_the_first(value_layers)
+        for layer in self.modules():
+            if isinstance(layer, _Linear):
+                layer.reset_parameters(generator)
+        with torch.no_grad():
+            self._later_layers()[-1].weight.mul_(0.1)  # Begin with every move about as likely.
+            self.context_input.weight.mul_(0.1)  # A move's own inputs matter most.
+
+    def calibrate(self, observations: np.ndarray) -> None:
+        """Take the inputs' means and standard deviations from a sample of play."""
+        context, moves = self._split(torch.from_numpy(observations))
+        self.move_input.calibrate(moves.flatten(0, 1))
+        self.context_input.calibrate(context)
+        self.critic_input.calibrate(context)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        """Return the scores, (N, 4), and the values, (N,)."""
+        context, moves = self._split(observations)
+        hidden = self._first_layer(context, moves)
+        values = self.critic(self.critic_input(context) + self.critic_moves(hidden.mean(dim=1)))
+        return self._scores(hidden), values.squeeze(1)
+
+
+class OwnActorCritic(nn.Module):
+    """A user's module, behind the interface of `ActorCritic`."""
 
     def __init__(self, make: NetworkMaker, encoder: Encoder | OwnEncoder) -> None:
         super().__init__()
-        self._label, self.module = label_of(make), own_network(make, encoder)
-
-    def prepare(self, observations: np.ndarray) -> np.ndarray:
-        return observations
+        self._label = label_of(make)
+        self.module = own_network(make, encoder)
 
     def calibrate(self, observations: np.ndarray) -> None:
         """Try it once now, so that a mistake shows before the run starts, and lazy layers exist."""
@@ -171,25 +211,89 @@ class OwnNetwork(nn.Module):
             )
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        scores, values = self.module(observations)
-        return scores, values.reshape(-1)
+        scores, values = self.module(_float_copy(observations))
+        return scores.float(), values.float().reshape(-1)
 
     def model_tensors(self) -> dict[str, np.ndarray]:
-        return {name: each.cpu().numpy().copy() for name, each in self.module.state_dict().items()}
+        return to_arrays(self.module.state_dict())
 
     def load_model_tensors(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.module.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
 
 
+class _OwnScorer(nn.Module):
+    """The scores alone of a user's network, which is `module`."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, observations: Tensor) -> Tensor:
+        scores: Tensor = self.module(_float_copy(observations))[0]
+        return scores
+
+
+def _float_copy(observations: Tensor) -> Tensor:
+    """A user's network may work in place."""
+    return observations.to(torch.float32, copy=True)
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+
+
 def sample_of_random_play(
-    rules: Rules, observation: str | ObservationFunction, seed: int, afterstates: bool = False
+    rules: Rules, observation: str | ObservationFunction, seed: int
 ) -> np.ndarray:
-    """Observations at decisions and, with `afterstates`, after their moves too."""
-    games, seen = SelfPlayEnv(_SAMPLE_GAMES, rules, observation, illegal="random"), []
+    """About 4,000 observations, from all stages of the game."""
+    games = SelfPlayEnv(256, rules, observation, illegal="random")
     games.reset(seed)
-    guesses = np.random.default_rng(seed).integers(PIECES, size=(_SAMPLE_STEPS, _SAMPLE_GAMES))
+    guesses = np.random.default_rng(seed).integers(PIECES, size=(320, games.num_envs))
+    sample = []
     for index, actions in enumerate(guesses):
         step = games.step(actions)
-        if index % _SAMPLE_EVERY == 0:
-            seen += [step.observation, *([observe_afterstates(games)[0]] if afterstates else [])]
-    return np.concatenate(seen)
+        if index % 20 == 0:
+            sample.append(step.observation)
+    return np.concatenate(sample)
+
+
+def trained_policy(agent: AnyAgent | PathLike) -> PolicyAgent | OwnPolicy:
+    """The policy behind what `load` returned, or behind what it takes."""
+    if isinstance(agent, str | os.PathLike):
+        agent = ludo_agents.load(agent)
+    if isinstance(agent, AdaptedAgent):
+        agent = agent.agent
+    if isinstance(agent, PickledAgent):
+        for module in agent.policy.modules():
+            if isinstance(module, ActorCritic):
+                return PolicyAgent(module.to_model(), agent.name)
+    if not isinstance(agent, PolicyAgent | OwnPolicy):
+        raise LudoError(
+            f'{name_of(agent)} is not a policy that PPO trained here, as "ppo-duel" and the agent '
+            "of a PPO run are"
+        )
+    return agent
+
+
+def to_torch(agent: AnyAgent | PathLike) -> nn.Module:
+    """Return a trainable copy of a PPO policy, from observations to scores, (N, 4).
+
+    The scores are logits, and illegal pieces are not masked. The agent plays the legal piece with
+    the highest score. For the `tactical` observation, `torch.onnx.export` works on the module.
+
+    Args:
+        agent: The agent of a PPO run, or anything that `ludo_agents.load` turns into one.
+
+    Examples:
+        >>> import torch, ludo_env
+        >>> module = to_torch("ppo-duel")
+        >>> step = ludo_env.self_play_env(8, {"players": 2}).reset(seed=0)
+        >>> module(torch.from_numpy(step.observation)).shape
+        torch.Size([8, 4])
+    """
+    policy = trained_policy(agent)
+    if isinstance(policy, OwnPolicy):
+        return _OwnScorer(copy.deepcopy(policy.module)).requires_grad_().eval()
+    scorer = MoveScorer(policy.inputs, policy.widths)
+    scorer.load_model_tensors(policy.model.tensors)
+    return scorer.eval()

@@ -1,34 +1,36 @@
 """The `[ppo]` section of a training config."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from annotated_types import Interval, Len
 
+from ludo_agents.builtin import BOTS
+from ludo_agents.models.move_inputs import NETWORKS, default_network
 from ludo_env.agent import Agent
-from ludo_env.errors import LudoError, located
+from ludo_env.core.rewards import REWARDS
+from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.imports import is_import_path
 from ludo_env.files.validation import choose_name
-from ludo_env.rules import Rules
+from ludo_env.observations.encoder import OBSERVATIONS
+from ludo_env.rules import Rules, teams_of
 
 SELF = "self"
 """The opponent that stands for the learner itself, now and in the past."""
 
 Fraction = Annotated[float, Interval(ge=0, le=1)]
-Weight = Annotated[float, Interval(gt=0, le=1e6)]
+Weight = Annotated[float, Interval(ge=0, le=1e6)]
 Layers = Annotated[tuple[Annotated[int, Interval(ge=1, le=2048)], ...], Len(1, 8)]
 Part = str | Callable[..., Any]
-"""The name of one of ours, or a user's function or class: itself, or as "module:attribute"."""
+"""The name of a built-in one, or a user's function or class: itself, or as "module:attribute"."""
 
-_BUILT_IN = {
-    "observation": ("tactical", "onehot", "board"),
-    "reward": ("win", "place", "shaped"),
-    "network": ("moves", "track"),
-}
-_PAID_AT_THE_END = ("win", "place")
+_BUILT_IN = {"observation": OBSERVATIONS, "reward": REWARDS, "network": NETWORKS}
 
-MAX_ROLLOUT, MAX_BOARD_ROLLOUT = 2**21, 2**18  # At either, the observations fill about 2 GiB.
+# At either limit, the observations fill about 2 GiB.
+MAX_ROLLOUT = 2**21
+MAX_BOARD_ROLLOUT = 2**18
 
 
 @dataclass(frozen=True)
@@ -64,40 +66,65 @@ class PpoSettings:
     past_selves: Fraction = 0.2  # The share of "self" that snapshots play.
     device: str = "cpu"
     lookahead: bool | None = None  # None is left to `settled`.
+    lookahead_rolls: Annotated[float, Interval(gt=0, le=100)] = 2.0  # The critic's, for each step.
     optimiser: Literal["soap", "adam"] = "soap"
+    loss: Part | None = None  # None is `ppo_loss`.
 
     def __post_init__(self) -> None:
         for name, choices in _BUILT_IN.items():
             value = getattr(self, name)
-            if not (value is None or callable(value) or is_import_path(value)):
+            if not (value is None or _is_own(value)):
                 with located(name):
-                    object.__setattr__(self, name, choose_name("value", value, choices))
+                    object.__setattr__(self, name, choose_name("value", value, tuple(choices)))
+        if not (self.loss is None or _is_own(self.loss)):
+            raise LudoError(f'loss is a function or "module:attribute", not {brief(self.loss)}')
         if self.opponent_weights and len(self.opponent_weights) != len(self.opponents):
             raise LudoError(
                 f"opponent_weights needs one weight for each of the {len(self.opponents)} "
                 f"opponents, not {len(self.opponent_weights)}"
             )
+        if self.opponent_weights and not any(self.opponent_weights):
+            raise LudoError("opponent_weights cannot all be 0")
         rollout = self.envs * self.rollout_steps
         limit = MAX_BOARD_ROLLOUT if self.observation == "board" else MAX_ROLLOUT
         if rollout > limit:
             raise LudoError(f"envs times rollout_steps is at most {limit:,}, not {rollout:,}")
-        if self.lookahead and self.reward not in _PAID_AT_THE_END:
-            raise LudoError(
-                'lookahead needs the reward "win" or "place": the position after a move does not '
-                "show what the move itself earned"
-            )
 
     def settled(self, rules: Rules, from_scratch: bool) -> "PpoSettings":
-        """With `lookahead`, if it was left open, on only where it is known to help."""
+        """With `lookahead` checked or, if it was left open, on where it learns the same task."""
+        has_two_sides = len(set(teams_of(rules))) == 2  # Then the place is the win.
+        pays_the_win = self.reward == "win" or (self.reward == "place" and has_two_sides)
+        maximises_wins = pays_the_win and self.gamma == 1
+        if self.lookahead and not maximises_wins:
+            raise LudoError(
+                'lookahead needs the reward "win" and gamma = 1: its critic learns only the chance '
+                "of winning"
+            )
+        if self.lookahead is not None:
+            return self
         suits = (
-            self.reward in _PAID_AT_THE_END
-            and self.observation in _BUILT_IN["observation"]
-            and self.chosen_network in _BUILT_IN["network"]
-            and len(rules.colours) == 2  # With more, the critic's errors cost more than the luck.
-            and from_scratch  # A trained policy must not follow a critic that is not.
+            maximises_wins
+            and self.sole_opponent is not None
+            and (self.partner == SELF or not rules.teams)
+            and not _is_own(self.observation)
+            and not _is_own(self.chosen_network)
+            and from_scratch  # A trained policy would first have to wait for its critic.
         )
-        return replace(self, lookahead=suits) if self.lookahead is None else self
+        return replace(self, lookahead=suits)
+
+    @property
+    def sole_opponent(self) -> str | None:
+        """The scripted bot, or "self", that plays every rival seat. None for any other rivals."""
+        weights = self.opponent_weights or [1] * len(self.opponents)
+        first, *others = itertools.compress(self.opponents, weights)
+        if isinstance(first, str) and first in (*BOTS, SELF) and all(o == first for o in others):
+            return first
+        return None
 
     @property
     def chosen_network(self) -> Part:
-        return self.network or ("track" if self.observation in ("onehot", "board") else "moves")
+        return self.network or default_network(self.observation)
+
+
+def _is_own(part: object) -> bool:
+    return callable(part) or is_import_path(part)
