@@ -1,10 +1,10 @@
-"""`ludo watch`."""
+"""`ludo watch`: one game, in the terminal, in a window or as a file."""
 
 import sys
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,9 +12,11 @@ from ludo_app.commands import options
 from ludo_app.console import notice, results_only
 
 if TYPE_CHECKING:
+    from ludo_agents import GameAnalysis
     from ludo_env import Game
 
-_SLOWEST, _FASTEST = 0.1, 100
+_SLOWEST = 0.1
+_FASTEST = 100
 _TERMINAL_SECONDS_PER_ROLL = 0.4
 
 
@@ -34,6 +36,12 @@ def watch(
         Path | None, typer.Option(metavar="GAME.json", help="Save the game's rolls and moves.")
     ] = None,
     window: Annotated[bool, typer.Option("--window", help="Show the game in a window.")] = False,
+    annotate: Annotated[
+        bool,
+        typer.Option(
+            "--annotate", help="Add the win chances, each policy's probabilities and the blunders."
+        ),
+    ] = False,
     speed: Annotated[float, typer.Option(metavar="X", help="Playback speed, 0.1 to 100.")] = 1.0,
     players: options.Players = None,
     rules: options.RulesChoice = None,
@@ -42,17 +50,20 @@ def watch(
     trust_code: options.TrustCode = False,
 ) -> None:
     """Watch one game: in the terminal, in a window, or as a file."""
-    from ludo_agents import play
+    from ludo_agents import analyse, play
     from ludo_app.web.export import SUFFIXES as PAGES
     from ludo_app.web.export import save_html
     from ludo_env import Game, LudoError
 
     if not _SLOWEST <= speed <= _FASTEST:
         raise LudoError(f"--speed must be from {_SLOWEST} to {_FASTEST}, not {speed}")
-    if replay and (agents or players or rules or seed is not None):
+    agents = agents or []
+    if replay and (players or rules or seed is not None or (agents and not annotate)):
         raise LudoError("a saved game has its own agents, players, rules and dice: give only it")
     out, save, replay = (path and path.expanduser() for path in (out, save, replay))
     is_page = out is not None and out.suffix.lower() in PAGES
+    if annotate and (is_page or not (out or window)):
+        raise LudoError("--annotate needs --window, or --out with a .gif, .mp4 or .png")
     if replay and replay.is_dir():
         if not (out and is_page) or save or window:
             raise LudoError(f"{replay} is a folder: a run is shown by --out learning.html alone")
@@ -65,22 +76,35 @@ def watch(
         if replay:
             game = Game.load(replay)
         else:
-            game = play(agents or [], rules=rules, players=players, seed=seed, **trust)
+            game = play(agents, rules=rules, players=players, seed=seed, **trust)
     if save:
         game.save(save)
         notice(f"Saved the game to {save}")
+    analysis = None
+    if annotate:
+        with results_only():
+            analysis = analyse(game, _explained(agents, game, replay), progress=True, **trust)
     if out:
         if is_page:
             save_html(game, out)
+        elif analysis:
+            analysis.save_animation(out, speed, progress=True)
         else:
             _draw(game, out, speed)
         notice(f"Wrote {out}")
     if window:
-        _show_in_window(game, speed)
+        _show_in_window(game, analysis, speed)
     if out or window:
         print(_result(game))
     else:
         _show_in_terminal(game, speed)
+
+
+def _explained(agents: list[str], game: "Game", replay: Path | None) -> Any:
+    """The `agent` of `analyse`: those that played, by seat, or the one given for a saved game."""
+    if replay and len(agents) == 1:
+        return agents[0]
+    return agents + ["hard"] * (game.rules.players - len(agents))
 
 
 def _check_outputs(out: Path | None, is_page: bool, save: Path | None) -> None:
@@ -105,23 +129,24 @@ def _check_outputs(out: Path | None, is_page: bool, save: Path | None) -> None:
 
 
 def _draw(game: "Game", out: Path, speed: float) -> None:
-    from ludo_agents.display.showing import progress_bar
+    from ludo_agents.reporting import progress_bar
     from ludo_env.render.animation import save_animation
 
     with progress_bar("Drawing") as report:
         save_animation(game, out, speed, report)
 
 
-def _show_in_window(game: "Game", speed: float) -> None:
+def _show_in_window(game: "Game", analysis: "GameAnalysis | None", speed: float) -> None:
     from ludo_env import LudoError
     from ludo_env.render.renderer import Window
     from ludo_env.render.scene import game_frames
 
-    with closing(Window(speed)) as window:
+    frames = list(analysis._frames() if analysis else game_frames(game))
+    with closing(Window(speed, frames[0].moment.height)) as window:
         if not window.is_visible:
             raise LudoError("there is no display for a window; --out game.gif writes a file")
         notice("Space pauses, and Escape closes the window.")
-        window.play(game_frames(game))
+        window.play(frames)
         window.wait_until_closed()
 
 
@@ -151,7 +176,8 @@ def _show_in_terminal(game: "Game", speed: float) -> None:
 def _result(game: "Game") -> str:
     from ludo_env.render.commentary import headline
 
-    winners, rolls = [game.players[player] for player in game.position.winners], len(game.turns)
+    winners = [game.players[player] for player in game.position.winners]
+    rolls = len(game.turns)
     if forfeit := game.forfeit:
         who = f"{forfeit.colour.capitalize()} ({game.players[forfeit.player]})"
         return f"{who} forfeits after {rolls} rolls: {forfeit.reason}"

@@ -22,7 +22,7 @@ from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.storage import PathLike, check_writable, replacing
 from ludo_env.render import artwork
 from ludo_env.render.picture import SQUARE_PIXELS, Patch, patches, picture
-from ludo_env.render.scene import Frame, GameRecord, Moment, game_frames
+from ludo_env.render.scene import Annotation, Frame, GameRecord, Moment, game_frames
 
 SUFFIXES = (".gif", ".mp4", ".png")
 
@@ -163,10 +163,11 @@ def _gif_details(rolls: int) -> list[tuple[int, int]]:
 
 def write_gif(path: Path, frames: Sequence[Frame], draw: _Draw) -> None:
     """Write a frame at a time. Pillow's own writer would keep every frame in memory."""
+    palette = _palette(is_annotated=frames[0].moment.annotation != Annotation())
     shown = None
     with path.open("wb") as file:
         for frame, patch in zip(frames, draw([frame.moment for frame in frames]), strict=True):
-            indexed = patch.image.quantize(palette=_palette(), dither=Image.Dither.NONE)
+            indexed = patch.image.quantize(palette=palette, dither=Image.Dither.NONE)
             pixels = np.asarray(indexed)
             if shown is None:
                 header, _ = GifImagePlugin.getheader(indexed, info={"loop": 0, "optimize": False})
@@ -199,7 +200,7 @@ def _difference(old: np.ndarray, new: np.ndarray) -> Patch:
 
 
 @functools.cache
-def _palette() -> Image.Image:
+def _palette(is_annotated: bool) -> Image.Image:
     """The artwork's paints, and the blends that antialiasing makes where two of them meet."""
     night, white, tile = artwork.NIGHT, artwork.WHITE, artwork.TILE
     edges = [(night, paint) for paint in (white, tile, artwork.MIST, artwork.FLAME, artwork.GOLD)]
@@ -207,6 +208,8 @@ def _palette() -> Image.Image:
     for main, dark, pale, ink in (*artwork.PAINTS.values(), artwork.UNUSED):
         edges += [(main, other) for other in (dark, ink, white, night)]
         edges += [(dark, other) for other in (white, pale, night)] + [(pale, tile), (pale, night)]
+    if is_annotated:
+        edges += [(night, artwork.VIOLET), (night, artwork.SKY)]
     ends = [tuple(np.array(ImageColor.getrgb(paint)) for paint in edge) for edge in edges]
     blends = (a + (b - a) * part for a, b in ends for part in (0.25, 0.5, 0.75))
     paints = itertools.chain(*ends, blends)

@@ -58,7 +58,7 @@ def occasion(last: Turn | None) -> str:
     return "bonus roll" if last and last.rolls_again else "turn"
 
 
-def deed(position: Position, die: int, move: Move) -> str:
+def deed(position: Position, die: int, move: Move, *, complete: bool = False) -> str:
     """What a move does, such as "jumps from a star and captures green's piece 2"."""
     steps = move.landings[0] - move.start
     victims = " and ".join(f"{colour}'s piece {piece + 1}" for colour, piece in move.victims)
@@ -84,7 +84,9 @@ def deed(position: Position, die: int, move: Move) -> str:
     }
     told = [words for words, happens in events.items() if happens]
     told = told or ["moves one square" if steps == 1 else f"moves {steps} squares"]
-    *others, last = told + [words for words, happens in gains.items() if happens][:1]
+    *others, last = (
+        told + [words for words, happens in gains.items() if happens][: None if complete else 1]
+    )
     return f"{', '.join(others)} and {last}" if others else last
 
 

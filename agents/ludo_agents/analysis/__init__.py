@@ -1,1 +1,1 @@
-"""What moves cost and what dice gave."""
+"""Analysis of games and positions: what each move lost, and what the dice gave."""

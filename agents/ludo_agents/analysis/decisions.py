@@ -1,21 +1,28 @@
-"""What moves cost: many decisions judged at once, and one of them for people to read."""
+"""A judge's verdict on moves: how much win chance each one lost, and what kind of mistake it is."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ludo_agents.analysis.judges import Judge, move_chances_of
 from ludo_agents.analysis.mistakes import KINDS, classify
-from ludo_agents.search.evaluator import move_chances
-from ludo_env.agent import BatchAgent
-from ludo_env.batch import PositionBatch, from_states
+from ludo_agents.arena.entrants import AgentLike, StoppableEvaluator
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.search import FACES, Search, SearchAgent, every_roll, move_chances
+from ludo_agents.solver.perfect import is_cached, with_exact_endgame
+from ludo_agents.solver.table import has_solved_endgame, in_endgame, is_solvable
+from ludo_env.agent import BatchAgent, adapt
+from ludo_env.batch import from_states
+from ludo_env.compiled.batch_kernels import list_moves
 from ludo_env.compiled.records import STATE
+from ludo_env.errors import LudoError
 from ludo_env.move import Move
 from ludo_env.position import Position
 from ludo_env.render.svg import decision_svg
+from ludo_env.rules import Rules, pack
 
 BLUNDER = 0.03  # A move that gives away this much win chance, or more.
 SMALLEST_LOSS = 1e-6  # Less is no mistake: it is near the error of the exact table itself.
@@ -23,7 +30,100 @@ SMALLEST_LOSS = 1e-6  # Less is no mistake: it is near the error of the exact ta
 ROLL = np.dtype(
     [("state", STATE), ("die", np.int8), ("piece", np.int8), ("turn", np.int64), ("game", np.int64)]
 )
-"""A roll that was played: what came before it, the piece that moved, and where it belongs."""
+"""A roll that was played: the state before it, the piece that moved, and where it belongs."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """An agent whose win chances are taken for the truth, made ready for one set of rules."""
+
+    name: str
+    rules: Rules
+    search: Search
+    uses_table: bool  # The exact one, wherever each of two players has at most two pieces left.
+    runs_user_code: bool
+
+    def chances(self, states: np.ndarray) -> np.ndarray:
+        """Each player's chance from each element of a STATE array, before the roll."""
+        return self.search.chances(self.rules, states).astype(np.float64)
+
+    def chances_by_face(self, states: np.ndarray) -> np.ndarray:
+        """The chances after the best move with each face of the die: (states, 6, players)."""
+        moves, after = list_moves(pack(self.rules), *every_roll(states))
+        chances = self.chances(after)
+        movers_chances = chances[np.arange(len(moves)), moves["player"]]
+        best_first = np.lexsort((-movers_chances, moves["roll"]))
+        _, first_of_each_roll = np.unique(moves["roll"], return_index=True)
+        best = best_first[first_of_each_roll]
+        return chances[best].reshape(len(states), FACES, self.rules.players)
+
+    def is_exact(self, states: np.ndarray) -> np.ndarray:
+        return in_endgame(self.rules, states) & self.uses_table
+
+    def as_agent(self) -> SearchAgent:
+        agent = SearchAgent(self.name, self.search)
+        agent.runs_user_code = self.runs_user_code
+        return agent
+
+
+def as_agent(given: AgentLike, options: MatchOptions, seed: int | None = None) -> BatchAgent:
+    """Load an agent if it is given by name. A Python file runs in a process of its own."""
+    return adapt(options.load(given, seed or 0) if isinstance(given, str | os.PathLike) else given)
+
+
+def can_judge(agent: BatchAgent) -> bool:
+    """Whether it has win chances that hold whoever plays, which a best response's do not."""
+    return isinstance(getattr(agent, "search", None), Search)
+
+
+def judge_of(agent: BatchAgent, rules: Rules, *, table_if_cached: bool = False) -> Judge:
+    """The judge uses the exact table if the agent does, or if asked to when that costs nothing."""
+    if not can_judge(agent):
+        raise LudoError(
+            f"{agent.name} picks moves but gives no win chances for best play, so it cannot "
+            "judge: use champion, perfect or a run of TD training"
+        )
+    own: Search = agent.search  # type: ignore[attr-defined]
+    exact = with_exact_endgame(own.leaf)
+    wants_table = exact is own.leaf or (table_if_cached and is_cached(rules))
+    uses_table = has_solved_endgame(rules) and wants_table
+    depth = 0 if uses_table and is_solvable(rules) else own.depth
+    search = Search(StoppableEvaluator(exact if uses_table else own.leaf), depth)
+    return Judge(agent.name, rules, search, uses_table, agent.runs_user_code)
+
+
+def judged_by(name: str, uses_table: bool, endgame: int | None) -> str:
+    """Where the figures come from. `endgame` counts the rolls before the solved endgame begins."""
+    if not uses_table:
+        hint = "" if endgame is None else f" For an exact endgame, judge by {name}+exact."
+        return f"Judged by {name}.{hint}"
+    if endgame is None:
+        return f"Judged by {name}, with the exact table wherever it looks into the endgame."
+    if endgame == 0:
+        return "Judged by the exact table."
+    return f"Judged by {name}, and by the exact table from roll {endgame + 1}."
+
+
+def is_policy(agent: BatchAgent) -> bool:
+    """Whether it tells its probability for each move."""
+    return hasattr(agent, "move_chances")
+
+
+def move_chances_of(agent: Any, position: Position, die: int) -> dict[int, float] | None:
+    """A policy's probability for each legal piece, or None for any other agent."""
+    if not is_policy(agent):
+        return None
+    probabilities = agent.move_chances(position, die)
+    return {piece: float(probabilities.get(piece, 0)) for piece in position.legal_moves(die)}
+
+
+def refuse_agent_with_memory(agent: BatchAgent) -> None:
+    """Analysis asks about positions that the agent did not play its way to."""
+    if agent.has_new_game:
+        raise LudoError(
+            f"{agent.name} has new_game, so its answer depends on the game that it has played so "
+            "far, and it cannot be asked about a position alone: diagnose plays its whole games"
+        )
 
 
 @dataclass(frozen=True)
@@ -35,10 +135,10 @@ class Decision:
         played: The piece that moved.
         best: The piece that the judge would move.
         values: The mover's win chance after each legal piece.
-        loss: The chance after the best move, less that after the one played.
-        blunder: Whether it lost 3 points or more.
+        loss: The win chance after the best move, minus that after the move played.
+        blunder: Whether the loss is 0.03 or more.
         kind: The kind of mistake, such as "missed capture", or None for no mistake.
-        move_chances: How likely the policy under study is to pick each piece, if it tells.
+        move_chances: The policy's probability for each legal piece, if there is a policy.
     """
 
     turn: int
@@ -60,16 +160,26 @@ class Decision:
         return {move.piece: move for move in self.position.moves(self.die)}
 
     def to_dict(self) -> dict[str, Any]:
-        chances = self.move_chances and _by_name(self.move_chances)
-        plain = {"position": str(self.position), "move_chances": chances}
-        return vars(self) | plain | {"values": _by_name(self.values)}
+        """Return the fields as JSON holds them."""
+        return vars(self) | {
+            "position": str(self.position),
+            "values": _with_text_keys(self.values),
+            "move_chances": self.move_chances and _with_text_keys(self.move_chances),
+        }
 
     def _repr_svg_(self) -> str:
         notes = {piece: f"{self.values[piece]:.1%}" for piece in (self.played, self.best)}
         return decision_svg(self.position, self.die, self.played, self.best, notes)
 
 
-def with_policy(decision: Decision, agent: BatchAgent) -> Decision:
+def _with_text_keys(by_piece: Mapping[int, float]) -> dict[str, float]:
+    return {str(piece): float(value) for piece, value in by_piece.items()}
+
+
+def with_probabilities(decision: Decision, agent: BatchAgent) -> Decision:
+    """Add the agent's `move_chances`. An agent with memory is not asked, out of its game."""
+    if agent.has_new_game:
+        return decision
     return replace(decision, move_chances=move_chances_of(agent, decision.position, decision.die))
 
 
@@ -78,38 +188,40 @@ def in_words(move: Move) -> str:
     return move.words(first_number=1)
 
 
-def _by_name(by_piece: Mapping[int, float]) -> dict[str, float]:
-    return {str(piece): float(value) for piece, value in by_piece.items()}
-
-
 class Verdicts:
-    """The decisions among some rolls, judged. Every array has a row for each decision."""
+    """The decisions among some rolls, judged all at once. Every array has a row a decision."""
 
     def __init__(self, judge: Judge, rolls: np.ndarray) -> None:
-        _, rows, _ = _positions(judge, rolls).afterstates(rolls["die"])
-        self.rolls = rolls = rolls[np.bincount(rows, minlength=len(rolls)) > 1]
-        self._positions = positions = _positions(judge, rolls)
-        each, dice, played = np.arange(len(rolls)), rolls["die"], rolls["piece"]
-        chances = move_chances(judge.search, judge.rules, rolls["state"], dice)
-        self._values = chances[each, :, positions.player].astype(np.float64)
-        losses = np.fmax.reduce(self._values, axis=1, keepdims=True) - self._values
-        would_err = losses >= SMALLEST_LOSS
-        self.is_mistake = would_err[each, played]
-        self.loss = losses[each, played] * self.is_mistake
-        self._best = np.where(self.is_mistake, np.nanargmax(self._values, axis=1), played)
-        kinds = classify(positions, dice, self._best)
-        self.kind = kinds[each, played]
-        self._possible = np.bitwise_or.reduce(would_err << kinds, axis=1)  # A bit for each kind.
+        _, roll_of_move, _ = from_states(judge.rules, rolls["state"]).afterstates(rolls["die"])
+        different_moves = np.bincount(roll_of_move, minlength=len(rolls))
+        self.rolls = rolls[different_moves > 1]
+        states, dice, played = (self.rolls[name] for name in ("state", "die", "piece"))
+        rows = np.arange(len(self.rolls))
+        self._positions = from_states(judge.rules, states)
 
-    def opportunities(self, kind: int) -> int:
-        """In how many of the decisions some legal move would have been this kind of mistake."""
-        return int((self._possible >> kind & 1).sum())
+        # These have a column for each piece. Its value is NaN if it may not move.
+        chances = move_chances(judge.search, judge.rules, states, dice)
+        self._values = chances[rows, :, self._positions.player].astype(np.float64)
+        losses = np.fmax.reduce(self._values, axis=1, keepdims=True) - self._values
+        self._would_be_mistake = losses >= SMALLEST_LOSS
+
+        self.is_mistake = self._would_be_mistake[rows, played]
+        self.loss = np.where(self.is_mistake, losses[rows, played], 0.0)
+        self._best = np.where(self.is_mistake, np.nanargmax(self._values, axis=1), played)
+        self._kinds = classify(self._positions, dice, self._best)
+        self.kind = self._kinds[rows, played]
 
     def __len__(self) -> int:
         return len(self.rolls)
 
+    def opportunities(self, kind: int) -> int:
+        """In how many of the decisions some legal move would have been this kind of mistake."""
+        return int((self._would_be_mistake & (self._kinds == kind)).any(axis=1).sum())
+
     def decision(self, row: int) -> Decision:
-        roll, position, loss = self.rolls[row], self._positions[row], float(self.loss[row])
+        roll = self.rolls[row]
+        position = self._positions[row]
+        loss = float(self.loss[row])
         values = enumerate(self._values[row].tolist())
         return Decision(
             turn=int(roll["turn"]),
@@ -124,7 +236,3 @@ class Verdicts:
             position=position,
             kind=KINDS[self.kind[row]].name if loss else None,
         )
-
-
-def _positions(judge: Judge, rolls: np.ndarray) -> PositionBatch:
-    return from_states(judge.rules, rolls["state"])

@@ -8,21 +8,34 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ludo_agents.analysis.decisions import BLUNDER, ROLL, Decision, Verdicts, in_words, with_policy
-from ludo_agents.analysis.judges import Judge, can_judge, is_policy, judge_of, judged_by, loaded
-from ludo_agents.analysis.plot import plot_chances
+from ludo_agents.analysis.decisions import (
+    BLUNDER,
+    ROLL,
+    Decision,
+    Judge,
+    Verdicts,
+    as_agent,
+    can_judge,
+    in_words,
+    is_policy,
+    judge_of,
+    judged_by,
+    refuse_agent_with_memory,
+    with_probabilities,
+)
+from ludo_agents.analysis.pictures import annotated_frames, plot_chances
 from ludo_agents.arena.entrants import AgentLike
-from ludo_agents.display.showing import Shown, TextTable, progress_bar, rules_line, save_figure
-from ludo_agents.search.evaluator import FACES, every_roll
-from ludo_agents.solver.solution import in_endgame
-from ludo_env.compiled.batch_kernels import list_moves
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.reporting import Shown, TextTable, progress_bar, rules_line, save_figure
+from ludo_agents.solver.table import in_endgame
+from ludo_env.agent import BatchAgent
 from ludo_env.core.state import NO_PIECE
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.storage import PathLike
 from ludo_env.game import Game
 from ludo_env.position import to_states
 from ludo_env.render.commentary import colours_of, headline
-from ludo_env.rules import pack
+from ludo_env.render.scene import SMOOTH, Frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,11 +94,11 @@ class GameAnalysis(Shown):
 
     @property
     def ci95(self) -> None:
-        """There is none, since nothing was sampled."""
+        """There is no interval, since nothing was sampled."""
         return None
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ludo analyse --json` prints."""
+        """Return what `ludo analyse --json` prints."""
         forfeit = self.game.forfeit
         return {
             "version": FORMAT_VERSION,
@@ -101,9 +114,26 @@ class GameAnalysis(Shown):
         }
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """The chances through the game as a matplotlib figure, saved too if a path is given."""
+        """Return a matplotlib figure of the win chances, and save it if a path is given."""
         figure = plot_chances(self.game, np.array(self.chances), self.decisions, self.exact_from)
         return save_figure(figure, path)
+
+    def save_animation(self, path: PathLike, speed: float = 1.0, *, progress: bool = False) -> None:
+        """Write the game as an annotated `.gif` or `.mp4`, as `ludo watch --annotate` does.
+
+        A chart under the board follows each side's chance to win. At each decision the film shows
+        the policy's probability for each piece, if there is a policy. It stops at each blunder,
+        and marks the best move. A `.png` shows the end.
+        """
+        from ludo_env.render.animation import save_animation  # Pillow is slow to import.
+
+        with progress_bar("Drawing", progress) as report:
+            save_animation(self.game, path, speed, report, self._frames)
+
+    def _frames(self, between: int = SMOOTH) -> Iterator[Frame]:
+        if len(self.game.turns) != len(self.luck):
+            raise LudoError("the game has gone on since it was analysed: analyse it again")
+        return annotated_frames(self.game, np.array(self.chances), self.decisions, between)
 
     def _rolls_before_endgame(self) -> int | None:
         solved = in_endgame(self.game.rules, to_states(turn.before for turn in self.game.turns))
@@ -120,11 +150,14 @@ class GameAnalysis(Shown):
             blunders=sum(decision.blunder for decision in own),
             error=sum((decision.loss for decision in own), forfeited),
             luck=sum((luck[player] for _, luck in rolls), 0.0),
-            own_luck=sum((luck[player] for at, luck in rolls if at.before.player == player), 0.0),
+            own_luck=sum(
+                (luck[player] for turn, luck in rolls if turn.before.player == player), 0.0
+            ),
         )
 
     def _title(self) -> str:
-        game, ending = self.game, "unfinished"
+        game = self.game
+        ending = "unfinished"
         if forfeit := game.forfeit:
             chance = self.chances[-1][forfeit.player]
             ending = f"{forfeit.colour} forfeits a {chance:.1%} chance: {forfeit.reason}"
@@ -146,20 +179,12 @@ class GameAnalysis(Shown):
             )
             for player, each in enumerate(self.players)
         ]
-        moves = [row for decision in self.decisions for row in _rows(decision)]
-        policy = ["Policy"] if any(decision.move_chances for decision in self.decisions) else []
-        return [
-            TextTable(
-                ("Roll", "Colour", "Die", "Move", "Mistake", *policy, "Chance", "Lost", ""),
-                moves,
-                5,
-            ),
-            TextTable(
-                ("Player", "Colour", "Decisions", "Blunders", "Error", "Luck", "Own rolls"),
-                totals,
-                2,
-            ),
-        ]
+        has_policy = any(decision.move_chances for decision in self.decisions)
+        moves = [row for decision in self.decisions for row in _rows(decision, has_policy)]
+        policy = ["Policy"] if has_policy else []
+        move_headings = ("Roll", "Colour", "Die", "Move", "Mistake", *policy, "Chance", "Lost", "")
+        total_headings = ("Player", "Colour", "Decisions", "Blunders", "Error", "Luck", "Own rolls")
+        return [TextTable(move_headings, moves, 5), TextTable(total_headings, totals, 2)]
 
     def _notes(self) -> list[str]:
         return [
@@ -168,23 +193,27 @@ class GameAnalysis(Shown):
         ]
 
 
-def _rows(decision: Decision) -> Iterator[tuple[str, ...]]:
-    def figures(piece: int) -> list[str]:
-        policy = [f"{decision.move_chances[piece]:.1%}"] if decision.move_chances else []
-        return [*policy, f"{decision.values[piece]:.1%}"]
+def _rows(decision: Decision, has_policy: bool) -> Iterator[tuple[str, ...]]:
+    def chances(piece: int) -> list[str]:
+        probability = f"{decision.move_chances[piece]:.1%}" if decision.move_chances else ""
+        value = f"{decision.values[piece]:.1%}"
+        return [probability, value] if has_policy else [value]
 
-    moves, played, best = decision.moves, decision.played, decision.best
+    played = decision.moves[decision.played]
     roll = str(decision.turn + 1), decision.colour, str(decision.die)
-    cost = f"{decision.loss:.2%}" if decision.kind else "", "blunder" if decision.blunder else ""
-    yield *roll, in_words(moves[played]), decision.kind or "", *figures(played), *cost
+    lost = f"{decision.loss:.2%}" if decision.kind else ""
+    blunder = "blunder" if decision.blunder else ""
+    yield *roll, in_words(played), decision.kind or "", *chances(played.piece), lost, blunder
     if decision.kind:
-        yield "", "", "", f"best: {in_words(moves[best])}", "", *figures(best), "", ""
+        best = decision.moves[decision.best]
+        yield "", "", "", f"best: {in_words(best)}", "", *chances(best.piece), "", ""
 
 
 def analyse(
     game: Game | PathLike,
-    agent: AgentLike = "champion",
+    agent: AgentLike | list[AgentLike] = "champion",
     *,
+    use_table: bool = True,
     allow_pickle: bool = False,
     trust_code: bool = False,
     progress: bool = False,
@@ -195,11 +224,17 @@ def analyse(
         game: A `Game`, or the path of a saved one.
         agent: The judge: the champion, another value network, or an agent from `from_value`. Or a
             trained policy, whose `move_chances` are then set beside the champion's verdicts.
+            Or a list of the agents that played, by seat: the champion judges, and each policy's
+            probabilities are shown at its own decisions.
+        use_table: Judge a two-player endgame by the exact table, if `solve` has cached it.
         allow_pickle: As for `load`.
         trust_code: As for `load`.
         progress: Show progress on standard error.
 
-    Example:
+    Returns:
+        A `GameAnalysis`, which prints as a table and can be plotted or saved as a film.
+
+    Examples:
         >>> import ludo_agents
         >>> found = analyse(ludo_agents.play(["champion", "random"], seed=1), "champion:0")
         >>> found.players[0].error < found.players[1].error
@@ -209,9 +244,10 @@ def analyse(
         game = Game.load(game)
     if not isinstance(game, Game):
         raise LudoError(f"expected a Game or the path of a saved one, not {brief(game)}")
-    given = loaded(agent, allow_pickle=allow_pickle, trust_code=trust_code)
-    judging = loaded("champion") if is_policy(given) and not can_judge(given) else given
-    judge, rolls = judge_of(judging, game.rules, table_if_cached=True), _rolls_of(game)
+    options = MatchOptions(allow_pickle=allow_pickle, trust_code=trust_code, progress=progress)
+    judging, seated = _judge_and_policies(agent, game.rules.players, options)
+    judge = judge_of(judging, game.rules, table_if_cached=use_table)
+    rolls = _rolls_of(game)
     positions = to_states([game.start, *(turn.after for turn in game.turns)])
     luck: list[list[float]] = []
     decisions: list[Decision] = []
@@ -222,25 +258,37 @@ def analyse(
             verdicts = Verdicts(judge, batch)
             decisions += map(verdicts.decision, range(len(verdicts)))
             report(len(luck) / len(rolls))
-    decisions = [with_policy(each, given) for each in decisions]
+    decisions = [with_probabilities(each, seated[each.player]) for each in decisions]
     chances = judge.chances(positions).tolist()
     return GameAnalysis(game, judge.name, judge.uses_table, chances, luck, decisions)
+
+
+def _judge_and_policies(
+    given: AgentLike | list[AgentLike], players: int, options: MatchOptions
+) -> tuple[BatchAgent, list[BatchAgent]]:
+    """The agent that judges, and for each seat the one to ask for its probabilities."""
+    if isinstance(given, list | tuple):
+        if len(given) != players:
+            raise LudoError(f"the game has {players} players, but {len(given)} agents were given")
+        return as_agent("champion", options), [as_agent(each, options) for each in given]
+    agent = as_agent(given, options)
+    if is_policy(agent) and not can_judge(agent):
+        refuse_agent_with_memory(agent)
+        return as_agent("champion", options), [agent] * players
+    return agent, [agent] * players
 
 
 def _rolls_of(game: Game) -> np.ndarray:
     turns = game.turns
     rolls = np.zeros(len(turns), ROLL)
-    rolls["state"], rolls["turn"] = to_states(turn.before for turn in turns), range(len(turns))
+    rolls["state"] = to_states(turn.before for turn in turns)
+    rolls["turn"] = range(len(turns))
     rolls["die"] = [turn.die for turn in turns]
     rolls["piece"] = [NO_PIECE if turn.piece is None else turn.piece for turn in turns]
     return rolls
 
 
 def _luck(judge: Judge, rolls: np.ndarray) -> np.ndarray:
-    """The chances after each roll's best move, less the mean of that over the six faces."""
-    moves, after = list_moves(pack(judge.rules), *every_roll(rolls["state"]))
-    chances = judge.chances(after)
-    best_first = np.lexsort((-chances[np.arange(len(moves)), moves["player"]], moves["roll"]))
-    best = best_first[np.unique(moves["roll"], return_index=True)[1]]
-    by_face = chances[best].reshape(len(rolls), FACES, -1)
+    """The chances after each roll's best move, minus their mean over the six faces."""
+    by_face = judge.chances_by_face(rolls["state"])
     return by_face[np.arange(len(rolls)), rolls["die"] - 1] - by_face.mean(axis=1)

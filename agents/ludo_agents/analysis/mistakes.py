@@ -87,7 +87,7 @@ KINDS = (
     ),
     Kind(
         "leaving the track too soon",
-        "The move took a piece off the track that was more use on it.",
+        "The move took a piece off the track that was more useful on it.",
         lambda played, best: played.reaches_column,
     ),
     Kind(
@@ -102,7 +102,7 @@ KINDS = (
     ),
     Kind(
         "racing ahead",
-        "The best move brings on a piece that is further behind.",
+        "The best move advances a piece that is further behind.",
         lambda played, best: played.start > best.start,
     ),
     Kind(
@@ -116,7 +116,8 @@ KINDS = (
 
 def classify(positions: PositionBatch, dice: np.ndarray, best: np.ndarray) -> np.ndarray:
     """(N, 4) indices into KINDS: the mistake that it is to move each piece in place of `best`."""
-    moves, protected = positions.moves(dice), protected_squares(pack(positions.rules))
+    moves = positions.moves(dice)
+    protected = protected_squares(pack(positions.rules))
     facts = {name: getattr(moves, name) for name in ("start", "end", *Move.FEATURES)}
     facts["starts_safe"] = np.isin(moves.start, [n for n in range(HOME) if holds(protected, n)])
     # Below zero for an escape, and rounded so that equal changes compare as equal.

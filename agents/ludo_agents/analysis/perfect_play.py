@@ -1,19 +1,25 @@
-"""`score`: any agent's moves, held against the exact solution of the two-piece game."""
+"""`score`: any agent's moves, compared with the exact solution of the two-piece game."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-from ludo_agents.analysis.judges import judge_of
+from ludo_agents.analysis.decisions import judge_of
 from ludo_agents.analysis.losses import judge_games
 from ludo_agents.arena.entrants import AgentLike, entrant_of
 from ludo_agents.arena.intervals import Interval, win_interval
-from ludo_agents.arena.match import MAX_GAMES, Match
-from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, rules_for, set_up
-from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar, rules_line
-from ludo_agents.solver.perfect import perfect
-from ludo_agents.solver.solution import TWO_PIECES, endgame_of
-from ludo_agents.solver.solving import solvable_rules
+from ludo_agents.arena.match import DEFAULT_GAMES, MAX_GAMES, Match, rules_for, set_up
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.reporting import (
+    Shown,
+    TextTable,
+    percent_range,
+    printable,
+    progress_bar,
+    rules_line,
+)
+from ludo_agents.solver.perfect import perfect, solvable_rules
+from ludo_agents.solver.table import TWO_PIECES, endgame_of
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import whole_number
 from ludo_env.rules import Rules, RulesLike
@@ -32,6 +38,7 @@ class Score(Shown):
         optimal: The share of those that lost nothing, or None if there were none.
         given_away: The win chance that it loses in a game. Its true win rate is 50% less this.
         ci95: The 95% interval of `given_away`.
+        forfeits: The games that it lost by a fault. Each gives away the whole chance that it had.
     """
 
     agent: str
@@ -43,13 +50,14 @@ class Score(Shown):
     optimal_ci95: Interval | None
     given_away: float
     ci95: Interval
+    forfeits: int = 0
 
     def to_dict(self) -> dict[str, Any]:
-        """As one of the `agents` that `ludo score --json` prints, with its `rules` and `seed`."""
-        return {"rules": self.rules.to_dict(), "seed": self.seed} | self._figures()
+        """Return one of the `agents` that `ludo score --json` prints, with `rules` and `seed`."""
+        return {"rules": self.rules.to_dict(), "seed": self.seed} | self._metrics()
 
-    def _figures(self) -> dict[str, Any]:
-        return {
+    def _metrics(self) -> dict[str, Any]:
+        metrics = {
             "agent": self.agent,
             "games": self.games,
             "decisions": self.decisions,
@@ -58,6 +66,7 @@ class Score(Shown):
             "given_away": self.given_away,
             "given_away_ci95": list(self.ci95),
         }
+        return metrics | {"forfeits": self.forfeits} if self.forfeits else metrics
 
     def _title(self) -> str:
         return f"Against perfect: {self.games:,} games, seed {self.seed}\n{rules_line(self.rules)}"
@@ -66,7 +75,7 @@ class Score(Shown):
         return [_table([self])]
 
     def _notes(self) -> list[str]:
-        return ["Given away: the win chance that an agent's moves lose in a game."]
+        return _notes([self])
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,12 +92,12 @@ class Scores(Shown):
 
     @property
     def ci95(self) -> list[Interval]:
-        """Each agent's."""
+        """The interval of each agent."""
         return [each.ci95 for each in self.agents]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ludo score --json` prints."""
-        rows = [each._figures() for each in self.agents]
+        """Return what `ludo score --json` prints."""
+        rows = [each._metrics() for each in self.agents]
         return {"rules": self[0].rules.to_dict(), "seed": self[0].seed, "agents": rows}
 
     def _title(self) -> str:
@@ -98,7 +107,16 @@ class Scores(Shown):
         return [_table(self.agents)]
 
     def _notes(self) -> list[str]:
-        return self[0]._notes()
+        return _notes(self.agents)
+
+
+def _notes(scores: Sequence[Score]) -> list[str]:
+    notes = ["Given away: the win chance that an agent's moves lose in a game."]
+    for each in scores:
+        if each.forfeits:
+            forfeited = f"{printable(each.agent)} forfeited {each.forfeits:,} games"
+            notes.append(f"{forfeited}, each of which gives away the whole chance that it had.")
+    return notes
 
 
 def _table(scores: Sequence[Score]) -> TextTable:
@@ -130,6 +148,8 @@ def score(
     *,
     players: int | None = None,
     pieces: int | None = None,
+    on_fault: str = "stop",
+    move_time: float | None = None,
     workers: int | None = None,
     allow_pickle: bool = False,
     trust_code: bool = False,
@@ -140,32 +160,41 @@ def score(
     The arguments that are not listed here are those of `evaluate`.
 
     Args:
-        agent: One agent, which gives a `Score`, or a list of them, which gives `Scores`.
+        agent: One agent, or a list of them.
         rules: As for `solve`. By default the house rules that the agent was trained for.
         players: As for `solve`.
         pieces: As for `solve`.
+
+    Returns:
+        A `Score` for one agent, and `Scores` for a list.
     """
+    options = MatchOptions(
+        on_fault=on_fault,
+        move_time=move_time,
+        workers=workers,
+        allow_pickle=allow_pickle,
+        trust_code=trust_code,
+        progress=progress,
+    )
     games = whole_number("games", games, 2, MAX_GAMES // _STRIDE)
     given = agent if isinstance(agent, list | tuple) else [agent]
     if not given:
         raise LudoError("there is no agent to score")
-    apart = plays_apart(workers, None)
-    entrants = [
-        entrant_of(each, apart=apart, allow_pickle=allow_pickle, trust_code=trust_code)
-        for each in given
-    ]
+    entrants = [entrant_of(each, options) for each in given]
     default = endgame_of(rules_for(None, None, entrants)) if rules is None else TWO_PIECES
     rules = solvable_rules(rules, players, pieces, default)
-    matches = set_up(entrants, "perfect", rules, seed, workers=workers)
-    scores = [score_match(match, games, progress) for match in matches]
+    matches = set_up(entrants, "perfect", rules, seed, options)
+    scores = [score_match(match, games) for match in matches]
     return Scores(scores) if given is agent else scores[0]
 
 
-def score_match(match: Match, games: int, progress: bool = False) -> Score:
+def score_match(match: Match, games: int) -> Score:
     """Score the first agent of a match against `perfect`, on that match's own deals."""
-    name, judge = match.entrants[0].name, judge_of(perfect(), match.rules)
-    with progress_bar(f"Scoring {name}", progress) as report:
-        _, found = judge_games(match, judge, range(0, _STRIDE * games, _STRIDE), 0, report)
+    name = match.entrants[0].name
+    judge = judge_of(perfect(), match.rules)
+    numbers = range(0, _STRIDE * games, _STRIDE)
+    with progress_bar(f"Scoring {name}", match.options.progress) as report:
+        evaluation, found = judge_games(match, judge, numbers, 0, report)
     return Score(
         agent=name,
         rules=match.rules,
@@ -176,4 +205,5 @@ def score_match(match: Match, games: int, progress: bool = False) -> Score:
         optimal_ci95=win_interval(found.optimal) if found.decisions else None,
         given_away=found.total.mean,
         ci95=found.total.ci95,
+        forfeits=evaluation.faults[name]["total"] if name in evaluation.faults else 0,
     )

@@ -1,32 +1,34 @@
 """`analyse_position`: the moves of one roll, ranked."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ludo_agents.analysis import rollouts as playing_out
-from ludo_agents.analysis.decisions import SMALLEST_LOSS, in_words
-from ludo_agents.analysis.games import FORMAT_VERSION
-from ludo_agents.analysis.judges import (
+from ludo_agents.analysis.decisions import (
+    SMALLEST_LOSS,
     Judge,
+    as_agent,
     can_judge,
+    in_words,
     is_policy,
     judge_of,
     judged_by,
-    loaded,
     move_chances_of,
+    refuse_agent_with_memory,
 )
+from ludo_agents.analysis.games import FORMAT_VERSION
 from ludo_agents.analysis.mistakes import KINDS, classify
-from ludo_agents.analysis.rollouts import Rollouts, roll_title
+from ludo_agents.analysis.rollouts import Rollouts, roll_out, roll_title
 from ludo_agents.arena.entrants import AgentLike
 from ludo_agents.arena.intervals import Interval
-from ludo_agents.display.showing import Shown, TextTable
-from ludo_agents.solver.solution import in_endgame
-from ludo_agents.solver.solving import sized_rules
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.reporting import Shown, TextTable
+from ludo_agents.solver.perfect import sized_rules
+from ludo_agents.solver.table import in_endgame
+from ludo_env.agent import BatchAgent
 from ludo_env.batch import PositionBatch
 from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError, brief
@@ -43,9 +45,9 @@ class MoveAnalysis:
 
     Attributes:
         chance: The mover's chance to win after it.
-        loss: The chance after the best move, less that.
+        loss: The chance after the best move, minus `chance`.
         kind: The kind of mistake that it would be, such as "missed capture".
-        move_chance: How likely a policy is to pick it.
+        move_chance: A policy's probability for it.
     """
 
     move: Move
@@ -85,11 +87,11 @@ class PositionAnalysis(Shown):
 
     @property
     def ci95(self) -> Interval | None:
-        """That of the rollouts. Without them nothing was sampled, and there is none."""
+        """The interval from the rollouts. Without them nothing was sampled, and it is None."""
         return self.rollouts.ci95 if self.rollouts else None
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ludo analyse --position --json` prints."""
+        """Return what `ludo analyse --position --json` prints."""
         found = {
             "version": FORMAT_VERSION,
             "agent": self.agent,
@@ -105,15 +107,18 @@ class PositionAnalysis(Shown):
         }
         if self.chances:
             found["chances"] = list(self.chances)
-        if made := self.rollouts:
-            found["rollouts"] = {"agent": made.agent, "games": made.games, "seed": made.seed}
+        if self.rollouts:
+            found["rollouts"] = {
+                name: getattr(self.rollouts, name) for name in ("agent", "games", "seed")
+            }
         return found
 
     def _move_dict(self, each: MoveAnalysis) -> dict[str, Any]:
-        told = {name: value for name, value in vars(each).items() if value is not None}
-        rollout = self.rollouts and self.rollouts.moves[each.move.piece].to_dict()
-        found = {"piece": each.move.piece} | told | {"move": str(each.move)}
-        return found | {"rollout": rollout} if rollout else found
+        known = {name: value for name, value in vars(each).items() if value is not None}
+        found = {"piece": each.move.piece, **known, "move": str(each.move)}
+        if self.rollouts:
+            found["rollout"] = self.rollouts.moves[each.move.piece].to_dict()
+        return found
 
     def _in_endgame(self) -> bool:
         return bool(in_endgame(self.position.rules, to_states([self.position]))[0])
@@ -144,7 +149,8 @@ class PositionAnalysis(Shown):
         }
         filled = {heading: cells for heading, cells in columns.items() if any(cells)}
         rows = list(zip(*filled.values(), strict=True))
-        ranked = [TextTable(list(filled), rows, 1 + ("Mistake" in filled))] if moves else []
+        text_columns = 2 if "Mistake" in filled else 1
+        ranked = [TextTable(list(filled), rows, text_columns)] if moves else []
         return ranked + (self.rollouts._tables() if self.rollouts else [])
 
     def _notes(self) -> list[str]:
@@ -163,6 +169,7 @@ def analyse_position(
     played: int | None = None,
     rules: RulesLike = None,
     players: int | None = None,
+    use_table: bool = True,
     rollouts: int | None = None,
     rollout_agent: AgentLike | None = None,
     seed: int | None = None,
@@ -182,10 +189,14 @@ def analyse_position(
         played: A piece to mark as the one that was moved.
         rules: For a position in text. Unless they give a size, the text tells it.
         players: For a position in text.
+        use_table: As for `analyse`.
         rollouts: Also play each move out this many times.
         rollout_agent: Who plays those games. By default `agent`, without search if it is a judge.
 
-    Example:
+    Returns:
+        A `PositionAnalysis`, with the agent's favourite move first.
+
+    Examples:
         >>> found = analyse_position("red:30,2,-1 yellow:7,56,-1 to_move:red", 3, "champion:0")
         >>> found.best, found.moves[1].kind
         (0, 'missed capture')
@@ -195,27 +206,28 @@ def analyse_position(
         position.play(die, played)  # Refuses a piece that cannot move.
     if rollout_agent is not None and rollouts is None:
         raise LudoError("a rollout agent needs a number of rollouts to play")
-    trust = {"allow_pickle": allow_pickle, "trust_code": trust_code}
-    asked = loaded(agent, seed, **trust)
-    judge, chances, moves = None, None, [MoveAnalysis(move) for move in position.moves(die)]
+    options = MatchOptions(
+        workers=workers, allow_pickle=allow_pickle, trust_code=trust_code, progress=progress
+    )
+    asked = as_agent(agent, options, seed)
+    refuse_agent_with_memory(asked)
+
+    judge = None
+    moves = [MoveAnalysis(move) for move in position.moves(die)]
     if can_judge(asked) or is_policy(asked):
-        judging = asked if can_judge(asked) else loaded("champion")
-        judge = judge_of(judging, position.rules, table_if_cached=True)
-        chances, moves = judge.as_agent().win_chances(position), _judged(judge, position, die)
-    if judge and can_judge(asked):
-        agent = judge.as_agent().with_depth(0)
-        is_exact = judge.is_exact(to_states([position]))[0]
-        agent.name = "perfect" if is_exact else f"{judge.name} without search"
-    elif moves:
-        own, told = asked.choose(position, die), move_chances_of(asked, position, die) or {}
-        moves = [dataclasses.replace(each, move_chance=told.get(each.move.piece)) for each in moves]
-        moves.sort(key=lambda each: (each.move.piece != own, -(each.move_chance or 0)))
+        judging = asked if can_judge(asked) else as_agent("champion", options)
+        judge = judge_of(judging, position.rules, table_if_cached=use_table)
+        moves = _judged(judge, position, die)
+    if moves and not can_judge(asked):
+        moves = _ranked_by(asked, position, die, moves)
+
     played_out = None
     if rollouts is not None and moves:
-        player = agent if rollout_agent is None else rollout_agent
-        played_out = playing_out.rollouts(
-            position, die, player, rollouts, seed, workers=workers, progress=progress, **trust
-        )
+        if rollout_agent is None:
+            rollout_agent = (
+                _without_search(judge, position) if judge and can_judge(asked) else agent
+            )
+        played_out = roll_out(position, die, rollout_agent, rollouts, seed, options)
     return PositionAnalysis(
         position=position,
         die=int(die),
@@ -224,7 +236,7 @@ def analyse_position(
         judge=judge.name if judge else None,
         best=moves[0].move.piece if moves else None,
         moves=moves,
-        chances=chances,
+        chances=judge.as_agent().win_chances(position) if judge else None,
         exact_endgame=judge is not None and judge.uses_table,
         rollouts=played_out,
     )
@@ -246,14 +258,36 @@ def _judged(judge: Judge, position: Position, die: int) -> list[MoveAnalysis]:
     return list(map(judged, moves))
 
 
+def _ranked_by(
+    agent: BatchAgent, position: Position, die: int, moves: list[MoveAnalysis]
+) -> list[MoveAnalysis]:
+    """The agent's own move first, and then the others by its probabilities, if it has them."""
+    chosen = agent.choose(position, die)
+    probabilities = move_chances_of(agent, position, die) or {}
+    moves = [replace(each, move_chance=probabilities.get(each.move.piece)) for each in moves]
+    return sorted(moves, key=lambda each: (each.move.piece != chosen, -(each.move_chance or 0)))
+
+
+def _without_search(judge: Judge, position: Position) -> BatchAgent:
+    agent = judge.as_agent().with_depth(0)
+    is_exact = judge.is_exact(to_states([position]))[0]
+    agent.name = "perfect" if is_exact else f"{judge.name} without search"
+    return agent
+
+
+def _rules_by_size(text: str) -> Rules:
+    """`classic`, with as many players and pieces as a position's text shows."""
+    pattern = rf"\b(?:{'|'.join(COLOURS)})\s*:([^a-z]*)"
+    piece_lists = re.findall(pattern, text[:MAX_TEXT_LENGTH], re.IGNORECASE)
+    pieces = piece_lists[0].count(",") + 1 if piece_lists else 4
+    # With counts that no rules allow, `Position.parse` says what is wrong with the text.
+    players = min(max(len(piece_lists), 2), 4)
+    return Rules.preset("classic", players=players, pieces=min(max(pieces, 2), 4))
+
+
 def _checked_position(given: object, rules: RulesLike, players: int | None) -> Position:
     if isinstance(given, str):
-        pattern = rf"\b(?:{'|'.join(COLOURS)})\s*:([^a-z]*)"
-        colours = re.findall(pattern, given[:MAX_TEXT_LENGTH], re.IGNORECASE)
-        counts = (len(colours), colours[0].count(",") + 1 if colours else 4)
-        seats, pieces = (min(max(count, 2), 4) for count in counts)
-        told = Rules.preset("classic", players=seats, pieces=pieces)
-        given = Position.parse(given, sized_rules(rules, told, players=players))
+        given = Position.parse(given, sized_rules(rules, _rules_by_size(given), players=players))
     elif not isinstance(given, Position):
         raise LudoError(f"expected a Position or its text, not {brief(given)}")
     elif rules is not None or players is not None:

@@ -9,18 +9,18 @@ import numpy as np
 
 from ludo_agents.analysis.decisions import in_words
 from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
-from ludo_agents.arena.intervals import DealSums, Interval, win_interval
-from ludo_agents.arena.samples import mean_score_interval, with_games
-from ludo_agents.arena.setup import DEFAULT_GAMES, plays_apart, seed_or_fresh
-from ludo_agents.display.showing import Shown, TextTable, percent_range, progress_bar, rules_line
-from ludo_agents.parallel.jobs import running
+from ludo_agents.arena.intervals import DealSums, Interval, deal_interval, win_interval, with_games
+from ludo_agents.arena.match import DEFAULT_GAMES, seed_or_fresh
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.referee import play_out
+from ludo_agents.reporting import Shown, TextTable, percent_range, progress_bar, rules_line
+from ludo_agents.workers.jobs import running
 from ludo_env.agent import require_move
 from ludo_env.batch import PositionBatch, states_of
 from ludo_env.compiled.dice import NOISE, derive_key, key_from_seed
 from ludo_env.compiled.loop import LIVE_GAME, deal_all
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import whole_number
-from ludo_env.playing.driver import play_on
 from ludo_env.position import Position
 from ludo_env.render.commentary import headline
 from ludo_env.rules import teams_of
@@ -30,7 +30,7 @@ _MAX_GAMES = 10**9
 
 @dataclass(frozen=True)
 class MoveRollout:
-    """How the mover fared after one move.
+    """How often the mover won after one move.
 
     Attributes:
         chance: The share of the games that it won.
@@ -44,12 +44,13 @@ class MoveRollout:
     behind_ci95: Interval
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON holds them."""
         return vars(self) | {"ci95": list(self.ci95), "behind_ci95": list(self.behind_ci95)}
 
 
 @dataclass(frozen=True, repr=False)
 class Rollouts(Shown):
-    """What `rollouts` found. `moves` has each legal piece, and `games` counts for each."""
+    """What `rollouts` found. `moves` has each legal piece, and each was played `games` times."""
 
     position: Position
     die: int
@@ -69,6 +70,7 @@ class Rollouts(Shown):
         return self.moves[self.best].ci95
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON holds them."""
         moves = [{"piece": piece} | found.to_dict() for piece, found in self.moves.items()]
         rules = self.position.rules.to_dict()
         return vars(self) | {"rules": rules, "position": str(self.position), "moves": moves}
@@ -82,9 +84,8 @@ class Rollouts(Shown):
             found = self.moves[move.piece]
             gap = f"{found.behind:.2%}", percent_range(found.behind_ci95)
             won = f"{found.chance:.2%}", percent_range(found.ci95)
-            rows.append(
-                (in_words(move), *won, *(("", "") if found == self.moves[self.best] else gap))
-            )
+            is_best = found == self.moves[self.best]
+            rows.append((in_words(move), *won, *(("", "") if is_best else gap)))
         return [TextTable(("Move", "Won", "95% interval", "Behind", "95% interval"), rows)]
 
     def _notes(self) -> list[str]:
@@ -98,7 +99,7 @@ def roll_title(position: Position, die: int) -> str:
 def rollouts(
     position: Position,
     die: int,
-    agent: AgentLike | Entrant = "champion:0",
+    agent: AgentLike = "champion:0",
     games: int = DEFAULT_GAMES,
     seed: int | None = None,
     *,
@@ -112,46 +113,65 @@ def rollouts(
     `agent` plays every seat, `games` times for each move. Every move gets the same dice, so much
     of the luck cancels when they are compared. The other arguments are those of `evaluate`.
 
-    Example:
+    Returns:
+        The `Rollouts`, with the share of games that the mover won after each move.
+
+    Examples:
         >>> position = Position({"players": 2, "pieces": 2}, {"red": (30, 2), "yellow": (7, 56)})
         >>> rollouts(position, 3, "hard", games=500, seed=0).best  # It captures.
         0
     """
     if not isinstance(position, Position):
         raise LudoError(f"expected a Position, not {brief(position)}")
+    options = MatchOptions(
+        workers=workers, allow_pickle=allow_pickle, trust_code=trust_code, progress=progress
+    )
+    return roll_out(position, die, agent, games, seed, options)
+
+
+def roll_out(
+    position: Position,
+    die: int,
+    agent: AgentLike,
+    games: int,
+    seed: int | None,
+    options: MatchOptions,
+) -> Rollouts:
     require_move(position, die)
-    games, seed = whole_number("the number of rollouts", games, 1, _MAX_GAMES), seed_or_fresh(seed)
-    apart = plays_apart(workers, None)
-    entrant = entrant_of(agent, apart=apart, allow_pickle=allow_pickle, trust_code=trust_code)
+    games = whole_number("the number of rollouts", games, 1, _MAX_GAMES)
+    seed = seed_or_fresh(seed)
+    entrant = entrant_of(agent, options)
     after, _, pieces = PositionBatch.of([position]).afterstates(die)
+    team = teams_of(position.rules)[position.player]
 
     wins = [DealSums()] * len(after)
-    # One imaginary game each way stops a few games that all agree from claiming certainty.
+    # For each pair of moves, how many more games the first won. One imaginary game each way stops
+    # a few games that all agree from claiming certainty.
     leads = {
         (one, other): with_games(DealSums(), np.array([1, -1] if one != other else [0, 0]))
         for one, other in np.ndindex(len(after), len(after))
     }
     size = max(entrant.chunk // len(after), 1)
     chunks = (range(games)[first : first + size] for first in range(0, games, size))
-    work = functools.partial(_winners, entrant, after, key_from_seed(seed))
+    work = functools.partial(_winners, entrant, options, after, key_from_seed(seed))
     with (
-        progress_bar(f"Rolling out {games:,} games a move", progress) as report,
-        running(work, chunks, workers, place=entrant.place) as results,
+        progress_bar(f"Rolling out {games:,} games a move", options.progress) as report,
+        running(work, chunks, options.workers, place=entrant.place) as results,
     ):
         for _, winners in results:
-            won = (winners == teams_of(position.rules)[position.player]).astype(np.int64)
+            won = (winners == team).astype(np.int64)
             wins = list(map(with_games, wins, won))
             leads = {(a, b): with_games(sums, won[a] - won[b]) for (a, b), sums in leads.items()}
             report(wins[0].games / games)
 
-    top = max(range(len(after)), key=lambda move: wins[move].score)
+    best = max(range(len(after)), key=lambda move: wins[move].score)
     starts = position.pieces[position.to_move]
     by_start = {  # Pieces that stand together make the same move.
         starts[piece]: MoveRollout(
-            wins[move].mean,
-            win_interval(wins[move]),
-            wins[top].mean - wins[move].mean,
-            mean_score_interval(leads[top, move], -1.0, 1.0),
+            chance=wins[move].mean,
+            ci95=win_interval(wins[move]),
+            behind=wins[best].mean - wins[move].mean,
+            behind_ci95=deal_interval(leads[best, move], (-1.0, 1.0)),
         )
         for move, piece in enumerate(pieces)
     }
@@ -159,11 +179,13 @@ def rollouts(
     return Rollouts(position, int(die), entrant.name, games, seed, moves)
 
 
-def _winners(entrant: Entrant, starts: PositionBatch, key: int, games: range) -> np.ndarray:
+def _winners(
+    entrant: Entrant, options: MatchOptions, starts: PositionBatch, key: int, games: range
+) -> np.ndarray:
     """The winning team of each game, shaped (starts, games)."""
     keys = np.array([derive_key(key, game) for game in games])
     live = np.zeros(len(starts) * len(games), dtype=LIVE_GAME)
     deal_all(live, np.repeat(states_of(starts), len(games)), np.tile(keys, len(starts)))
     with entrant.playing(derive_key(int(keys[0]), NOISE)) as agent:
-        play_on(starts.rules, live, [agent])
+        play_out(starts.rules, live, [agent], options)
     return live["state"]["winner"].reshape(len(starts), len(games))

@@ -5,7 +5,7 @@ from PIL import Image
 
 import ludo_agents
 from ludo_agents import analyse
-from ludo_agents.solver.solution import TWO_PIECES
+from ludo_agents.solver.table import TWO_PIECES
 from ludo_env import Game, Position, Rules
 from ludo_env.errors import LudoError
 from support import FIXTURES

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import shlex
@@ -56,11 +57,11 @@ class Lowest:
 )
 def test_a_planted_flaw_comes_first(habit, rules, names):
     kinds = diagnose(Shunning(habit), "hard", rules, 48, 0, judge="champion:1").kinds
-    *planted, dearest_other = kinds[: len(names) + 1]
+    *planted, costliest_other = kinds[: len(names) + 1]
     assert [kind.name for kind in planted] == names
     for kind in planted:
         assert kind.decisions > 0.9 * kind.opportunities
-        assert kind.loss > 2 * dearest_other.loss
+        assert kind.loss > 2 * costliest_other.loss
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_the_games_are_those_of_evaluate_on_any_number_of_workers():
 def test_an_agent_that_is_its_own_judge_makes_no_mistake(tmp_path):
     report = diagnose(QUICK, rules=DUEL, games=4, judge=QUICK, out=tmp_path / "report.html")
     assert (report.loss, report.kinds, report.worst) == (0, [], [])
-    assert "errs in 0 of" in repr(report)
+    assert "a mistake in 0 of" in repr(report)
     assert "0.00 points" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -173,6 +174,16 @@ class Page(HTMLParser):
         self.text += data
 
 
+def commands_in(path):
+    """The arguments of each card's command, without its rollouts."""
+    commands = re.findall(r"ludo (analyse .*?) --rollouts 10000 --seed 0", Page(path).text)
+    return [shlex.split(command) for command in commands]
+
+
+def values_in(found):
+    return {move["piece"]: move["chance"] for move in found["moves"]}
+
+
 def test_the_report_is_one_page_with_the_chart_the_boards_and_the_policy(tmp_path):
     report = diagnose(Lowest(QUICK), rules=DUEL, games=4, seed=0, judge=QUICK, worst=3)
     report.save_html(tmp_path / "report.html")
@@ -184,9 +195,24 @@ def test_the_report_is_one_page_with_the_chart_the_boards_and_the_policy(tmp_pat
     assert all(kind.name in page.text.lower() for kind in report.kinds)
     assert page.tags.count("article") == page.text.count("was played") == 3 + len(page.links)
     for each in report.worst:
-        played, best = (each.moves[piece].words(1) for piece in (each.played, each.best))
-        assert f"played {played}{each.values[each.played]:.1%}87.7%" in page.text
-        assert f"best {best}" in page.text
+        assert f"played Piece {each.played + 1} " in page.text
+        assert f"best Piece {each.best + 1} " in page.text
+        assert f"{each.values[each.played]:.1%}87.7%" in page.text
+    assert "Policy is the probability" in page.text
+
+
+def test_a_card_says_which_move_breaks_a_block_and_numbers_no_square(tmp_path):
+    report = diagnose("hard", rules=DUEL, games=24, seed=0, judge=QUICK, worst=60)
+    report.save_html(tmp_path / "report.html")
+    cards = (tmp_path / "report.html").read_text(encoding="utf-8").split("<article")[1:]
+    told = []
+    for decision, card in zip(report.worst, cards, strict=False):
+        for piece, move in decision.moves.items():
+            words = re.search(rf"Piece {piece + 1} ([^<]*)", card)[1]
+            assert ("breaks a block" in words) == move.breaks_block
+            assert not re.search(r"(from|to|at) \d", words)
+            told.append(words)
+    assert any("reaches safety and breaks a block" in words for words in told)
 
 
 @pytest.mark.parametrize(
@@ -199,12 +225,37 @@ def test_the_report_is_one_page_with_the_chart_the_boards_and_the_policy(tmp_pat
 )
 def test_the_report_gives_a_command_that_looks_at_the_same_decision(rules, run, tmp_path):
     report = diagnose("random", rules=rules, games=8, seed=0, judge=QUICK, out="report.html")
-    command = re.search(r"ludo (analyse .*?) --rollouts", Page(tmp_path / "report.html").text)[1]
-    found, worst = run(*shlex.split(command), "--agent", QUICK, "--json"), report.worst[0]
+    found = run(*commands_in(tmp_path / "report.html")[0], "--json")
+    worst = report.worst[0]
+    assert found["judge"] == report.judge
+    assert values_in(found) == pytest.approx(worst.values, abs=1e-6)
     assert (found["rules"], found["best"]) == (rules.to_dict(), worst.best)
     assert [move["kind"] for move in found["moves"] if move["piece"] == worst.played] == [
         worst.kind
     ]
+
+
+@pytest.mark.parametrize("judge", [QUICK, "champion:0+exact", "my judge's $HOME.py"])
+def test_a_cards_command_repeats_the_verdict_although_a_table_is_cached(
+    judge, solved, run, tmp_path
+):
+    (tmp_path / "my judge's $HOME.py").write_text(
+        "import ludo_agents\nagent = ludo_agents.load('champion-v1:0')\n"
+    )
+    report = diagnose("random", rules=TWO_PIECES, games=4, seed=0, judge=judge, out="report.html")
+    found = run(*commands_in(tmp_path / "report.html")[0], "--json")
+    assert found["exact"] == judge.endswith("+exact")
+    assert values_in(found) == pytest.approx(report.worst[0].values, abs=1e-6)
+
+
+def test_a_judge_that_has_no_name_gets_a_python_call_on_its_cards(solved, tmp_path):
+    judge = ludo_agents.load("champion:1")
+    report = diagnose("random", rules=TWO_PIECES, games=4, seed=0, judge=judge)
+    report.save_html(tmp_path / "report.html")
+    call = re.search(r"(ludo_agents\..*?) rollouts=", Page(tmp_path / "report.html").text)[1]
+    found = eval(f"{call})", {"ludo_agents": ludo_agents, "judge": judge})
+    chances = {each.move.piece: each.chance for each in found.moves}
+    assert chances == pytest.approx(report.worst[0].values, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -235,8 +286,10 @@ def test_the_command_explains_a_trained_policy(run, tmp_path):
 
 def test_an_agent_in_a_file_is_diagnosed_in_its_own_processes(tmp_path):
     (tmp_path / "last.py").write_text(
+        "import os\n"
         "class Agent:\n"
         "    def choose(self, position, die):\n"
+        f"        assert os.getpid() != {os.getpid()}\n"
         "        return position.legal_moves(die)[-1]\n"
         "    def move_chances(self, position, die):\n"
         "        return {self.choose(position, die): 1.0}\n"
@@ -247,6 +300,45 @@ def test_an_agent_in_a_file_is_diagnosed_in_its_own_processes(tmp_path):
     assert (apart.loss, apart.ci95) == (here.loss, here.ci95)
     worst = apart.worst[0]
     assert worst.move_chances == {piece: float(piece == worst.played) for piece in worst.values}
+    apart.save_html(tmp_path / "report.html")
+    text = Page(tmp_path / "report.html").text
+    assert "Where last.py loses its games" in text
+    assert tmp_path.name not in text
+
+
+class Remembering:
+    """Checks that it is asked about one game at a time, in order."""
+
+    games = 0
+
+    def new_game(self, position, player):
+        self.games += 1
+        self.player, self.home = player, 0
+
+    def choose(self, position, die):
+        home = position.pieces[position.to_move].count(56)
+        assert position.player == self.player
+        assert home >= self.home
+        self.home = home
+        return position.legal_moves(die)[0]
+
+    def move_chances(self, position, die):
+        pytest.fail("it was asked about a position outside its game")
+
+
+def test_an_agent_with_memory_plays_whole_games_and_is_never_asked_outside_them():
+    agent = Remembering()
+    report = diagnose(agent, rules=DUEL, games=6, seed=0, judge=QUICK)
+    worst = report.worst[0]
+    assert (agent.games, worst.move_chances) == (6, None)
+    game = ludo_agents.play([agent, "hard"], seed=0)
+    assert not any(
+        each.move_chances for each in ludo_agents.analyse(game, [agent, "hard"]).decisions
+    )
+    with pytest.raises(LudoError, match="has new_game"):
+        ludo_agents.analyse(game, agent)
+    with pytest.raises(LudoError, match="has new_game"):
+        ludo_agents.analyse_position(worst.position, worst.die, agent)
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,42 @@ def test_the_command_scores_a_users_own_agent(run, tmp_path):
     assert own["given_away_ci95"][0] > 0.1
 
 
+class PerfectUntil:
+    """Plays perfectly, but forfeits when it has to choose with this roll."""
+
+    def __init__(self, die):
+        self.die, self.perfect, self.thrown_away = die, ludo_agents.load("perfect"), []
+
+    def choose(self, position, die):
+        if die != self.die:
+            return self.perfect.choose(position, die)
+        self.thrown_away.append(max(self.perfect.move_values(position, die).values()))
+        return 3
+
+
+def test_a_forfeit_gives_away_exactly_the_chance_that_the_agent_had():
+    agent = PerfectUntil(5)
+    found = score(agent, games=40, seed=0, on_fault="forfeit")
+    assert found.forfeits == found.to_dict()["forfeits"] == len(agent.thrown_away) > 10
+    assert found.given_away == pytest.approx(sum(agent.thrown_away) / 40, abs=1e-5)
+    assert found.optimal == 1
+    assert f"forfeited {found.forfeits} games" in repr(found)
+    with pytest.raises(ludo_agents.AgentError, match="chose piece 3"):
+        score(agent, games=40, seed=0)
+
+
+def test_the_command_passes_on_the_time_limit(run, tmp_path):
+    (tmp_path / "hangs.py").write_text(
+        "import time\n"
+        "class Agent:\n"
+        "    def choose(self, position, die):\n"
+        "        time.sleep(3600)\n"
+    )
+    limits = ("--move-time", 0.01, "--on-fault", "forfeit")
+    (hung,) = run("score", "hangs.py", "--games", 2, "--seed", 0, *limits, "--json")["agents"]
+    assert (hung["forfeits"], hung["decisions"]) == (2, 0)
+
+
 def test_the_command_refuses_what_it_cannot_score(run):
     with pytest.raises(LudoError, match="too large to solve"):
         run("score", "hard", "--players", 4)

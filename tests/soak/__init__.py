@@ -1,21 +1,23 @@
 """Many games under every house rule, with what must always hold checked after each roll.
 
 The checks count squares for themselves, since they could not catch the engine by asking it.
+This is a package because the cache of kernels follows the imports of packages only.
 """
 
+import math
 import random
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from ludo_agents.builtin.scripted import BOTS, ScriptedBot
+from ludo_agents.builtin import BOTS, ScriptedBot
 from ludo_env.compiled.dice import KEY_LIMIT
 from ludo_env.compiled.jit import kernel
 from ludo_env.compiled.lanes import LANE_COUNT, new_lanes
 from ludo_env.compiled.loop import LIVE_GAME, deal_all, enter, leave, roll_lanes
 from ludo_env.compiled.records import state_in, write
+from ludo_env.compiled.threads import available_cores
 from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import (
     HOME,
@@ -33,7 +35,7 @@ from ludo_env.core.flags import BOUNCE, GLOBES, REPEL, SEND_BACK, STAR_JUMPS, te
 from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, State, count_at, pieces_of, progress_of
 from ludo_env.core.validity import SOUND, flaw_of
 from ludo_env.core.view import protected_squares
-from ludo_env.playing.driver import deciders_of
+from ludo_env.envs.driver import deciders_of
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules, draw_rules, pack
 
@@ -87,10 +89,8 @@ def _may_repel(flags: int, state: State, progress: int) -> bool:
         other, theirs = (state.colour + turns) % 4, square_of(-turns, progress)
         if max(progress, theirs) <= TRACK_END and _are_rivals(flags, state.colour, other):
             count = count_at(pieces_of(state, other), theirs)
-            rivals, guards = (
-                rivals + count,
-                guards + count * holds(protected_squares(flags), theirs),
-            )
+            rivals += count
+            guards += count * holds(protected_squares(flags), theirs)
     return (flags & REPEL != 0 and rivals > 1) or (flags & GLOBES != 0 and guards > 0)
 
 
@@ -190,25 +190,19 @@ def _soak_batch(rules: Rules, games: int, rng: np.random.Generator) -> tuple[np.
     return live["rolls"], f"{FAULTS[fault]}, at '{position}' under {rules}" if fault else ""
 
 
-def soak(games: int, seed: int, workers: int, report: Callable[[float], None]) -> SoakResult:
+def soak(games: int, seed: int = 0) -> SoakResult:
     """Spread `games` between random line-ups of the bots over rules that are drawn at random."""
-    size = min(_GAMES_PER_RULE_SET, -(-games // _LEAST_RULE_SETS))
-    batches, rule_sets = range(-(-games // size)), set()
+    size = min(_GAMES_PER_RULE_SET, math.ceil(games / _LEAST_RULE_SETS))
+    rule_sets = set()
 
-    def play(batch: int) -> tuple[np.ndarray, str]:
-        rule_sets.add(rules := draw_rules(random.Random(f"{seed} {batch}")))
-        rng = np.random.default_rng([seed, batch])
-        return _soak_batch(rules, min(size, games - batch * size), rng)
+    def play(first: int) -> tuple[int, int, int, str]:
+        rules = draw_rules(random.Random(f"{seed} {first}"))
+        rule_sets.add(rules)
+        rng = np.random.default_rng([seed, first])
+        lengths, fault = _soak_batch(rules, min(size, games - first), rng)
+        return len(lengths), int(lengths.sum()), int(lengths.max()), fault
 
-    played = rolls = longest = 0
-    faults: list[str] = []
-    with ThreadPoolExecutor(workers) as pool:
-        for first in range(0, len(batches), 16 * workers):
-            for lengths, fault in pool.map(play, batches[first : first + 16 * workers]):
-                played, rolls = played + len(lengths), rolls + int(lengths.sum())
-                longest = max(longest, int(lengths.max()))
-                faults += [fault] if fault else []
-            report(played / games)
-            if faults:
-                break
-    return SoakResult(len(rule_sets), played, rolls, longest, faults)
+    with ThreadPoolExecutor(available_cores()) as pool:
+        played, rolls, longest, faults = zip(*pool.map(play, range(0, games, size)), strict=True)
+    found = [fault for fault in faults if fault]
+    return SoakResult(len(rule_sets), sum(played), sum(rolls), max(longest), found)

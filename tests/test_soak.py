@@ -1,17 +1,19 @@
-import re
-
 import pytest
-from typer.testing import CliRunner
 
-from ludo_agents.analysis import soak
-from ludo_app.cli import app
+import soak
 from ludo_env import Rules
 
 
 def test_a_short_soak_finds_nothing():
-    result = CliRunner().invoke(app, ["soak", "--games", "1e3"])
-    assert result.exit_code == 0
-    assert re.match(r"1,000 games and .* under (99.|1,000) rule sets", result.stdout)
+    result = soak.soak(1000)
+    assert (result.games, result.faults) == (1000, [])
+    assert result.rule_sets >= 990
+
+
+@pytest.mark.soak
+def test_ten_million_games_break_no_invariant():
+    result = soak.soak(10_000_000)
+    assert (result.games, result.faults[:10]) == (10_000_000, [])
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,5 @@ def test_the_soak_notices_other_rules_than_those_it_checks(option, fault, monkey
     monkeypatch.setattr(
         soak, "deciders_of", lambda _, bots: real_deciders(Rules.preset("danish"), bots)
     )
-    result = CliRunner().invoke(app, ["soak", "--games", "200"])
-    assert result.exit_code == 1
-    assert fault in result.stdout and " at 'red:" in result.stdout
+    faults = "\n".join(soak.soak(200).faults)
+    assert fault in faults and " at 'red:" in faults
