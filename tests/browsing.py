@@ -6,6 +6,13 @@ WANTED = """() => {
   const signs = { roll: ".die.ready", move: ".piece.movable", results: "#results[open]" };
   return Object.keys(signs).find((wanted) => document.querySelector(signs[wanted]));
 }"""
+IS_WHOLE = """(element) => {
+  const { left, top, right, bottom } = element.getBoundingClientRect();
+  const fits = element.scrollWidth <= element.clientWidth;
+  const isUncut = getComputedStyle(element).overflow === "visible";
+  return fits && isUncut && left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight;
+}"""
+DESKTOP, PHONE = (1280, 720), (390, 844)
 
 
 def start(page, url, mode="Vs computer", speed="25"):
@@ -34,6 +41,20 @@ def piece(page, colour, number):
 def centre(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def is_whole(locator):
+    """Whether all of an element is on the screen, with none of its text cut off."""
+    return locator.evaluate(IS_WHOLE)
+
+
+def run_clock_until(page, locator):
+    """Move a paused clock on in small steps, until the page shows something."""
+    for _ in range(2000):
+        if locator.count():
+            return
+        page.clock.run_for(1)
+    raise AssertionError(f"{locator} did not appear")
 
 
 class Line:

@@ -27,31 +27,32 @@ def play(
     trust_code: options.TrustCode = False,
 ) -> None:
     """Play, watch and review games in the browser."""
+    import functools
     import threading
     import time
     import webbrowser
     from contextlib import suppress
 
     from ludo_agents import load
-    from ludo_agents.arena.setup import rules_for
-    from ludo_agents.hosting.hosted import HostedAgent
+    from ludo_agents.arena.match import rules_for
     from ludo_agents.loading.names import parse_name
+    from ludo_agents.loading.registry import hosted
     from ludo_env.errors import require
 
     require("starlette", "play")
     require("uvicorn", "play")
-    from ludo_app.web.listening import is_loopback, listen, serving
-    from ludo_app.web.routes import create_app
-    from ludo_app.web.store import SessionStore
+    from ludo_app.web.games import SessionStore, guests_of
+    from ludo_app.web.server import create_app, is_loopback, listen, serving
 
-    trust: dict[str, Any] = {"allow_pickle": allow_pickle, "trust_code": trust_code}
-    with listen(host, port) as listener:
+    def load_agent(name: str) -> Any:
         # In a process of its own, a user's code can hang or crash without taking the server along.
-        guests = {
-            spec: (HostedAgent if parse_name(spec).is_code else load)(spec, seed, **trust)
-            for spec in agent or []
-        }
-        store = SessionStore(rules_for(rules, players, guests.values()), guests, seed)
+        loader = hosted if parse_name(name).is_code else load
+        return loader(name, seed, allow_pickle=allow_pickle, trust_code=trust_code)
+
+    with listen(host, port) as listener:
+        guests = guests_of({name: functools.partial(load_agent, name) for name in agent or []})
+        first_rules = rules_for(rules, players, [guest.agent for guest in guests.values()])
+        store = SessionStore(first_rules, guests, seed)
         with serving(create_app(store, host), listener) as url, suppress(KeyboardInterrupt):
             if not is_loopback(listener):
                 notice(f"Anyone who can reach this machine at {host} can play.")

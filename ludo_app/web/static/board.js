@@ -1,10 +1,8 @@
 // The board: it draws the frames that the server sends, and animates from one to the next.
-import { art, tinted } from "./art.js";
-import { $, capitalised, drawing, svg } from "./dom.js";
-import { animate, rest } from "./pace.js";
+import { $, animate, art, capitalised, delay, drawing, svg, withPaint } from "./page.js";
 
 const STEP_MS = 150;
-const NAME_ROOM = 4.8;
+const NAME_WIDTH = 4.8; // In squares, as are all lengths on the board.
 
 const at = ([x, y, scale = 1], degrees = 0) =>
   `translate(${x}px, ${y}px) rotate(${degrees}deg) scale(${scale})`;
@@ -15,7 +13,7 @@ export function placed(element, spot) {
 }
 
 /** Text `size` squares high. It is set large and scaled down, as browsers mangle tiny fonts. */
-export const label = (text, [x, y], size) =>
+export const boardText = (text, [x, y], size) =>
   placed(svg("text", { y: 7, "font-size": 20, "text-anchor": "middle" }, text), [x, y, size / 20]);
 
 const yardOutline = (attributes) =>
@@ -31,8 +29,13 @@ export class Board {
     this.glow = svg("g", {}, svg("g", { class: "haze" }, ...haze), yardOutline({ class: "glow" }));
     this.die = svg("g", { class: "die", id: "die" });
     const ground = drawing(table.board, { "aria-hidden": true });
-    const layers = ["trail", "underlay", "men", "rings", "medals"].map((n) => (this[n] = svg("g")));
+    this.trail = svg("g");
+    this.underlay = svg("g");
+    this.pieceLayer = svg("g");
+    this.rings = svg("g");
+    this.medals = svg("g");
     this.overlay = svg("g");
+    const layers = [this.trail, this.underlay, this.pieceLayer, this.rings, this.medals];
     $("board").replaceChildren(ground, this.glow, ...layers, this.die, this.overlay);
     this.pieces = {};
     table.players.forEach(({ colours }, player) => {
@@ -47,9 +50,9 @@ export class Board {
   }
 
   #writeName(ground, colour, name) {
-    const text = ground.appendChild(label(name, art.colours[colour].name, 0.52));
+    const text = ground.appendChild(boardText(name, art.colours[colour].name, 0.52));
     text.setAttribute("fill", art.colours[colour].ink);
-    const size = Math.min(0.52, (20 * NAME_ROOM) / text.getComputedTextLength());
+    const size = Math.min(0.52, (20 * NAME_WIDTH) / text.getComputedTextLength());
     placed(text, [...art.colours[colour].name, size / 20]);
   }
 
@@ -57,7 +60,7 @@ export class Board {
     const attributes = { class: "piece", role: "img", "data-colour": colour, "data-piece": number };
     const halo = drawing(art.colours[colour].halo, { class: "halo" });
     const pointer = svg("path", { class: "pointer", d: "M0 -.46l-.24 -.34h.48z" });
-    return this.men.appendChild(svg("g", attributes, halo, drawing(artwork), pointer));
+    return this.pieceLayer.appendChild(svg("g", attributes, halo, drawing(artwork), pointer));
   }
 
   /** Jump to a frame. */
@@ -77,13 +80,13 @@ export class Board {
       svg("g", { class: "trail" }, ...(turn?.footprints.map(dot) ?? [])),
       drawing(turn?.arrow ?? ""),
     );
-    this.#light(frame.isOver ? null : frame.toMove);
+    this.#lightYard(frame.isOver ? null : frame.toMove);
     if (turn) this.showRoll(turn.colour, turn.die);
     else this.showWaitingDie(frame.toMove);
     this.#showMedals(frame);
   }
 
-  #light(colour) {
+  #lightYard(colour) {
     this.glow.style.display = colour ? "" : "none";
     this.glow.dataset.colour = colour ?? "";
     if (colour) placed(this.glow, art.colours[colour].yard);
@@ -117,7 +120,8 @@ export class Board {
 
   /** Tumble the die from a yard to the middle. */
   async roll(colour, face, signal) {
-    const [from, to] = [art.colours[colour].yard, art.middle];
+    const from = art.colours[colour].yard;
+    const to = art.middle;
     const halfway = [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2, 1.8];
     const path = [at([...from, 1.25]), at(halfway, 300), at([...to, 1.2], 540)];
     this.showRoll(colour, face);
@@ -134,13 +138,13 @@ export class Board {
     this.showRoll(colour, face);
   }
 
-  /** Act out the turn that leads to `frame`, whose die has been rolled. */
+  /** Animate the turn that leads to `frame`, whose die has been rolled. */
   async advance(frame, signal) {
     const { colour, piece, legs, text } = frame.turn;
     this.trail.replaceChildren();
     if (piece === null) await this.#say(colour, text, signal);
     for (const { kind, who, path } of legs) {
-      const mover = this.men.appendChild(this.pieces[who[0]][who[1]]);
+      const mover = this.pieceLayer.appendChild(this.pieces[who[0]][who[1]]);
       if (kind === "walk") await walk(mover, path, signal);
       else if (kind === "jump") await jump(mover, path, signal);
       else await this.#sendBack(mover, path, art.bursts[kind], signal);
@@ -151,9 +155,9 @@ export class Board {
   }
 
   async #say(colour, text, signal) {
-    tinted($("bubble"), colour).textContent = text;
+    withPaint($("bubble"), colour).textContent = text;
     $("bubble").hidden = false;
-    await rest(Math.max(1000, 20 * text.length), signal);
+    await delay(Math.max(1000, 20 * text.length), signal);
   }
 
   async #sendBack(piece, [from, to], artwork, signal) {
@@ -177,6 +181,6 @@ function walk(piece, stops, signal) {
 }
 
 async function jump(piece, arc, signal) {
-  await rest(STEP_MS, signal);
+  await delay(STEP_MS, signal);
   await animate(piece, { transform: arc.map((spot) => at(spot)) }, 600, signal, "ease-in-out");
 }

@@ -1,34 +1,31 @@
 // Start-up, and the choice of what the tab shows. Its address says which: #game=ID or #replay.
 // A replay lives in its own entry of the tab's history, so Back and a reload both find it.
-import { api, ApiError } from "./api.js";
-import { art } from "./art.js";
-import { $, closeDialogs, complain, drawing, html, inform, onKeys } from "./dom.js";
-import { openDialog, withdrawComplaint } from "./dom.js";
-import { showEvaluations } from "./evaluations.js";
-import { findGame, keptGame, pushedOutBy } from "./kept.js";
 import { LiveGame } from "./live.js";
-import { recall, remember } from "./memory.js";
-import { ignoreAbort } from "./pace.js";
+import { $, art, capitalised, clearProblem, closeDialogs, drawing, html } from "./page.js";
+import { ignoreAbort, isOn, onChangeInOtherTab, onKeys, openDialog } from "./page.js";
+import { recall, remember, showNotice, showProblem } from "./page.js";
 import { offerButton, setLayout, setStatus } from "./panel.js";
-import { Replay } from "./replay.js";
+import { Replay, showEvaluations } from "./replay.js";
+import { api, ApiError, findGame, keptGame, pushedOutBy } from "./server.js";
 import { nameOfGame, Setup } from "./setup.js";
 
-let scene = new AbortController();
+let scene = new AbortController(); // A scene is one game, one replay or the empty board.
+let scenesRequested = 0;
 let shown; // The game or the replay on show, which has its saved form as `record`.
 let setup;
-let wishes = 0;
 
 /** An event handler that shows the server's refusals. */
 const attempt = (action) => (event) =>
   action(event).catch((error) =>
-    error instanceof ApiError ? complain(error.message, error.status) : ignoreAbort(error),
+    error instanceof ApiError ? showProblem(error.message, error.status) : ignoreAbort(error),
   );
 
 /** Wait for what a new scene needs, unless the player asks for another scene meanwhile. */
 async function unlessOvertaken(needed) {
-  const wish = ++wishes;
+  scenesRequested += 1;
+  const number = scenesRequested;
   const [outcome] = await Promise.allSettled([needed]);
-  if (wish !== wishes) throw new DOMException("overtaken", "AbortError");
+  if (number !== scenesRequested) throw new DOMException("overtaken", "AbortError");
   if (outcome.status === "rejected") throw outcome.reason;
   return outcome.value;
 }
@@ -37,22 +34,31 @@ function nextScene() {
   scene.abort();
   scene = new AbortController();
   closeDialogs();
-  withdrawComplaint();
+  clearProblem();
   document.activeElement.blur();
   $("resume").hidden = !recall("unfinished", "", "sessionStorage");
   return scene.signal;
 }
 
-function showEmptyBoard(kept) {
+function showEmptyBoard() {
   const signal = nextScene();
   setLayout("empty");
-  [shown, $("save").disabled] = [kept, !kept];
   $("board").replaceChildren(drawing(art.board));
-  if (kept) offerButton("Try again", attempt(followAddress), signal);
-  else offerButton("Set up a game", () => setup.open(), signal);
-  if (kept) return setStatus(null, "The game cannot go on here", "It can still be saved");
+  return signal;
+}
+
+function showWelcome() {
+  offerButton("Set up a game", () => setup.open(), showEmptyBoard());
   setStatus(null, "Ready when you are", "Start a game, or open a saved one");
   setup.open();
+}
+
+/** For a game that this browser has a copy of, and that the server will not open. */
+function showRefusedGame(copy, reason) {
+  offerButton("Try again", attempt(followAddress), showEmptyBoard());
+  setStatus(null, "The game cannot go on, but can be saved", capitalised(reason));
+  shown = copy;
+  $("save").disabled = false;
 }
 
 function showGame(view, isNew = false) {
@@ -69,7 +75,7 @@ function showReplay(replay, { key, name }) {
 }
 
 async function analysed(saved, name) {
-  const done = inform(`Analysing ${name ?? "the game"}…`);
+  const done = showNotice(`Analysing ${name ?? "the game"}…`);
   return unlessOvertaken(api.replay(saved)).finally(done);
 }
 
@@ -80,9 +86,12 @@ async function followAddress() {
   try {
     if (id) showGame(await unlessOvertaken(findGame(id)));
     else if (entry?.record) showReplay(await analysed(entry.record, entry.name), entry);
-    else showEmptyBoard(await unlessOvertaken(null));
+    else await unlessOvertaken(null).then(showWelcome);
   } catch (error) {
-    if (error instanceof ApiError) showEmptyBoard(id ? keptGame(id) : entry);
+    if (!(error instanceof ApiError)) throw error;
+    const copy = id ? keptGame(id) : entry;
+    if (copy) return showRefusedGame(copy, error.message);
+    showWelcome();
     throw error;
   }
 }
@@ -129,30 +138,52 @@ function wirePage() {
   $("speed").value = recall("speed", "1");
   $("speed").value ||= "1";
   $("speed").onchange = () => remember("speed", $("speed").value);
-  // A control that has been used gives the keys back to the game. A key on the playback
-  // buttons is left alone, as those are pressed again and again.
-  const release = ({ target, detail }) => {
+  giveKeysBackToGame();
+}
+
+/** A control that keeps the focus after use would take the keys that are meant for the game. */
+function giveKeysBackToGame() {
+  const releaseButton = ({ target, detail }) => {
     const button = target.closest("button");
-    if (button && !button.closest("dialog") && (detail || !button.closest("#transport")))
-      button.blur();
+    if (!button || button.closest("dialog")) return;
+    // By keyboard, the playback buttons are pressed again and again.
+    const isByKey = !detail;
+    if (!(isByKey && button.closest("#transport"))) button.blur();
   };
-  document.addEventListener("click", release, true);
+  document.addEventListener("click", releaseButton, true);
+
+  // By keyboard, each arrow changes the speed, so there only Escape leaves the menu.
   let isTapped = false;
   $("speed").addEventListener("pointerdown", () => (isTapped = true));
-  $("speed").addEventListener("keydown", () => (isTapped = false));
-  $("speed").addEventListener("change", () => isTapped && $("speed").blur());
+  $("speed").addEventListener("keydown", ({ key }) => {
+    isTapped = false;
+    if (key === "Escape") $("speed").blur();
+  });
+  $("speed").addEventListener("change", () => {
+    if (isTapped) $("speed").blur();
+  });
+}
+
+/** Auto or Hint, which are the same in every tab. The button gets a "change" event. */
+function wireSwitch(id, key) {
+  const set = (on) => {
+    $(id).setAttribute("aria-pressed", on);
+    $(id).dispatchEvent(new Event("change"));
+  };
+  const toggle = () => {
+    if ($("aids").hidden) return;
+    set(!isOn(id));
+    remember(id, isOn(id));
+  };
+  set(recall(id, false));
+  onChangeInOtherTab(id, () => set(recall(id, false)));
+  $(id).onclick = toggle;
+  onKeys({ [key]: toggle });
 }
 
 function wireServedPage() {
-  for (const id of ["auto", "hint"]) {
-    $(id).setAttribute("aria-pressed", recall(id, false));
-    $(id).onclick = () => {
-      const on = $(id).getAttribute("aria-pressed") !== "true";
-      $(id).setAttribute("aria-pressed", on);
-      remember(id, on);
-    };
-    onKeys({ [id[0]]: () => $("aids").hidden || $(id).click() });
-  }
+  wireSwitch("auto", "a");
+  wireSwitch("hint", "h");
   const starting = new Set(); // A second tap must not open a second game with the same line-up.
   const start = (choose) =>
     attempt(async (event) => {

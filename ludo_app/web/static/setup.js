@@ -1,21 +1,21 @@
-// The new-game form. The server lists its rules and agents, and settles each change to it.
-import { api } from "./api.js";
-import { colourNames, emblems } from "./art.js";
-import { $, capitalised, complain, html, openDialog } from "./dom.js";
-import { forget, unfinishedGames } from "./kept.js";
-import { showWins } from "./wins.js";
+// The new-game form. The server lists its rules and agents, and checks each change to it.
+import { $, capitalised, colourNames, emblems, html, openDialog, showProblem } from "./page.js";
+import { showWins } from "./panel.js";
+import { api, forgetGame, unfinishedGames } from "./server.js";
 
 const HUMAN = "human";
 
-// Which seats are people in each kind of game.
+// Which colours are people in each kind of game.
 const MODES = {
-  "Vs computer": (seat) => seat === 0,
+  "Vs computer": (colour) => colour === "red",
   "Pass and play": () => true,
   Watch: () => false,
 };
 
-const same = (a, b) => String(a) === String(b);
+/** Each seat's colour, or with two colours each, its first. */
+const coloursOf = (form) => form.seats.map(({ colours }) => colours[0]);
 
+/** Fill a group of radio buttons. */
 function segments(id, labels, onChoose) {
   const radio = (text, index) =>
     html(
@@ -27,10 +27,10 @@ function segments(id, labels, onChoose) {
   $(id).replaceChildren(...labels.map(radio));
 }
 
-const check = (id, chosen) =>
-  $(id)
-    .querySelectorAll("input")
-    .forEach((input, index) => (input.checked = index === chosen));
+function check(id, chosen) {
+  for (const [index, input] of $(id).querySelectorAll("input").entries())
+    input.checked = index === chosen;
+}
 
 export function nameOfGame({ title, record }) {
   const rolls = JSON.parse(record).turns.length;
@@ -41,10 +41,16 @@ export function nameOfGame({ title, record }) {
 function showUnfinished() {
   const row = (game) => {
     const name = nameOfGame(game);
-    const onclick = () => confirm(`Forget this game?\n${name}`) && (forget(game.id), showUnfinished());
+    const onclick = () => {
+      if (!confirm(`Forget this game?\n${name}`)) return;
+      forgetGame(game.id);
+      showUnfinished();
+    };
     const drop = { type: "button", class: "round", "aria-label": `Forget ${name}`, onclick };
     const link = html("a", { href: `#game=${game.id}` }, html("span", {}, name), "Carry on");
-    link.addEventListener("click", () => location.hash === link.hash && $("setup").close());
+    link.addEventListener("click", () => {
+      if (location.hash === link.hash) $("setup").close();
+    });
     return html("li", {}, link, html("button", drop, "✕"));
   };
   const rows = unfinishedGames().map(row);
@@ -53,12 +59,14 @@ function showUnfinished() {
 }
 
 export class Setup {
-  #settled = Promise.resolve(); // Once the server has answered every change so far.
+  #settled = Promise.resolve(); // Resolves when the server has answered every change so far.
+  #agents = {}; // By colour, since yellow is the second seat of two but the third of four.
 
   constructor(options) {
-    const { counts, presets, topics, rival, form } = (this.options = options);
+    const { counts, presets, topics, rival, form } = options;
+    this.options = options;
     this.form = form;
-    this.seats = form.seats.map((_, seat) => (seat ? rival : HUMAN));
+    for (const colour of coloursOf(form)) this.#agents[colour] = colour === "red" ? HUMAN : rival;
     segments("modes", Object.keys(MODES), (index) => this.#setMode(Object.values(MODES)[index]));
     segments("counts", counts.map(String), (index) => this.#change({ players: counts[index] }));
     segments("presets", presets.map(capitalised), (n) => this.#change({ preset: presets[n] }));
@@ -73,16 +81,18 @@ export class Setup {
     return [this.form.rules, this.#seated];
   }
 
+  /** Who is in each seat. Normal stands in for an agent that cannot play these rules. */
   get #seated() {
-    const fit = (seat) => (Object.hasOwn(this.form.unfit, seat) ? "normal" : seat);
-    return this.seats.slice(0, this.form.seats.length).map(fit);
+    const agents = coloursOf(this.form).map((colour) => this.#agents[colour]);
+    return agents.map((agent) => (Object.hasOwn(this.form.unfit, agent) ? "normal" : agent));
   }
 
   /** Start from a game's own rules and seats. */
   adopt(rules, seats) {
     this.#settle(async () => {
       this.form = await api.form(rules, {});
-      this.seats.splice(0, seats.length, ...seats);
+      for (const [seat, colour] of coloursOf(this.form).entries())
+        this.#agents[colour] = seats[seat];
     });
   }
 
@@ -94,29 +104,37 @@ export class Setup {
 
   #change(changes) {
     this.#settle(async () => {
-      const before = this.#seated;
+      const coloursBefore = coloursOf(this.form);
+      const areAllPeople = this.#seated.every((agent) => agent === HUMAN);
       this.form = await api.form(this.form.rules, changes);
-      // A new seat is a person's only if all the others are.
-      const allPeople = before.every((seat) => seat === HUMAN);
-      for (let seat = before.length; seat < this.form.seats.length; seat++)
-        if (!this.seats[seat] || allPeople !== (this.seats[seat] === HUMAN))
-          this.seats[seat] = allPeople ? HUMAN : this.options.rival;
+      // A seat that is added is a person's only if all the others are.
+      for (const colour of coloursOf(this.form))
+        if (!coloursBefore.includes(colour)) this.#setSeat(colour, areAllPeople);
     });
   }
 
-  /** Changes take their turn, and the form is drawn after the last. Until then, seats may move. */
+  /** Changes are made in order, and the form is drawn after the last. Until then, seats are locked. */
   #settle(change) {
     $("seats").disabled = true;
-    const failed = (error) => $("setup").open && complain(error.message, error.status);
-    const settled = (this.#settled = this.#settled.then(change).catch(failed));
-    settled.then(() => settled === this.#settled && this.#show());
+    const settled = this.#settled.then(change).catch((error) => {
+      if ($("setup").open) showProblem(error.message, error.status);
+    });
+    this.#settled = settled;
+    settled.then(() => {
+      if (settled === this.#settled) this.#show();
+    });
   }
 
   #setMode(isHuman) {
-    const computer = (seat) => (seat === HUMAN ? this.options.rival : seat);
     this.#settle(() => {
-      this.seats = this.seats.map((seat, index) => (isHuman(index) ? HUMAN : computer(seat)));
+      for (const colour of coloursOf(this.form)) this.#setSeat(colour, isHuman(colour));
     });
+  }
+
+  /** A computer's seat keeps the level that it had. */
+  #setSeat(colour, isHuman) {
+    if (isHuman) this.#agents[colour] = HUMAN;
+    else if ((this.#agents[colour] ?? HUMAN) === HUMAN) this.#agents[colour] = this.options.rival;
   }
 
   #row({ name, label, choices }) {
@@ -138,7 +156,7 @@ export class Setup {
     const { counts, presets, topics, agents } = this.options;
     const { rules, preset, help, adjusted, seats, unfit } = this.form;
     for (const { name, choices } of topics.flatMap(({ fields }) => fields)) {
-      const chosen = choices.findIndex(({ value }) => same(value, rules[name]));
+      const chosen = choices.findIndex(({ value }) => String(value) === String(rules[name]));
       const control = $(`rule-${name}`);
       if (control.type === "checkbox") control.checked = rules[name];
       else control.selectedIndex = chosen;
@@ -157,7 +175,8 @@ export class Setup {
   }
 
   #showMode() {
-    const fits = (isHuman) => this.#seated.every((seat, n) => (seat === HUMAN) === isHuman(n));
+    const fits = (isHuman) =>
+      coloursOf(this.form).every((colour) => (this.#agents[colour] === HUMAN) === isHuman(colour));
     check("modes", Object.values(MODES).findIndex(fits));
   }
 
@@ -168,7 +187,7 @@ export class Setup {
     const select = html("select", { "aria-label": `${colourNames(colours)} seat` }, ...options);
     select.value = this.#seated[seat];
     select.addEventListener("change", () => {
-      this.seats[seat] = select.value;
+      this.#agents[colours[0]] = select.value;
       this.#showMode();
     });
     const team = partner ? html("small", {}, ` with ${partner}`) : "";

@@ -1,13 +1,12 @@
+import contextlib
 import itertools
 import os
 import shutil
 
 import pytest
 
-from ludo_app.web import store
-from ludo_app.web.listening import listen, serving
-from ludo_app.web.routes import create_app
-from ludo_app.web.store import SessionStore
+from ludo_app.web.games import SessionStore, guests_of
+from ludo_app.web.server import create_app, listen, serving
 from ludo_env import Game, Position, Rules
 
 CHROMIUM_FLAGS = [
@@ -30,17 +29,35 @@ def stage(monkeypatch):
             return Game(seed=seed, start=start, players=players)
 
         staged.from_json = Game.from_json
-        monkeypatch.setattr(store, "Game", staged)
+        monkeypatch.setattr("ludo_app.web.games.Game", staged)
 
     return arrange
 
 
-@pytest.fixture
-def url():
+class Server:
     """A real server, set up for the short game of two players with two pieces."""
-    app = create_app(SessionStore(Rules(players=2, pieces=2), seed=1))
-    with listen("127.0.0.1", 0) as listener, serving(app, listener) as address:
-        yield address
+
+    def __init__(self, stack):
+        self._app = create_app(None)
+        self.restart()
+        listener = stack.enter_context(listen("127.0.0.1", 0))
+        self.url = stack.enter_context(serving(self._app, listener))
+
+    def restart(self, agents=None):
+        """Forget every game. `agents` has a function that loads each agent on offer."""
+        rules = Rules(players=2, pieces=2)
+        self._app.state.store = SessionStore(rules, guests_of(agents or {}), seed=1)
+
+
+@pytest.fixture
+def server():
+    with contextlib.ExitStack() as stack:
+        yield Server(stack)
+
+
+@pytest.fixture
+def url(server):
+    return server.url
 
 
 @pytest.fixture(scope="module")

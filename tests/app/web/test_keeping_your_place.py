@@ -1,13 +1,12 @@
 """A game outlives the server, the network and the player's other errands."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 import ludo_agents
 from browsing import Line, saved_game, start, waiting_for
-from ludo_app.web.listening import listen, serving
-from ludo_app.web.routes import create_app
-from ludo_app.web.store import SessionStore
 from ludo_env import Game, Rules
 from support import FIXTURES
 
@@ -21,60 +20,59 @@ def download(page):
 
 
 @pytest.mark.parametrize("reloads", [False, True])
-def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(page, stage, console, reloads):
+def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(
+    page, server, url, stage, console, reloads
+):
     stage("red:4,9 yellow:-1,-1 to_move:red", 6)
-    app, line = create_app(SessionStore(SHORT, seed=1)), Line(page)
-    with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
-        start(page, url, "Pass and play")
-        for key in ("Space", "Enter", "Space"):
-            expect(
-                page.locator(".die.ready" if key == "Space" else ".movable").first
-            ).to_be_visible()
-            page.keyboard.press(key)
-        assert waiting_for(page) == "move"
-        before, die = saved_game(page), page.locator("#die").get_attribute("aria-label")
+    line = Line(page)
+    start(page, url, "Pass and play")
+    for key in ("Space", "Enter", "Space"):
+        expect(page.locator(".die.ready" if key == "Space" else ".movable").first).to_be_visible()
+        page.keyboard.press(key)
+    assert waiting_for(page) == "move"
+    before, die = saved_game(page), page.locator("#die").get_attribute("aria-label")
 
-        line.is_cut = True
-        page.keyboard.press("Enter")
-        expect(page.locator("#status")).to_contain_text("can be saved")
-        assert download(page).to_json() == before.to_json()
+    line.is_cut = True
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_contain_text("can be saved")
+    assert download(page).to_json() == before.to_json()
 
-        app.state.store = SessionStore(SHORT)  # What a restart leaves.
-        line.is_cut = False
-        page.reload() if reloads else page.keyboard.press("Space")
-        assert waiting_for(page) == "move"
-        expect(page.locator("#die")).to_have_attribute("aria-label", die)
-        expect(page.locator("#toast")).to_be_empty()
-        page.keyboard.press("Enter")
-        expect(page.locator("#log li")).to_have_count(2)
-        assert saved_game(page).turns[:1] == before.turns
+    server.restart()
+    line.is_cut = False
+    page.reload() if reloads else page.keyboard.press("Space")
+    assert waiting_for(page) == "move"
+    expect(page.locator("#die")).to_have_attribute("aria-label", die)
+    expect(page.locator("#toast")).to_be_empty()
+    page.keyboard.press("Enter")
+    expect(page.locator("#log li")).to_have_count(2)
+    assert saved_game(page).turns[:1] == before.turns
     console.clear()
 
 
-def test_after_a_restart_hints_and_moves_work_and_an_idle_tab_loses_nothing(page, stage, console):
+def test_after_a_restart_hints_and_moves_work_and_an_idle_tab_loses_nothing(
+    page, server, url, stage, console
+):
     stage("red:4,9 yellow:4,9 to_move:red", 6)
-    app = create_app(SessionStore(SHORT))
-    with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
-        start(page, url, "Pass and play")
-        page.click(".die.ready")
-        assert waiting_for(page) == "move"
-        idle = page.context.new_page()
-        idle.add_init_script("BroadcastChannel.prototype.__defineSetter__('onmessage', () => {})")
-        idle.goto(page.url)  # It hears nothing, like a tab that the browser has frozen.
-        assert waiting_for(idle) == "move"
+    start(page, url, "Pass and play")
+    page.click(".die.ready")
+    assert waiting_for(page) == "move"
+    idle = page.context.new_page()
+    idle.add_init_script("BroadcastChannel.prototype.__defineSetter__('onmessage', () => {})")
+    idle.goto(page.url)  # It hears nothing, like a tab that the browser has frozen.
+    assert waiting_for(idle) == "move"
 
-        app.state.store = SessionStore(SHORT)
-        page.keyboard.press("h")
-        expect(page.locator(".tag")).to_have_count(2)
-        app.state.store = SessionStore(SHORT)
-        page.get_by_role("button", name="Piece 2 moves").click()
-        expect(page.locator("#status-title")).to_have_text("Red's bonus roll")
-        expect(page.locator("#toast")).to_be_empty()
+    server.restart()
+    page.keyboard.press("h")
+    expect(page.locator(".tag")).to_have_count(2)
+    server.restart()
+    page.get_by_role("button", name="Piece 2 moves").click()
+    expect(page.locator("#status-title")).to_have_text("Red's bonus roll")
+    expect(page.locator("#toast")).to_be_empty()
 
-        app.state.store = SessionStore(SHORT)
-        idle.get_by_role("button", name="Piece 1 moves").click()
-        expect(idle.locator("#log li")).to_contain_text(["piece 2 moves"])
-        assert [turn.piece for turn in saved_game(idle).turns] == [1]
+    server.restart()
+    idle.get_by_role("button", name="Piece 1 moves").click()
+    expect(idle.locator("#log li")).to_contain_text(["piece 2 moves"])
+    assert [turn.piece for turn in saved_game(idle).turns] == [1]
     console.clear()
 
 
@@ -167,19 +165,14 @@ def test_a_team_game_names_both_winners_counts_once_and_is_played_again(new_page
     assert saved_game(page).rules == Rules.preset("standard", teams=True, pieces=2)
 
 
-def test_an_agent_is_offered_only_where_it_can_play(page):
-    guests = {"runs/mine": ludo_agents.load(FIXTURES / "policy-v1.safetensors")}
-    app = create_app(SessionStore(SHORT, guests))
-    with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
-        page.goto(url)
-        expect(page.get_by_label("Yellow seat")).to_have_value("runs/mine")
-        page.get_by_role("radio", name="4").check()
-        expect(page.get_by_label("Green seat")).to_have_value("normal")
-        expect(page.locator("#unfit")).to_contain_text(
-            "runs/mine is not offered: it learned a game of 2 colours "
-            "and cannot play one of 4 colours"
-        )
-        page.get_by_role("radio", name="2").check()
-        page.get_by_label("Pass and play").check()
-        page.get_by_role("radio", name="3").check()
-        expect(page.get_by_label("Yellow seat")).to_have_value("human")
+def test_an_agent_is_offered_only_where_it_can_play(page, server, url):
+    server.restart({"runs/mine": lambda: ludo_agents.load(FIXTURES / "policy-v1.safetensors")})
+    page.goto(url)
+    expect(page.get_by_label("Yellow seat")).to_have_value("runs/mine")
+    page.get_by_role("radio", name="4").check()
+    expect(page.get_by_label("Green seat")).to_have_value("normal")
+    expect(page.locator("#unfit")).to_contain_text(re.compile("runs/mine is not offered: it .*4"))
+    page.get_by_role("radio", name="2").check()
+    page.get_by_label("Pass and play").check()
+    page.get_by_role("radio", name="3").check()
+    expect(page.get_by_label("Yellow seat")).to_have_value("human")

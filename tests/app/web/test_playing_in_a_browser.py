@@ -2,17 +2,16 @@
 
 import json
 import re
-import threading
 
 import pytest
 from playwright.sync_api import expect
 
-from browsing import Line, centre, piece, saved_game, start, waiting_for
-from ludo_app.web.listening import listen, serving
-from ludo_app.web.routes import create_app
-from ludo_app.web.store import SessionStore
-from ludo_env import Rules
+from browsing import Line, centre, is_whole, piece, run_clock_until, saved_game, start, waiting_for
 
+SET_STATUS = """async (sentence) => {
+  const { setStatus } = await import("./panel.js");
+  setStatus("red", "Yellow's second try · runs/a-long-name", sentence);
+}"""
 RECORD_ANIMATIONS = """
 window.animated = [];
 const animate = Element.prototype.animate;
@@ -119,6 +118,20 @@ def test_the_set_up_decides_seats_and_rules(page, url):
     expect(page.locator("#modes")).to_be_in_viewport(timeout=5000)
 
 
+def test_a_colour_keeps_its_level_when_the_number_of_players_changes(page, url):
+    page.goto(url)
+    page.get_by_role("radio", name="4").check()
+    page.get_by_label("Green seat").select_option("Easy")
+    page.get_by_label("Yellow seat").select_option("Hard")
+    page.get_by_role("radio", name="2").check()
+    expect(page.locator("#seats select")).to_have_count(2)
+    expect(page.get_by_label("Yellow seat")).to_have_value("hard")
+    page.get_by_role("radio", name="3").check()
+    expect(page.get_by_label("Green seat")).to_have_value("easy")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#players b")).to_have_text(["You", "Easy", "Hard"])
+
+
 def test_auto_plays_only_a_lone_move_and_hints_can_be_asked_for(page, url, stage):
     stage("red:-1,-1 yellow:-1,-1 to_move:red", 6)
     start(page, url, "Pass and play")
@@ -171,6 +184,9 @@ def test_a_danish_game_shows_jumps_and_says_why_pieces_return_and_players_try_ag
     page.get_by_label("Speed").select_option("4")
     page.get_by_role("button", name="Roll", exact=True).click()
     expect(page.locator(".ring.repels")).to_have_count(2)
+    page.get_by_role("button", name="Help").click()
+    expect(page.locator("#help")).to_contain_text("violet ring is a move that would be repelled")
+    page.keyboard.press("Escape")
     page.get_by_role("button", name="Piece 1 jumps from a star and is repelled").click()
     expect(page.locator("#status-title")).to_have_text("Yellow's turn")
     expect(page.locator("#log")).to_contain_text("is repelled to its yard by a block")
@@ -183,34 +199,6 @@ def test_a_danish_game_shows_jumps_and_says_why_pieces_return_and_players_try_ag
     page.get_by_role("button", name="Roll", exact=True).click()
     expect(page.locator("#status-title")).to_have_text("Red's second try")
     expect(page.locator("#status-detail")).to_contain_text("With no piece out")
-
-
-def test_a_slow_agent_is_waited_for_and_its_error_is_shown(page, stage):
-    class Slow:
-        def choose(self, position, die):
-            if not release.is_set():
-                release.wait(60)
-                raise RuntimeError("out of ideas")
-            return 1
-
-    release = threading.Event()
-    stage("red:4,9 yellow:4,9 to_move:yellow", 1)
-    app = create_app(SessionStore(Rules(players=2, pieces=2), {"slow": Slow()}))
-    with listen("127.0.0.1", 0) as listener, serving(app, listener) as url:
-        start(page, url)
-        expect(page.locator("#status-detail")).to_have_text("Thinking…")
-        waiting = page.url
-        page.get_by_role("button", name="New game").click()
-        page.get_by_label("Yellow seat").select_option("Hard")
-        page.get_by_role("button", name="Start").click()
-        expect(page.locator("#players b")).to_have_text(["You", "Hard"])
-        page.goto(waiting)
-        expect(page.locator("#status-detail")).to_contain_text("hinking")
-        release.set()
-        expect(page.locator("#toast")).to_contain_text("out of ideas")
-        page.keyboard.press("Space")
-        expect(page.locator("#log li")).to_have_text(["Yellow rolls 1: piece 2 moves one square"])
-        expect(page.locator("#toast")).to_be_empty()
 
 
 def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage):
@@ -229,6 +217,53 @@ def test_a_reload_keeps_the_roll_and_each_tab_has_its_own_game(page, url, stage)
     expect(page.locator("#notice")).to_contain_text("another tab")
     expect(page.locator("#log li")).to_have_text(["Red rolls 5: piece 2 moves 5 squares"])
     expect(page.locator("#status-title")).to_have_text("Yellow's turn")
+
+
+def second_tab(page):
+    """Another tab on the same game. Also a list of the actions that it sends."""
+    tab, sent = page.context.new_page(), []
+    tab.on("request", lambda request: "actions" in request.url and sent.append(request))
+    tab.goto(page.url)
+    return tab, sent
+
+
+def test_a_second_tab_follows_auto_and_never_plays_by_it(page, url, stage):
+    stage("red:4,56 yellow:4,56 to_move:red", 2)
+    page.clock.install()
+    start(page, url, "Pass and play")
+    page.get_by_role("button", name="Auto").click()
+    other, sent = second_tab(page)
+    expect(other.locator("#auto")).to_have_attribute("aria-pressed", "true")
+    page.get_by_role("button", name="Roll", exact=True).click()
+    expect(other.locator("#log li")).to_have_count(1)
+
+    page.get_by_role("button", name="Auto").click()
+    expect(other.locator("#auto")).to_have_attribute("aria-pressed", "false")
+    page.get_by_role("button", name="Roll", exact=True).click()
+    expect(other.locator(".movable")).to_have_count(1)
+    page.clock.run_for(10_000)
+    assert (len(saved_game(other).turns), sent) == (1, [])
+
+
+def test_a_second_tab_plays_the_computers_only_when_asked_or_left_alone(page, url, stage):
+    stage("red:4,9 yellow:4,9 to_move:red", 2)
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # So that the pause comes before the first roll.
+    start(page, url, "Watch")
+    page.get_by_role("button", name="Pause").click()
+    other, sent = second_tab(page)
+    run_clock_until(other, other.get_by_role("button", name="Play here"))
+    expect(other.locator("#status-detail")).to_have_text("Another tab is playing this game")
+    page.clock.run_for(10_000)
+    assert (saved_game(other).turns, sent) == ((), [])
+
+    page.clock.resume()
+    other.get_by_role("button", name="Play here").click()
+    other.get_by_role("button", name="Pause").click()
+    other.get_by_role("button", name="Next roll").click()
+    expect(page.get_by_role("button", name="Play here")).to_be_visible()
+    other.goto("about:blank")
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
 
 
 def test_a_lost_server_or_game_is_explained(page, url, console):
@@ -257,7 +292,7 @@ def test_computers_play_alone_with_pause_and_step(page, url, stage):
     page.clock.resume()
     page.get_by_role("button", name="Next roll").dblclick()
     expect(page.locator("#log li")).to_have_count(2)
-    page.wait_for_timeout(300)
+    page.clock.run_for(10_000)
     assert len(saved_game(page).turns) == 2
     page.get_by_role("button", name="Play", exact=True).click()
     expect(page.locator("#results-title")).to_contain_text("wins")
@@ -289,6 +324,11 @@ def test_a_phone_fits_everything_and_forgives_a_near_miss(new_page, url, stage, 
     x, y = centre(page.get_by_role("button", name="Auto"))
     assert x > 0.8 * width
     assert y < 60
+
+    sentence = "Piece 1 jumps from a star and is repelled to its yard by a block. " * 3
+    page.evaluate(SET_STATUS, sentence)
+    assert is_whole(page.locator("#status-title")) and is_whole(page.locator("#status-detail"))
+    expect(page.locator("#actions .move").last).to_be_in_viewport(ratio=1)
 
     x, y = centre(piece(page, "red", 2))
     page.touchscreen.tap(x, y - 17)

@@ -1,10 +1,15 @@
 """Saved games in Chromium, served and standing alone."""
 
+import dataclasses
+import json
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 import ludo_agents
 import ludo_training
+from browsing import DESKTOP, PHONE
 from ludo_agents.arena.seating import play_roll
 from ludo_app.web import save_html
 from ludo_env import Game, Position, Rules
@@ -119,25 +124,67 @@ def test_an_export_shows_a_forfeit_and_holds_no_folder(page, tmp_path):
     page.goto(path.as_uri())
     page.get_by_role("button", name="Red forfeits: agent mine.py chose piece <b>3</b>").click()
     expect(page.locator("#status-title")).to_have_text("Red forfeits")
+    expect(page).to_have_title("mine.py vs hard · Ludo")
     expect(page.locator("#players li")).to_contain_text(["mine.py2nd", "hard1st"])
 
 
-def test_a_runs_page_shows_the_same_deal_at_each_evaluation(page, tmp_path, monkeypatch):
+def short_run(rules, folder):
     pytest.importorskip("torch")
-    monkeypatch.setattr("ludo_app.web.export.MOST_EVALUATIONS", 2)
     sizes = {"steps": 600, "evaluations": 2, "evaluation_games": 20, "final_games": 20}
-    config = sizes | {"algo": "td", "rules": {"players": 2, "pieces": 2}, "seed": 0}
-    run = ludo_training.train(config, tmp_path / "first")
+    return ludo_training.train(sizes | {"algo": "td", "rules": rules, "seed": 0}, folder)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return short_run({"players": 2, "pieces": 2}, tmp_path_factory.mktemp("runs") / "first")
+
+
+def test_a_runs_page_shows_the_same_dice_at_each_evaluation(page, run, tmp_path):
     save_html(run, path := tmp_path / "run.html")
     save_html(run.folder, tmp_path / "folder.html")
     assert path.read_bytes() == (tmp_path / "folder.html").read_bytes()
 
     page.goto(path.as_uri())
+    expect(page).to_have_title("first, as training goes on · Ludo")
     rates = [f"{point.win_rate:.0%}" for point in (run.curve[0], run.curve[-1])]
     expect(page.locator("#evaluation-list .gain")).to_have_text(rates)
     page.get_by_label("Roll", exact=True).fill("40")
-    page.get_by_label("Roll", exact=True).blur()
     shows(page, run.replays[0].turns[39].after)
-    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowDown")  # The slider still has the focus.
     expect(page.locator("#file-name")).to_have_text(f"first after {run.steps:,} steps")
     shows(page, run.replays[-1].turns[39].after)
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_a_runs_page_hides_no_evaluation_and_keeps_the_roll(
+    new_page, run, tmp_path, monkeypatch, size
+):
+    monkeypatch.setattr("ludo_app.web.export.MOST_EVALUATIONS", 9)
+    long = run.replays[0]
+    saved = json.loads(long.to_json())
+    short = Game.from_json(json.dumps(saved | {"turns": saved["turns"][:10]}))
+    replays = [long, short, long] + [short] * 7
+    ten = dataclasses.replace(run, curve=run.curve[:1] * 10, replays=replays)
+    save_html(ten, path := tmp_path / "run.html")
+    page = new_page(*size)
+    page.goto(path.as_uri())
+    page.get_by_label("Roll", exact=True).fill("40")
+    for count, roll in (("2 of 9", "Roll 10 of 10"), ("3 of 9", "Roll 40 of")):
+        page.keyboard.press("ArrowDown")
+        expect(page.locator("#evaluation-count")).to_have_text(count)
+        expect(page.locator("#evaluation-count")).to_be_in_viewport()
+        expect(page.locator("#status-detail")).to_contain_text(roll)
+    expect(page.locator("#evaluations")).to_contain_text("the run's 10 evaluations")
+    expect(page.locator("#evaluation-list button").last).to_be_in_viewport(ratio=0.9)
+    if size == DESKTOP:
+        expect(page.locator("#graph")).to_be_in_viewport(ratio=1)
+
+
+def test_a_teams_runs_page_counts_both_of_the_learners_seats(tmp_path):
+    run = short_run({"teams": True, "pieces": 2}, None)
+    save_html(run, path := tmp_path / "run.html")
+    embedded = re.search(r'id="embedded">(.*?)</script>', path.read_text(encoding="utf-8"))[1]
+    first = json.loads(embedded)["run"]["evaluations"][0]
+    red, _, yellow, _ = ludo_agents.analyse(run.replays[0], "champion").players
+    assert min(red.error, yellow.error) > 0
+    assert first["loss"] == pytest.approx(red.error + yellow.error)

@@ -1,6 +1,7 @@
 """The table's routes, called in this process."""
 
 import json
+import os
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +10,8 @@ import pytest
 from starlette.testclient import TestClient
 
 import ludo_agents
-from ludo_agents.hosting.hosted import HostedAgent
-from ludo_app.web import session, store, views
-from ludo_app.web.routes import create_app
+from ludo_app.web import computers, games, views
+from ludo_app.web.server import create_app
 from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.rules import CHOICES
 from support import FIXTURES, wait_until
@@ -22,14 +22,20 @@ JSON = {"content-type": "application/json"}
 
 
 def connect(guests=None, seed=1, host="127.0.0.1"):
-    app = create_app(store.SessionStore(Rules(), guests, seed), host)
+    """A guest is an agent, or a function that loads one."""
+    loaders = {
+        name: guest if callable(guest) else lambda guest=guest: guest
+        for name, guest in (guests or {}).items()
+    }
+    app = create_app(games.SessionStore(Rules(), games.guests_of(loaders), seed), host)
     return TestClient(app, base_url="http://127.0.0.1:8456")
 
 
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """However busy the machine, a computer's move comes with the answer to its roll."""
-    monkeypatch.setattr(session, "QUICK_MOVE_SECONDS", 60)
+    monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 300)
+    monkeypatch.setattr(computers, "QUICK_HINT_SECONDS", 300)
 
 
 @pytest.fixture
@@ -63,13 +69,14 @@ def test_the_routes_are_these(client):
         "/api/games": {"POST"},
         "/api/games/{id}": {"GET", "HEAD"},
         "/api/games/{id}/actions": {"POST"},
+        "/api/games/{id}/stop": {"POST"},
         "/api/games/{id}/hint": {"GET", "HEAD"},
         "/api/continuations": {"POST"},
         "/api/replays": {"POST"},
         "": None,
     }
     assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
-    assert client.get("/%2e%2e/routes.py").status_code == 404
+    assert client.get("/%2e%2e/server.py").status_code == 404
 
 
 def test_the_set_up_explains_every_rule_and_offers_the_named_agents():
@@ -123,13 +130,13 @@ def test_two_colours_each_can_be_played_against_the_champion(client):
 
 
 def test_dice_repeat_only_with_a_seed():
-    def games(seed):
+    def records(seed):
         with connect(seed=seed) as client:
             return [play_out(client, new_game(client, ["easy"] * 2)).to_json() for _ in range(2)]
 
-    seeded = games(7)
-    assert games(7) == seeded
-    assert len({*seeded, *games(8), *games(None)}) == 6
+    seeded = records(7)
+    assert records(7) == seeded
+    assert len({*seeded, *records(8), *records(None)}) == 6
 
 
 @pytest.mark.parametrize(
@@ -250,37 +257,138 @@ def test_an_agent_gets_the_questions_and_plays_the_game_that_watch_gives_it():
     assert served.questions == watched.questions != []
 
 
-def test_start_frees_an_agent_that_hangs_in_an_earlier_game(stage, tmp_path, monkeypatch):
-    (tmp_path / "hangs.py").write_text(
-        "import time\nclass Agent:\n    def choose(self, position, die):\n"
-        "        time.sleep(600 * (die == 3))\n        return 0\n"
-    )
-    monkeypatch.setattr("ludo_app.web.seats.STUCK_SECONDS", 0)
-    monkeypatch.setattr(session, "QUICK_MOVE_SECONDS", 0.2)
-    client, games = connect({"mine": HostedAgent(tmp_path / "hangs.py")}), []
+HANGS_ON_THREE = """
+import os, time
+
+class Agent:
+    def choose(self, position, die):
+        if die == 3 and not os.path.exists("hung"):
+            with open("hung", "w") as file:
+                file.write(f"{os.getpid()}\\n")
+            time.sleep(600)
+        return 0
+"""
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def test_a_hung_file_holds_up_no_other_game_and_can_be_stopped(stage, tmp_path, monkeypatch):
+    (tmp_path / "hangs.py").write_text(HANGS_ON_THREE)
+    monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 0)
+    monkeypatch.setattr(computers, "BUSY_SECONDS", 0.01)
+    client = connect({"mine": lambda: ludo_agents.load(tmp_path / "hangs.py")})
+    stage("red:4,5 yellow:4,5 to_move:yellow", 3)
+    act(client, hung := new_game(client, ["human", "mine"]), 0)
+    note = tmp_path / "hung"
+    wait_until(lambda: note.exists() and note.read_text().endswith("\n"))
+    pid = int(note.read_text())
+    assert pid != os.getpid()
+
+    act(client, later := new_game(client, ["human", "mine"]), 0)
+    wait_until(lambda: client.get(later).json()["step"])
+    assert client.get(hung).json()["thinking"]
+
+    assert client.post(f"{hung}/stop", json={"step": 0}).status_code == 200
+    wait_until(lambda: not is_running(pid))
+    view = client.get(hung).json()
+    assert (view["isStopped"], view["fault"], view["agentDie"]) == (True, None, 3)
+    act(client, hung, 0)
+    wait_until(lambda: client.get(hung).json()["step"])
+
+
+def test_a_game_that_waits_behind_hung_ones_gets_out_by_stopping(stage, monkeypatch):
+    class Hangs:
+        def choose(self, position, die):
+            asked.append(die)
+            if die == 3:
+                release.wait()
+            return 0
+
+    asked, release = [], threading.Event()
+    monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 0)
+    monkeypatch.setattr(computers, "MAX_INSTANCES", 1)
+    client, opened = connect({"mine": Hangs}), []
     for die in (3, 2):
         stage("red:4,5 yellow:4,5 to_move:yellow", die)
-        games.append(new_game(client, ["human", "mine"]))
-        act(client, games[-1], 0)
-    wait_until(lambda: client.get(games[1]).json()["step"])
-    assert "hangs.py" in client.get(games[0]).json()["fault"]
+        opened.append(new_game(client, ["human", "mine"]))
+        act(client, opened[-1], 0)
+        wait_until(lambda: asked)
+    client.post(f"{opened[1]}/stop", json={"step": 0})
+    assert [client.get(game).json()["isStopped"] for game in opened] == [True, True]
+    act(client, opened[1], 0)
+    wait_until(lambda: client.get(opened[1]).json()["step"])
+    release.set()
+    assert asked == [3, 2]
 
 
-def test_start_frees_an_agent_that_hangs_in_a_hint(stage, tmp_path, monkeypatch):
-    (tmp_path / "hangs.py").write_text(
-        "import time\nclass Agent:\n    def choose(self, position, die):\n        return 0\n"
-        "    def move_chances(self, position, die):\n"
-        "        open('asked', 'w').close()\n        time.sleep(60)\n        return {}\n"
-    )
-    monkeypatch.setattr("ludo_app.web.seats.STUCK_SECONDS", 0)
-    client = connect({"mine": HostedAgent(tmp_path / "hangs.py")})
+class Remembers:
+    """It lists all that it is told."""
+
+    def __init__(self):
+        self.told = []
+
+    def new_game(self, position, player):
+        self.told.append((position, f"new game as {player}"))
+
+    def choose(self, position, die):
+        self.told.append((position, die))
+        return position.legal_moves(die)[0]
+
+    def move_chances(self, position, die):
+        raise AssertionError("a hint would spoil its memory")
+
+
+def record(client, game):
+    return Game.from_json(client.get(game).json()["record"])
+
+
+def play_a_step(client, game):
+    view = client.get(game).json()
+    return act(client, game, view["step"], view["moves"][0]["piece"] if view["moves"] else None)
+
+
+def test_an_agent_with_memory_is_told_of_each_game_and_sees_no_other():
+    instances = []
+    client = connect({"mine": lambda: instances.append(Remembers()) or instances[-1]})
+    line_ups = [["mine", "human", "mine"], ["easy", "mine", "human"]]
+    opened = [new_game(client, seats, {"players": 3, "pieces_out": 4}) for seats in line_ups]
+    for _ in range(12):
+        for game in opened:
+            answer = play_a_step(client, game).json()
+            if answer["moves"]:
+                assert client.get(f"{game}/hint?step={answer['step']}").json()["policies"] == []
+
+    expected = []
+    for game, players in zip(opened, ([0, 2], [1]), strict=True):
+        played = record(client, game)
+        moves = [turn for turn in played.turns if turn.move and turn.before.player in players]
+        starts = [(played.start, f"new game as {player}") for player in players]
+        expected.append(starts + [(turn.before, turn.die) for turn in moves])
+        assert client.get(game).json()["notes"] == []
+    told = [instance.told for instance in instances]
+    assert told in (expected, expected[::-1])
+
+
+def test_an_agent_that_lost_its_memory_starts_again_and_the_page_is_told(stage, monkeypatch):
+    monkeypatch.setattr(computers, "MAX_INSTANCES", 1)
+    agent = Remembers()
+    client = connect({"mine": agent})
     stage("red:4,5 yellow:4,5 to_move:red", 3)
-    act(client, game := new_game(client), 0)
-    with ThreadPoolExecutor(1) as pool:
-        hint = pool.submit(client.get, f"{game}/hint?step=1")
-        wait_until((tmp_path / "asked").exists)
-        new_game(client, ["human", "mine"])
-    assert "error" in hint.result().json()["policies"][0]
+    first, second = (new_game(client, ["mine", "mine"]) for _ in range(2))
+    for game in (first, second):
+        assert play_a_step(client, game).json()["notes"] == []
+    [note] = play_a_step(client, first).json()["notes"]
+    assert note == "mine started again at roll 2, with no memory of the rolls before."
+    turn = record(client, first).turns[1]
+    assert agent.told[-3:] == [
+        (turn.before, said) for said in ("new game as 0", "new game as 1", turn.die)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -333,13 +441,13 @@ def test_a_bad_request_gets_a_reason(client, path, content, headers, status):
 
 
 def test_at_the_limit_only_a_finished_or_idle_game_makes_room(client, monkeypatch):
-    monkeypatch.setattr(store, "MAX_OPEN_GAMES", 2)
+    monkeypatch.setattr(games, "MAX_OPEN_GAMES", 2)
     oldest, finished = new_game(client), new_game(client)
     assert client.post("/api/games", json={"seats": ["human"] * 4}).status_code == 429
     play_out(client, finished)
     newest = new_game(client)
     assert [client.get(game).status_code for game in (finished, newest, oldest)] == [404, 200, 200]
-    monkeypatch.setattr(store, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(games, "IDLE_SECONDS", 0)
     new_game(client)
     assert [client.get(game).status_code for game in (newest, oldest)] == [404, 200]
 
@@ -362,22 +470,22 @@ def test_a_saved_game_opens_in_any_encoding_and_a_bad_move_is_named(client, monk
 def test_games_that_wait_for_a_slow_agent_hold_up_nothing_else(stage, monkeypatch):
     class Slow:
         def choose(self, position, die):
-            release.wait(60)
+            release.wait()
             return position.legal_moves(die)[0]
 
     release = threading.Event()
-    monkeypatch.setattr(session, "QUICK_MOVE_SECONDS", 0.001)
+    monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 0)
     stage("red:4,5 yellow:4,5 to_move:yellow", 3)
     client = connect({"slow": Slow()})
     try:
-        games = [new_game(client, ["human", "slow"]) for _ in range(50)]
-        assert all(act(client, game, 0).json()["thinking"] for game in games)
-        assert act(client, games[0], 0).status_code == 409
+        waiting = [new_game(client, ["human", "slow"]) for _ in range(50)]
+        assert all(act(client, game, 0).json()["thinking"] is not None for game in waiting)
+        assert act(client, waiting[0], 0).status_code == 409
         assert client.get("/api/setup").status_code == 200
         assert act(client, new_game(client, ["human"] * 2), 0).json()["die"] == 3
     finally:
         release.set()
-    wait_until(lambda: all(client.get(f"{game}?after=0").json()["frames"] for game in games))
+    wait_until(lambda: all(client.get(f"{game}?after=0").json()["frames"] for game in waiting))
 
 
 def kept(game, die=None):

@@ -15,7 +15,7 @@ from ludo_env.core.grid import centre_of
 # Each tap is sent to the page itself, at a whole pixel. What it did is noted and not played.
 TAP_EVERYWHERE = """async ([view, points]) => {
   const { Board } = await import("./board.js");
-  const { Offer } = await import("./offer.js");
+  const { MovePicker } = await import("./moves.js");
   const { setLayout } = await import("./panel.js");
   document.querySelector("dialog").close();
   setLayout("playing");
@@ -24,12 +24,12 @@ TAP_EVERYWHERE = """async ([view, points]) => {
   const element = document.getElementById("board");
   const [stop, toScreen] = [new AbortController(), element.getScreenCTM()];
   let result;
-  const offer = new Offer(board, view.moves, stop.signal, {
+  const picker = new MovePicker(board, view.moves, stop.signal, {
     onPick: () => {},
     onMove: (move) => (result = { played: move.piece }),
-    onDoubt: (stuck, moves) => (result = { asked: moves.map((move) => move.piece) }),
+    onUnclear: (stuck, moves) => (result = { asked: moves.map((move) => move.piece) }),
   });
-  offer.showHint(view.hint);
+  picker.showHint(view.hint);
   const results = points.map(([x, y]) => {
     const at = new DOMPoint(x, y).matrixTransform(toScreen);
     const pixel = { clientX: Math.round(at.x), clientY: Math.round(at.y) };
@@ -171,16 +171,15 @@ def test_the_second_of_two_quick_taps_does_nothing(new_page, url, stage):
     page.clock.run_for(1000)
     expect(page.locator("#status-title")).to_have_text("Yellow's turn")
     assert len(sent) == 2
-    roll_button.tap()
-    page.wait_for_timeout(50)
-    assert len(sent) == 3
+    with page.expect_request("**/actions"):
+        roll_button.tap()
 
 
 # Every control that Tab should reach. Of a group of radio buttons, that is the checked one.
 MARK_CONTROLS = """() => {
   const scope = document.querySelector("dialog[open]") ?? document;
   const controls = [...scope.querySelectorAll("button, select, input, summary, a, [tabindex='0']")]
-    .filter((each) => each.checkVisibility() && !each.disabled)
+    .filter((each) => each.checkVisibility() && !each.disabled && each.tabIndex >= 0)
     .filter((each) => each.type !== "radio" || each.checked);
   window.unreached = new Set(controls);
   document.addEventListener("focusin", ({ target }) => unreached.delete(target));
@@ -227,10 +226,38 @@ def test_controls_give_the_keys_back_to_the_game(page, url, stage):
     page.keyboard.press("Space")
     expect(page.locator(".movable")).to_have_count(2)
     page.get_by_label("Speed").focus()
+    page.keyboard.press("Escape")
     page.keyboard.press("a")
     expect(page.get_by_role("button", name="Auto")).to_have_attribute("aria-pressed", "false")
     page.keyboard.press("Enter")
     expect(page.locator("#log li")).to_have_count(1)
+
+
+def test_tab_keeps_the_pick_and_speed_keeps_its_keys(page, url, stage):
+    roll(page, url, stage, "red:4,9", 5)
+    picked = page.locator(".piece.picked")
+    for key, number in (("2", "1"), ("1", "0")):
+        page.keyboard.press(key)
+        page.get_by_role("button", name="Auto").focus()
+        for _ in range(3):  # The list of moves so far, the picked move, and Speed.
+            page.keyboard.press("Tab")
+            expect(picked).to_have_attribute("data-piece", number)
+        expect(page.get_by_label("Speed")).to_be_focused()
+        page.keyboard.press("Escape")
+
+    page.get_by_label("Speed").focus()
+    prevented = page.evaluate(SEND_KEYS, ["2", "h", "ArrowDown", "Enter"])
+    assert prevented == []
+    expect(picked).to_have_attribute("data-piece", "0")
+    expect(page.locator("#hint")).to_have_attribute("aria-pressed", "false")
+    assert saved_game(page).turns == ()
+
+
+# It gives the keys that the game took. Real keys would open the menu, which is outside the page.
+SEND_KEYS = """(keys) => keys.filter((key) => {
+  const event = new KeyboardEvent("keydown", { key, bubbles: true, cancelable: true });
+  return !document.activeElement.dispatchEvent(event);
+})"""
 
 
 def test_a_key_straight_after_a_dialog_closes_reaches_the_game(page, url, stage):
