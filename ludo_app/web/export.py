@@ -18,7 +18,7 @@ from ludo_env import Game, LudoError
 from ludo_env.errors import brief
 from ludo_env.files.storage import PathLike, as_path, check_writable, write_atomically
 from ludo_env.game import replayed
-from ludo_env.render.names import without_folders
+from ludo_env.render.commentary import without_folders
 from ludo_env.rules import teams_of
 
 if TYPE_CHECKING:

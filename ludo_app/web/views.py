@@ -9,16 +9,15 @@ from typing import Any
 import ludo_agents
 from ludo_agents import Decision, GameAnalysis, LoadedAgent
 from ludo_env import Game, LudoError, Position, Rules
-from ludo_env.core.board import COLOURS, HOME, PIECES, YARD
-from ludo_env.core.grid import yard_centre
+from ludo_env.core.board import COLOURS, HOME, PIECES, YARD, yard_centre
+from ludo_env.position import Turn
 from ludo_env.render import artwork, commentary, marks
-from ludo_env.render.commentary import ORDINALS, colours_of
-from ludo_env.render.layout import MIDDLE, footprints, landings, legs, name_centre, spots
-from ludo_env.render.names import short_names, without_folders
+from ludo_env.render.artwork import MIDDLE, name_centre, spots
+from ludo_env.render.commentary import ORDINALS, colours_of, short_names, without_folders
+from ludo_env.render.marks import footprints, landings, legs
 from ludo_env.render.scene import Moment
 from ludo_env.render.svg import markup
 from ludo_env.rules import CHOICES, OPTIONS, PRESET_HELP, PRESETS, teams_of
-from ludo_env.turn import Turn
 
 MAX_REPLAY_ROLLS = 5000
 _LONGEST_NAME = 18

@@ -10,7 +10,7 @@ import ludo_agents
 from browsing import centre, piece, saved_game, start, waiting_for
 from ludo_app.web import save_html, views
 from ludo_env import Game, Position
-from ludo_env.core.grid import centre_of
+from ludo_env.core.board import centre_of
 
 # Each tap is sent to the page itself, at a whole pixel. What it did is noted and not played.
 TAP_EVERYWHERE = """async ([view, points]) => {
