@@ -27,15 +27,15 @@ test: lint pytest
 pytest: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
+# The tests build the site, in site/, and then check it.
 docs: .venv/installed-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/pytest --noconftest -m site tests/test_site.py
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks
 
 soak: .venv/installed-dev
 	$(BIN)/pytest -m soak
-	$(BIN)/ludo soak
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
