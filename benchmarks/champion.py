@@ -1,15 +1,12 @@
 """How fast the champion thinks, on positions from real games."""
 
-import re
 from collections.abc import Iterator
 
-import numba
 import numpy as np
 
 import ludo_agents
 from benchmarks.timing import Row, median_rates, per_second
 from ludo_agents.builtin import ShippedNetworks
-from ludo_agents.models import value_network
 from ludo_agents.search import Search
 from ludo_env import Game, Position, Rules
 from ludo_env.position import to_states
@@ -66,18 +63,3 @@ def rows() -> Iterator[Row]:
         decisions = real_decisions(rules)
         for depth in range(3):
             yield _row(rules, depth, decisions)
-
-
-def footnote() -> str:
-    """Check for vector instructions. Cached code cannot be read, so this compiles afresh."""
-    ludo_agents.load("champion:0").win_chances(Position.start(Rules()))
-    cached = value_network.evaluate_all
-    fresh = numba.jit(cached.signatures[0], **cached.targetoptions)(cached.py_func)
-    assembly = fresh.inspect_asm(fresh.signatures[0])
-    found = re.findall(r"\b(?:vfmadd\d+ps|v?mulps|fmla)\b.*?([xyz]mm|\.4s)", assembly)
-    if not found:
-        raise SystemExit("the network's machine code has no vector multiply-add")
-    widest = max(found)
-    return (
-        f"The network's kernel has {found.count(widest)} vector multiplies on {widest} registers."
-    )

@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import numba
 import numpy as np
 import pytest
 
@@ -12,6 +11,7 @@ import ludo_training
 from ludo_agents.models.features import describe, empty_inputs
 from ludo_agents.solver.perfect import table_path
 from ludo_env import Position, Rules
+from ludo_env.compiled.jit import kernel
 from ludo_env.position import to_state
 from ludo_env.rules import pack
 from ludo_training.runs.folder import RunFolder
@@ -28,7 +28,7 @@ def test_its_models_make_the_same_choices(model):
 
 
 def test_its_champion_sees_judges_and_plays_the_same():
-    first_features = numba.njit(lambda flags, state, inputs: describe(1, flags, state, inputs))
+    first_features = kernel(lambda flags, state, inputs: describe(1, flags, state, inputs))
     for case in ANSWERS["champion"]:
         position, inputs = Position.parse(case["position"], case["rules"]), empty_inputs(999)
         count = first_features(pack(position.rules), to_state(position), inputs)

@@ -7,15 +7,12 @@ from ludo_agents.analysis.games import GameAnalysis, PlayerTotals, analyse
 from ludo_agents.analysis.perfect_play import Score, Scores, score
 from ludo_agents.analysis.positions import MoveAnalysis, PositionAnalysis, analyse_position
 from ludo_agents.analysis.rollouts import MoveRollout, Rollouts, rollouts
-from ludo_agents.arena.comparison import Comparison, compare
-from ludo_agents.arena.evaluation import Evaluation, evaluate
-from ludo_agents.arena.population import win_rates
+from ludo_agents.arena.evaluation import Comparison, Evaluation, compare, evaluate, win_rates
 from ludo_agents.arena.results import LuckAdjusted
 from ludo_agents.arena.seating import play
 from ludo_agents.leagues.league import league
 from ludo_agents.leagues.standings import HeadToHead, Standings
-from ludo_agents.loading.adapters import from_policy, from_value
-from ludo_agents.loading.from_ludopy import from_ludopy
+from ludo_agents.loading.adapters import from_ludopy, from_policy, from_value
 from ludo_agents.loading.from_text import from_text
 from ludo_agents.loading.registry import LoadedAgent, load
 from ludo_agents.solver.perfect import Solved, solve

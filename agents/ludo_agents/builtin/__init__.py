@@ -15,10 +15,9 @@ from ludo_agents.models.value_network import ValueNetwork
 from ludo_agents.search import BestResponse, Evaluator, LookaheadAgent, Search, SearchAgent
 from ludo_env.agent import BatchAgent, CompiledAgent
 from ludo_env.compiled.bots import BOTS, choose_all
-from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.dice import key_from_seed
 from ludo_env.compiled.jit import address_of
-from ludo_env.compiled.lanes import LANES
+from ludo_env.compiled.loop import LANES, Bot
 from ludo_env.core.state import NO_PIECE
 from ludo_env.errors import LudoError, located
 from ludo_env.files.validation import choose_name

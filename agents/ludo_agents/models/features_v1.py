@@ -25,6 +25,7 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
+from ludo_env.core.engine import own_squares, survey
 from ludo_env.core.flags import team_of_colour
 from ludo_env.core.state import (
     ALL_HOME,
@@ -35,7 +36,6 @@ from ludo_env.core.state import (
     pieces_of,
     progress_of,
 )
-from ludo_env.core.view import own_squares, survey
 
 (
     _IN_YARD,  # By count.

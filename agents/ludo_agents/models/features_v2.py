@@ -30,7 +30,7 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
-from ludo_env.core.engine import has_choice, movable
+from ludo_env.core.engine import has_choice, movable, survey
 from ludo_env.core.state import (
     ALL_HOME,
     NO_PIECE,
@@ -41,7 +41,6 @@ from ludo_env.core.state import (
     pieces_of,
     progress_of,
 )
-from ludo_env.core.view import survey
 
 _NEAR = 12  # Squares: what two rolls can cover.
 _SPARE_LEVELS = 8

@@ -32,9 +32,17 @@ from ludo_env.core.board import (
     bit,
     holds,
 )
-from ludo_env.core.engine import movable, route, starts_landing_on
+from ludo_env.core.engine import (
+    View,
+    block_squares,
+    movable,
+    own_squares,
+    protected_squares,
+    route,
+    starts_landing_on,
+    survey,
+)
 from ludo_env.core.state import ALL_HOME, State, begin_turn, count_at, pieces_of, progress_of
-from ludo_env.core.view import View, block_squares, own_squares, protected_squares, survey
 
 (
     _RACE_LEAD,  # By whether there are jumps, and by whether a six earns a roll.

@@ -21,13 +21,10 @@ from ludo_agents.models.features import (
 )
 from ludo_agents.models.inputs import Inputs
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.simd import LANES as VECTOR_WIDTH
-from ludo_agents.models.simd import aligned, packed, positive_lanes, sum_rows
-from ludo_env.compiled.deciders import Bot
-from ludo_env.compiled.intrinsics import array_at, on_stack
 from ludo_env.compiled.jit import address_of, kernel
-from ludo_env.compiled.lanes import LANES, view_in
-from ludo_env.compiled.records import load, state_in
+from ludo_env.compiled.loop import LANES, Bot, view_in
+from ludo_env.compiled.matrices import LAYER_MULTIPLE, aligned, packed, positive_units, sum_rows
+from ludo_env.compiled.records import array_at, load, on_stack, state_in
 from ludo_env.core.arithmetic import inline, lowest_bit, subroutine
 from ludo_env.core.board import COLOUR_COUNT
 from ludo_env.core.engine import has_choice, play, take_move
@@ -84,8 +81,8 @@ def output_of(flags: int, state: State, player: int) -> int:
 @inline
 def keep_positive(layer: np.ndarray, width: int, inputs: Inputs, count: int) -> int:
     """ReLU, written as the sparse input of the next layer from index `count` on."""
-    for column in range(0, width, VECTOR_WIDTH):
-        active = positive_lanes(layer, column)
+    for column in range(0, width, LAYER_MULTIPLE):
+        active = positive_units(layer, column)
         while active:
             unit, index = np.uint64(column + lowest_bit(active)), np.uint64(count)
             inputs.rows[index], inputs.amounts[index] = unit, layer[unit]
@@ -240,8 +237,8 @@ def weights_of(model: Model) -> Weights:
     rows = feature_count(model.feature_version) * (2 if opponent_of(model) else 1)
     first = model.tensor("first", rows, None)
     second = model.tensor("second", first.shape[1], None)
-    if any(width == 0 or width % VECTOR_WIDTH for width in second.shape):
-        raise LudoError(f"the model's layers {second.shape} are not multiples of {VECTOR_WIDTH}")
+    if any(width == 0 or width % LAYER_MULTIPLE for width in second.shape):
+        raise LudoError(f"the model's layers {second.shape} are not multiples of {LAYER_MULTIPLE}")
     return Weights(
         first,
         model.tensor("first_bias", first.shape[1]),

@@ -14,9 +14,9 @@ import numpy as np
 
 from ludo_env.agent import CompiledAgent
 from ludo_env.batch import PositionBatch, states_of
-from ludo_env.compiled.batch_kernels import list_moves
-from ludo_env.compiled.deciders import Bot
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.loop import Bot
+from ludo_env.compiled.positions import list_moves
 from ludo_env.core.board import COLOUR_COUNT, PIECES
 from ludo_env.core.flags import team_of_colour
 from ludo_env.core.state import NO_PIECE

@@ -9,6 +9,7 @@ group: the duels between the same two stages. So a pass gives the same result in
 visits lower stages first and keeps each group together.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -31,10 +32,10 @@ from ludo_agents.solver.table import (
     sides_of,
     states_at,
 )
-from ludo_env.compiled.batch_kernels import list_moves
+from ludo_env.compiled.cache import code_hash
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.positions import list_moves
 from ludo_env.compiled.records import load
-from ludo_env.compiled.sources import fingerprint
 from ludo_env.compiled.threads import MAX_WORKERS, available_cores
 from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import HOME, OPPOSITE, TRACK_END, YARD
@@ -178,9 +179,10 @@ Report = Callable[[float, str], None]
 """Called with the fraction done and a line of status."""
 
 
+@functools.cache
 def solver_sources() -> str:
     """A hash of all the code that decides a table's values, the rules of the game among it."""
-    return fingerprint(__name__)
+    return code_hash(link, back_up, sides_of, run_count)
 
 
 def iterate(

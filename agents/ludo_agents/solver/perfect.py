@@ -19,8 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ludo_agents.display.showing import Shown, TextTable, progress_bar, rules_line
-from ludo_agents.parallel.jobs import check_stop
+from ludo_agents.reporting import Shown, TextTable, progress_bar, rules_line
 from ludo_agents.search import Evaluator, Search, SearchAgent
 from ludo_agents.solver.iteration import TOLERANCE, iterate, residual_of, solver_sources
 from ludo_agents.solver.table import (
@@ -32,6 +31,7 @@ from ludo_agents.solver.table import (
     require_solvable,
     sides_of,
 )
+from ludo_agents.workers.jobs import check_stop
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder, check_writable
 from ludo_env.files.validation import canonical
