@@ -16,6 +16,14 @@ def sweep(
         Path | None,
         typer.Option(metavar="DIR", help="Default: the config's name, under runs/."),
     ] = None,
+    reuse: Annotated[
+        bool,
+        typer.Option(
+            "--reuse",
+            help="Keep or carry on stored runs that use your own code too, if the files that the "
+            "config names are unchanged. By default they are trained again.",
+        ),
+    ] = False,
     workers: options.Workers = None,
     ray: Ray = None,
     json: options.Json = False,
@@ -26,9 +34,11 @@ def sweep(
     folder = out or Path("runs", config.stem)
     try:
         with results_only():
-            result = ludo_training.sweep(config, folder, workers=workers, ray=ray, progress=True)
+            result = ludo_training.sweep(
+                config, folder, reuse=reuse, workers=workers, ray=ray, progress=True
+            )
     except KeyboardInterrupt:
-        notice("Stopped. The same command carries on.")
+        notice("Stopped. The same command carries on: add --reuse if it uses your own code.")
         raise
     print_result(result, json)
     notice(f"The runs, the results and the learning curves are in {folder}")

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -42,7 +42,8 @@ def train(
         typer.Option(metavar="AGENT", help="Train and measure against this agent. Default: hard."),
     ] = None,
     init_from: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Start from this run's or model's weights.")
+        str | None,
+        typer.Option(metavar="RUN", help="Start from the weights of a run, a model or a .zip."),
     ] = None,
     players: options.Players = None,
     rules: options.RulesChoice = None,
@@ -52,28 +53,38 @@ def train(
     json: options.Json = False,
 ) -> None:
     """Train an agent, and measure it."""
-    import ludo_training
     from ludo_agents.benchmark.tasks import task_named
     from ludo_training.runs.folder import RunFolder
-    from ludo_training.training import configured
+    from ludo_training.runs.parts import code_in
+    from ludo_training.training import read_config, run_config
 
-    changes: dict[str, Any] = {"task": task, "algo": algo, "minutes": minutes, "steps": steps}
-    changes |= {"opponent": opponent, "init_from": init_from, "seed": seed, "workers": workers}
-    changes |= {"rules": rules, "players": players}
-    if out or resume:
-        folder = RunFolder(out) if out else RunFolder.latest_under(_RUNS)
-    else:
-        settings = configured(config, None, **changes)
-        game = task_named(settings.task).name if settings.task else f"{settings.rules.players}p"
-        folder = RunFolder.new_under(_RUNS, f"{settings.algo}-{game}")
+    folder = RunFolder(out) if out else None
+    if resume and folder is None:
+        folder = RunFolder.latest_under(_RUNS)
+    checked = read_config(
+        config,
+        folder if resume else None,
+        task=task,
+        algo=algo,
+        minutes=minutes,
+        steps=steps,
+        opponent=opponent,
+        init_from=init_from,
+        rules=rules,
+        players=players,
+        seed=seed,
+        workers=workers,
+        trust_code=trust_code or None,
+    )
+    if folder is None:
+        game = task_named(checked.task).name if checked.task else f"{checked.rules.players}p"
+        folder = RunFolder.new_under(_RUNS, f"{checked.algo}-{game}")
     try:
         with results_only():
-            run = ludo_training.train(
-                config, folder.path, resume=resume, progress=True, trust_code=trust_code, **changes
-            )
+            run = run_config(checked, folder, resume=resume, progress=True)
     except KeyboardInterrupt:
         if folder.holds_run():
-            trust = " --trust-code" * (trust_code or folder.names_code())
+            trust = " --trust-code" if checked.trust_code or code_in(checked.to_dict()) else ""
             where = quoted(folder.path)
             notice(f"Stopped and saved. Carry on with: ludo train --resume --out {where}{trust}")
         raise

@@ -20,7 +20,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ludo_agents
 from ludo_env import LudoError, Position, Rules
 from ludo_training import train
-from ludo_training.config import SECTIONS, Config, settings_of
+from ludo_training.config import ALGORITHMS, Config
 from ludo_training.runs import migrations
 from ludo_training.runs.folder import RunFolder
 from support import FIXTURES, wait_until
@@ -72,7 +72,7 @@ def test_a_stored_run_of_version_1_plays_and_resumes(tmp_path, command):
     assert (run / "curve.csv").read_text().startswith((STORED_RUN / "curve.csv").read_text())
 
 
-def test_a_run_is_never_overwritten_or_bent(tmp_path):
+def test_a_run_is_never_overwritten_or_resumed_with_other_settings(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
     (run / ".lock").touch()
     before = contents(run)
@@ -89,7 +89,7 @@ def test_a_run_is_never_overwritten_or_bent(tmp_path):
 
 def test_a_newer_run_folder_says_so(tmp_path):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
-    (run / "run.json").write_text('{"version": 4}')
+    (run / "run.json").write_text('{"version": 99}')
     with pytest.raises(LudoError, match="newer ludo-env"):
         train(TINY, run, resume=True)
 
@@ -174,7 +174,7 @@ def test_ctrl_c_saves_the_steps_since_the_last_checkpoint(tmp_path):
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"half")])
-def test_a_run_with_no_sound_checkpoint_keeps_its_models_and_says_so(tmp_path, damage):
+def test_a_run_with_no_usable_checkpoint_keeps_its_models_and_says_so(tmp_path, damage):
     run = shutil.copytree(STORED_RUN, tmp_path / "run")
     damage(run / "checkpoint.safetensors")
     (run / ".lock").touch()
@@ -190,20 +190,38 @@ def test_runs_that_start_together_get_a_folder_each(tmp_path):
     assert len(set(folders)) == 40
 
 
-def test_a_file_that_is_held_open_is_waited_for_or_left_out(tmp_path, monkeypatch, command):
+@pytest.mark.parametrize("held", ["curve.csv", "curve.png", "last.safetensors"])
+def test_a_file_that_is_held_open_never_stops_training_or_passes_for_written(
+    held, tmp_path, monkeypatch, command
+):
     def replace(source, target):
         name = Path(target).name
         tries.append(name)
-        if name == "curve.csv" or (name == "checkpoint.safetensors" and tries.count(name) < 3):
+        if name == held or (name == "checkpoint.safetensors" and tries.count(name) < 3):
             raise PermissionError(errno.EACCES, "Access is denied")
         real_replace(source, target)
 
     tries, real_replace = [], os.replace
-    monkeypatch.setattr(os, "replace", replace)
-    monkeypatch.setattr("ludo_env.files.storage._RETRY_SECONDS", (0, 0, 0))
-    printed = command("train", STORED_RUN / "config.toml", "--out", "run")
-    assert "curve.csv: Access is denied" in printed.err
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", replace)
+        patch.setattr("ludo_env.files.storage._RETRY_SECONDS", (0, 0, 0))
+        printed = command("train", STORED_RUN / "config.toml", "--out", "run", status=2)
+    assert f"{held}: Access is denied. The run itself is saved" in printed.err
     assert saved_steps(tmp_path / "run") == 4096
+    assert train(out="run", resume=True).steps == 4096
+    assert Path("run", held).exists()
+
+
+def test_a_folder_with_a_config_of_ones_own_is_not_taken_for_a_run(tmp_path):
+    (tmp_path / "config.toml").write_text("steps = 100  # Mine.")
+    (tmp_path / "replays").mkdir()
+    (tmp_path / "replays" / "mine.json").write_text("{}")
+    before = contents(tmp_path)
+    with pytest.raises(LudoError, match="no run to resume"):
+        train(out=tmp_path, resume=True)
+    with pytest.raises(LudoError, match="not empty"):
+        train(TINY, tmp_path)
+    assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize(
@@ -222,14 +240,29 @@ def test_a_stored_run_of_version_2_resumes_with_its_own_settings(name, settings,
     assert settings.items() <= after.to_dict()[after.algo].items() and after.opponent == "easy"
 
 
-@pytest.mark.parametrize("algo", SECTIONS)
-def test_no_default_of_today_reaches_an_older_run(algo):
-    given = migrations.upgraded(settings_of({"algo": algo}), 2)[algo]
-    always_stored = {"opponents", "opponent_weights", "torch_threads"}
-    neutral = {"device": "cpu", "feature_version": None}
-    neutral |= {"mixed_rules": 0, "mixed_pieces": 0, "mixed_blockades": 0}
-    left = vars(SECTIONS[algo]()).keys() - given.keys() - always_stored
-    assert {key: getattr(SECTIONS[algo](), key) for key in left}.items() <= neutral.items()
+@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("version", range(1, migrations.FORMAT_VERSION))
+def test_no_default_of_today_reaches_an_older_run(algo, version):
+    """A new setting fails here until it has a migration, or is listed as changing no old run."""
+    given = migrations.with_defaults_of(version, {"algo": algo})[algo]
+    from_other_settings = {"opponents", "opponent", "observation", "network"}
+    harmless = {"opponent_weights", "torch_threads", "device", "loss", "lookahead_rolls"}
+    harmless |= {"feature_version", "mixed_rules", "mixed_pieces", "mixed_blockades"}
+    assert vars(getattr(Config(), algo)).keys() <= given.keys() | from_other_settings | harmless
+
+
+@pytest.mark.parametrize(
+    ("ppo", "players", "is_kept"),
+    [
+        ({}, 4, True),
+        ({"reward": "place"}, 2, True),
+        ({"reward": "place"}, 4, False),
+        ({"gamma": 0.99}, 2, False),
+    ],
+)
+def test_an_older_run_keeps_lookahead_wherever_it_still_works(ppo, players, is_kept):
+    stored = {"rules": {"players": players}, "ppo": ppo | {"lookahead": True}}
+    assert Config.from_dict(migrations.migrated_config(3, stored)).ppo.lookahead == is_kept
 
 
 @pytest.mark.parametrize("resume", [True, False])

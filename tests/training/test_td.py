@@ -5,12 +5,10 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.builtin.champion import weights_path
-from ludo_agents.builtin.exploiter import value_agent
-from ludo_agents.models.known_rules import HOUSE_RULES
-from ludo_agents.models.layers import Workspace, evaluate_all
+from ludo_agents.builtin import value_agent, weights_path
+from ludo_agents.models.features import HOUSE_RULES
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import Network, weights_of
+from ludo_agents.models.value_network import ValueNetwork, Workspace, evaluate_all, weights_of
 from ludo_env import LudoError, Position, Rules
 from ludo_env.core.flags import BOUNCE, NO_STACKING, SHELTER
 from ludo_env.position import to_states
@@ -80,7 +78,7 @@ def test_a_best_response_learns_its_own_win_rate_from_either_seat():
     won = ludo_agents.evaluate(value_agent(model, "mine"), bot, rules, 2000, seed=0).win_rate
     starts = to_states(Position.start(rules, colour) for colour in rules.colours)
     for team in (0, 1):
-        expected = Network(model).for_team(team).chances(rules, starts)[:, team].mean()
+        expected = ValueNetwork(model).for_team(team).chances(rules, starts)[:, team].mean()
         assert expected == pytest.approx(won, abs=0.05)
     assert won > 0.7
 
@@ -90,8 +88,8 @@ def test_a_best_response_starts_as_the_network_that_it_is_given():
     given = Model.load(weights_path(rules))
     model = learned(0, rules, start=given, opponent="easy", first_layer=256)
     states = to_states(crowded_position(rules, random.Random(seed)) for seed in range(9))
-    expected = Network(given).chances(rules, states)
-    assert Network(model).for_team(1).chances(rules, states) == pytest.approx(expected)
+    expected = ValueNetwork(given).chances(rules, states)
+    assert ValueNetwork(model).for_team(1).chances(rules, states) == pytest.approx(expected)
     with pytest.raises(LudoError, match="fitted to easy"):
         learned(0, rules, start=model, first_layer=256)
 
@@ -123,8 +121,8 @@ def test_a_network_from_before_the_danish_rules_gains_the_features_to_learn_them
     given, states = Model.load(weights_path(Rules())), to_states([Position.start(Rules())])
     model = learned(0, Rules.preset("danish"), start=given, first_layer=256)
     assert (given.feature_version, model.feature_version) == (2, 3)
-    expected = Network(given).chances(Rules(), states)
-    assert Network(model).chances(Rules(), states) == pytest.approx(expected)
+    expected = ValueNetwork(given).chances(Rules(), states)
+    assert ValueNetwork(model).chances(Rules(), states) == pytest.approx(expected)
     with pytest.raises(LudoError, match="feature_version = 2 predates tries = 3"):
         learned(0, Rules(tries=3), feature_version=2)
 
@@ -135,7 +133,11 @@ def test_a_wider_run_gives_the_values_that_its_model_did_and_has_few_dead_units(
     given = Model.load(weights_path(rules))
     model = learned(0, rules, start=given, first_layer=320, second_layer=128, opponent=opponent)
     turns = ludo_agents.play(["hard", "hard"], rules=rules, seed=0).turns
-    states, before, after = to_states(t.before for t in turns), Network(given), Network(model)
+    states, before, after = (
+        to_states(t.before for t in turns),
+        ValueNetwork(given),
+        ValueNetwork(model),
+    )
     after = after if opponent == "self" else after.for_team(0)
     assert np.abs(after.chances(rules, states) - before.chances(rules, states)).mean() < 0.005
 

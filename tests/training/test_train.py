@@ -5,17 +5,19 @@ import pickle
 import shutil
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from numba.core.event import trigger_event
 
 import ludo_agents
 from ludo_agents import benchmark
+from ludo_agents.arena.evaluation import evaluate_on
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.builtin import NEWEST_CHAMPION
 from ludo_agents.models.model_file import Model
 from ludo_env import LudoError
 from ludo_training import train
@@ -50,11 +52,11 @@ def test_it_reports_to_a_callback_and_leaves_nothing_behind(command, tmp_path, c
     told = []
     run = train(config(), callback=told.append)
     assert [point.steps for point in run.curve] == [0, 512] == [told[0]["steps"], told[-1]["steps"]]
-    assert all(isinstance(value, int | float) for figures in told for value in figures.values())
+    assert all(isinstance(value, int | float) for metrics in told for value in metrics.values())
     assert capsys.readouterr() == ("", "") and not list(tmp_path.iterdir())
     assert ludo_agents.evaluate(run.agent, games=24, seed=1).to_dict() == run.result.to_dict()
     documented = (FIXTURES.parents[1] / "docs" / "training.md").read_text(encoding="utf-8")
-    assert all(f"`{name}`" in documented for figures in told for name in figures)
+    assert all(f"`{name}`" in documented for metrics in told for name in metrics)
 
 
 @pytest.mark.parametrize(
@@ -69,8 +71,8 @@ def test_only_a_section_that_was_given_is_called_unused(given, is_told, caplog):
 
 def test_an_opponent_is_trained_and_measured_against_under_its_version(tmp_path):
     run = train(config(), tmp_path, opponent="champion:0")
-    assert run.result.opponents == ("champion-v3:0",)
-    assert (tmp_path / "config.toml").read_text().count('"champion-v3:0"') == 2
+    assert run.result.opponents == (f"{NEWEST_CHAMPION}:0",)
+    assert (tmp_path / "config.toml").read_text().count(f'"{NEWEST_CHAMPION}:0"') == 2
     against_random = train(config() | {"evaluation_games": 400}, opponent="random")
     assert against_random.curve[0].win_rate > 0.3 > run.curve[0].win_rate
 
@@ -154,16 +156,16 @@ def test_without_a_folder_parts_may_be_objects(tmp_path):
 def test_the_callback_reaches_the_agent_and_stops_the_run(tmp_path):
     told, agents = [], []
 
-    def watch(figures):
-        told.append(figures)
-        agents.append(figures.agent)
-        if figures["steps"] >= 512:
-            figures.stop()
+    def watch(metrics):
+        told.append(metrics)
+        agents.append(metrics.agent)
+        if metrics["steps"] >= 512:
+            metrics.stop()
 
     run = train(config() | {"steps": 1024, "evaluation_games": 400}, tmp_path, callback=watch)
     assert [point.steps for point in run.curve] == [0, 512]
     for agent, point in zip((agents[0], agents[-1]), run.curve, strict=True):
-        again = ludo_agents.evaluate(agent, games=400, seed=1, purpose="training")
+        again = evaluate_on("training", agent, "hard", None, 400, 1, MatchOptions())
         assert again.win_rate == point.win_rate
     assert run.curve[0].win_rate != run.curve[1].win_rate
     assert pickle.loads(pickle.dumps(told)) == json.loads(json.dumps(told)) == told
@@ -175,7 +177,7 @@ def test_the_callback_reaches_the_agent_and_stops_the_run(tmp_path):
 def losses_of(seed):
     told = []
     train(config(epochs=2) | {"seed": seed, "steps": 1024}, callback=told.append)
-    return [figures["train/value_loss"] for figures in told if "train/value_loss" in figures]
+    return [metrics["train/value_loss"] for metrics in told if "train/value_loss" in metrics]
 
 
 def process_state():
@@ -275,7 +277,7 @@ def test_a_run_does_not_resume_on_code_or_models_that_have_changed(command):
 
 
 @pytest.mark.parametrize(("fails_after", "resume"), [(3, False), (3, True), (70, True)])
-def test_a_slip_in_ones_own_code_can_be_mended(command, fails_after, resume):
+def test_a_run_goes_on_after_a_mistake_in_ones_own_code_is_fixed(command, fails_after, resume):
     calls = f"calls = iter(range({fails_after}))\n"
     Path("parts.py").write_text(calls + "def reward(step): return step.win + 0 * next(calls, None)")
     settings = config(reward="parts:reward") | {"steps": 1536, "checkpoint_seconds": 0}
@@ -290,22 +292,22 @@ def test_the_command_trains_for_a_task_and_gives_its_score(command):
     found = json.loads(command("train", "--task", "duel", "--steps", 1, "--json").out)
     assert (found["task"], found["games"], found["folder"]) == ("duel", 20_000, "runs/ppo-duel-1")
     assert found["wins"] == benchmark.score("runs/ppo-duel-1", "duel").wins
-    assert benchmark.summarise({"ours": [found]})["ours"].curves
+    row = benchmark.summarise({"ours": [found]})["ours"]
+    assert row.curves and (row.budget, row.looks_ahead) == (1, True)
 
 
-def test_compiling_is_not_charged_to_the_budget():
+def test_compiling_is_not_charged_to_the_budget(monkeypatch):
     def reward(transition):
-        if len(uncharged) == 2:
-            with trigger_event("numba:compile"):
-                time.sleep(0.05)
+        clocks["wall"] += 100
+        clocks["compiling"] += 99
         return transition.win
 
-    def watch(figures):
-        uncharged.append(time.monotonic() - figures["seconds"])
-
-    uncharged = []
-    train(config(reward=reward), callback=watch)
-    assert uncharged[2] - uncharged[1] > 0.5  # Of the round's 16 steps of 0.05 seconds.
+    clocks = {"wall": 0, "compiling": 0}
+    monkeypatch.setattr(
+        "ludo_training.loop.time", SimpleNamespace(monotonic=lambda: clocks["wall"])
+    )
+    monkeypatch.setattr("ludo_training.loop.seconds_compiling", lambda: clocks["compiling"])
+    assert 0 < train(config(reward=reward)).seconds <= clocks["wall"] / 100
 
 
 def test_a_run_starts_from_a_shipped_model_and_stores_its_version(tmp_path):
@@ -318,3 +320,53 @@ def test_a_run_starts_from_a_shipped_model_and_stores_its_version(tmp_path):
 def test_a_run_of_version_3_resumes_with_the_code_and_model_that_it_names(command):
     run = shutil.copytree(FIXTURES / "project-v3", Path("project")) / "run"
     assert train(out=run, resume=True, steps=256, trust_code=True).steps == 768
+
+
+def test_a_run_of_version_3_still_refuses_a_changed_model(command):
+    project = shutil.copytree(FIXTURES / "project-v3", Path("project"))
+    shutil.copy(project / "run" / "best.safetensors", project / "rival.safetensors")
+    with pytest.raises(LudoError, match=r"rival\.safetensors is not what this run was trained"):
+        train(out=project / "run", resume=True, steps=256, trust_code=True)
+
+
+def test_a_run_of_version_3_whose_code_cannot_be_checked_says_so_once(command):
+    """Its key covered the modules that the file imports, so it differs from today's."""
+    project = shutil.copytree(FIXTURES / "project-v3", Path("project"))
+    description = project / "run" / "run.json"
+    description.write_text(description.read_text().replace("dca1375b564d16c1", "0" * 16))
+    resume = "train", "--resume", "--out", project / "run", "--steps", 256, "--trust-code"
+    assert "nothing tells whether bonus:reward has changed" in command(*resume).err
+    with (project / "bonus.py").open("a") as file:
+        file.write("# Edited.\n")
+    assert "bonus:reward is not what this run was trained" in command(*resume, status=2).err
+
+
+def test_resuming_with_a_config_trusts_only_the_code_that_it_names(command):
+    Path("parts.py").write_text(PARTS)
+    train(config(reward="parts:reward"), "run")
+    with pytest.raises(LudoError, match="would run parts:reward, which the stored config names"):
+        train(config(), "run", resume=True, steps=256)
+    assert train(config(reward="parts:reward"), "run", resume=True, steps=256).steps == 768
+
+
+@pytest.mark.parametrize("algo", ["ppo", "td", "own class"])
+def test_any_run_saves_a_model_that_plays_as_it_did(algo, tmp_path):
+    own = {"network": own_parts()["Network"]} if algo == "own class" else {}
+    run = train(config(**own) | {"final_games": 200}, algo="td" if algo == "td" else "ppo")
+    run.save(tmp_path / "model.safetensors")
+    agent = ludo_agents.load(tmp_path / "model.safetensors", **own)
+    assert ludo_agents.evaluate(agent, games=200, seed=1).wins == run.result.wins
+    (tmp_path / "notes.py").write_text("mine")
+    with pytest.raises(LudoError, match=r"must end in \.safetensors"):
+        run.save(tmp_path / "notes.py")
+    assert (tmp_path / "notes.py").read_text() == "mine"
+
+
+def test_a_resumed_run_saves_its_best_model_and_not_its_last(tmp_path):
+    train(config(), tmp_path / "run")
+    shutil.copy(FIXTURES / "policy-v1.safetensors", tmp_path / "run" / "best.safetensors")
+    train(out=tmp_path / "run", resume=True).save(tmp_path / "saved.safetensors")
+    saved, best = map(
+        Model.load, (tmp_path / "saved.safetensors", FIXTURES / "policy-v1.safetensors")
+    )
+    assert all(np.array_equal(saved.tensors[name], best.tensors[name]) for name in best.tensors)

@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ludo_env import __version__
-from ludo_env.envs.opponents import Opponents
+from ludo_env.envs.options import Opponents
 from ludo_env.errors import require
 from ludo_env.rules import RulesLike
 from ludo_training.loop import Figures
-from ludo_training.runs.curve import Point as CurvePoint
+from ludo_training.runs.folder import CurvePoint
 from ludo_training.sweeps.driver import sweep
 from ludo_training.sweeps.results import Sweep
 from ludo_training.training import Run, train
@@ -38,9 +38,9 @@ def make_vec_env(
     seed: int | None = None,
     **options: Any,
 ) -> "LudoVecEnv":
-    """A Stable-Baselines3 `VecEnv`, with the options of `gymnasium.make("ludo_env:Ludo-v0")`.
+    """Return a Stable-Baselines3 `VecEnv`. It takes the options of the Gymnasium environment.
 
-    Example:
+    Examples:
         >>> envs = make_vec_env(8, {"players": 2}, seed=0)
         >>> envs.reset().shape[0], envs.action_masks().shape
         (8, (8, 4))

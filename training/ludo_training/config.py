@@ -1,6 +1,5 @@
-"""What to train, on which rules and for how long."""
+"""What to train, on which rules and for how long: from layers of typed settings to one `Config`."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,25 +8,28 @@ from typing import Annotated, Any, Literal
 from annotated_types import Interval
 
 from ludo_agents.benchmark.tasks import task_named
-from ludo_agents.builtin import policies
-from ludo_agents.builtin.scripted import BOTS
+from ludo_agents.builtin import BOTS, POLICIES
 from ludo_agents.loading.names import versioned_name
 from ludo_env.agent import Agent, adapt
-from ludo_env.errors import LudoError, located
+from ludo_env.errors import LudoError, brief, located
+from ludo_env.files.layers import merge_layers
 from ludo_env.files.reading import read_toml
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import build, canonical, check_version, named_fields, plain
-from ludo_env.rules import Rules, checked_rules, stored_form
+from ludo_env.files.validation import build, canonical, check_version, plain
+from ludo_env.rules import PRESETS, Rules, checked_rules, stored_form
 from ludo_training.ppo.settings import SELF, PpoSettings
 from ludo_training.td.settings import TdSettings
 
 FORMAT_VERSION = 1
-SECTIONS = {"ppo": PpoSettings, "td": TdSettings}
-"""Each algorithm's settings, by the name that `algo` takes."""
+ALGORITHMS = ("ppo", "td")
+"""Each has a section of settings under its name."""
+BUDGETS = ("minutes", "steps")
 
-Games = Annotated[int, Interval(ge=12, le=10**7)]
+_SEATS_AND_PIECES = ("players", "teams", "two_colours", "pieces")
+
+GameCount = Annotated[int, Interval(ge=12, le=10**7)]
 Settings = dict[str, Any]
-"""A config as plain data, in which anything may be left open."""
+"""A config as plain data that has not been checked, in which anything may be left open."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Config:
     steps: Annotated[int, Interval(ge=1, le=10**15)] | None = None
     workers: Annotated[int, Interval(ge=1, le=256)] | None = None  # None uses every core.
     evaluations: Annotated[int, Interval(ge=1, le=1000)] = 12
-    evaluation_games: Games = 2400
-    final_games: Games = 20_000
+    evaluation_games: GameCount = 2400
+    final_games: GameCount = 20_000
     checkpoint_seconds: Annotated[float, Interval(ge=0, le=86_400)] = 30.0
     opponent: str | Agent = "hard"  # Whom the run is measured against.
     init_from: str | None = None  # A run folder or a model, whose weights the run starts with.
@@ -54,7 +56,9 @@ class Config:
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
             raise LudoError("give minutes or steps, not both")
-        object.__setattr__(self, "ppo", self.ppo.settled(self.rules, self.init_from is None))
+        from_scratch = self.init_from is None
+        object.__setattr__(self, "ppo", self.ppo.settled(self.rules, from_scratch))
+        object.__setattr__(self, "td", self.td.settled(self.steps, from_scratch))
 
     @classmethod
     def load(cls, path: PathLike) -> "Config":
@@ -62,30 +66,50 @@ class Config:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Config":
-        """From what a file holds. Whatever that leaves open is settled here, but for the seed."""
-        settings = settings_of(data)
+        """Check the settings, and fill in all that they leave open but for the seed."""
+        settings = {"ppo": {}, "td": {}} | merged(data)
+        settings["rules"] = rules_in(settings)
         if "task" in settings:
             _apply_task(settings)
         _apply_opponent(settings)
-        if isinstance(start := settings.get("init_from"), str) and start in policies.NEWEST:
+        start = settings.get("init_from")
+        if isinstance(start, str) and start.strip() and versioned_name(start) in POLICIES:
             settings["init_from"] = versioned_name(start)
-        config = build(cls, settings)
-        if config.minutes is None and config.steps is None:
-            return dataclasses.replace(config, minutes=2.0 if config.rules.players == 2 else 5.0)
-        return config
+        if not settings.keys() & BUDGETS:
+            settings["minutes"] = 2.0 if settings["rules"].players == 2 else 5.0
+        return build(cls, settings)
 
     @property
     def opponent_name(self) -> str:
         return self.opponent if isinstance(self.opponent, str) else adapt(self.opponent).name
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether the learner asks the engine what moves do."""
+        return self.algo == "td" or bool(self.ppo.lookahead)
+
     def to_dict(self) -> Settings:
         """Every setting that this algorithm reads, so that no later default changes a run."""
-        section = vars(getattr(self, self.algo))
+        section = dict(vars(getattr(self, self.algo)))
         if self.algo == "ppo":
-            section = section | {"network": self.ppo.chosen_network}
-        top = {name: v for name, v in vars(self).items() if name not in (*SECTIONS, "trust_code")}
-        stored = top | {"rules": stored_form(self.rules), self.algo: section}
-        return {"version": FORMAT_VERSION} | as_in_a_file(stored)
+            section["network"] = self.ppo.chosen_network
+        settings = {"version": FORMAT_VERSION} | vars(self)
+        for name in (*ALGORITHMS, "trust_code"):
+            del settings[name]
+        settings["rules"] = stored_form(self.rules)
+        settings[self.algo] = section
+        return dict(as_in_a_file(settings))
+
+
+# Layers of settings.
+
+
+def merged(*layers: Mapping[str, Any]) -> Settings:
+    """One table from layers of settings, such as a file and then the flags. Later layers win."""
+    settings: Settings = {}
+    for layer in layers:
+        settings = merge_layers(_open_to_a_preset(settings), _as_layer(layer), exclusive=BUDGETS)
+    return settings
 
 
 def as_in_a_file(value: Any) -> Any:
@@ -94,26 +118,67 @@ def as_in_a_file(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: as_in_a_file(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
-        return list(map(as_in_a_file, value))
+        return [as_in_a_file(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def settings_of(data: Mapping[str, Any]) -> Settings:
-    """A copy of a config as people type it, with our spelling of its keys and all its sections."""
+def _as_layer(data: Mapping[str, Any]) -> Settings:
+    """Nested tables, in which a file of rules has given way to what it holds."""
     check_version(data, FORMAT_VERSION)
-    settings = named_fields(as_in_a_file(data), ["version", *_field_names(Config)])
-    settings.pop("version", None)
-    for name, kind in SECTIONS.items():
-        with located(name):
-            settings[name] = named_fields(settings.get(name, {}), _field_names(kind))
-    if "rules" in settings:
+    layer = merge_layers(_with_mix_as_lists(as_in_a_file(data)))
+    layer.pop("version", None)
+    for name in ALGORITHMS:
+        if not isinstance(layer.get(name, {}), dict):
+            raise LudoError(f"{name}: expected a section of settings, not {brief(layer[name])}")
+    start = layer.get("rules", {}).get("preset")
+    if isinstance(start, str) and canonical(start) not in PRESETS:
         with located("rules"):
-            settings["rules"] = checked_rules(settings["rules"])
-    return settings
+            checked_rules(start)
+            start = read_toml(start, dict)
+    if isinstance(start, dict):
+        del layer["rules"]["preset"]
+        layer = merge_layers({"rules": "classic"}, {"rules": start}, layer)
+    return layer
 
 
-def _field_names(kind: type) -> list[str]:
-    return [each.name for each in dataclasses.fields(kind)]
+def _with_mix_as_lists(table: Settings) -> Settings:
+    """An environment's mix, `opponents = {"easy": 1, "hard": 3}`, is a value and not a table."""
+    result = {}
+    for key, value in table.items():
+        if not isinstance(value, dict):
+            result[key] = value
+        elif canonical(str(key)) in ("opponents", "ppo.opponents"):
+            result[key] = as_in_a_file(list(value))
+            result[canonical(key).replace("opponents", "opponent_weights")] = list(value.values())
+        else:
+            result[key] = _with_mix_as_lists(value)
+    return result
+
+
+def _open_to_a_preset(settings: Settings) -> Settings:
+    """Rules that spell out every option, as a run's config does, would hide a later preset.
+
+    So they count as a preset themselves, and only their seats and pieces outlast the next one.
+    """
+    if not settings.get("rules", {}).keys() >= stored_form(Rules()).keys():
+        return settings
+    rules = rules_in(settings)
+    kept = {name: getattr(rules, name) for name in _SEATS_AND_PIECES}
+    return settings | {"rules": {"preset": rules} | kept}
+
+
+# From settings to a config.
+
+
+def rules_in(settings: Settings) -> Rules:
+    """The rules that merged settings give: their options, on their preset or their task's rules."""
+    options = dict(settings.get("rules", {}))
+    start = options.pop("preset", None)
+    if start is None and "task" in settings:
+        with located("task"):
+            start = task_named(settings["task"]).rules
+    with located("rules"):
+        return Rules.from_dict(checked_rules(start).to_dict() | options)
 
 
 def _apply_task(settings: Settings) -> None:
@@ -145,9 +210,9 @@ def _apply_opponent(settings: Settings) -> None:
             settings["td"].setdefault("opponent", opponent)
         settings["opponent"] = Config.opponent if opponent == SELF else opponent
     if "opponents" in ppo:
-        several = isinstance(given := ppo["opponents"], list)
+        given = ppo["opponents"]
         with located("ppo.opponents"):
-            ppo["opponents"] = list(map(_agent, given if several else [given]))
+            ppo["opponents"] = list(map(_agent, given if isinstance(given, list) else [given]))
     if "partner" in ppo:
         with located("ppo.partner"):
             ppo["partner"] = _agent(ppo["partner"])

@@ -23,13 +23,13 @@ class Learner(Protocol):
         ...
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> Mapping[str, float]:
-        """Do one short round, and return its figures for TensorBoard and the user's callback.
+        """Do one short round, and return its metrics for TensorBoard and the user's callback.
 
         `progress` runs from 0 to 1 over the budget. A round that can last more than half a second
         must return early, fit to be saved, once `interrupted()` is true.
 
         Raise `DivergedError` if the round cannot go on. The loop also looks at the weights itself,
-        before each save and whenever a figure is not finite.
+        before each save and whenever a metric is not finite.
         """
         ...
 

@@ -1,37 +1,51 @@
-"""The training run that both algorithms share: budget, evaluations, checkpoints and callback."""
+"""The training loop that both algorithms share: budget, evaluations, checkpoints and callback."""
 
+import functools
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba.core.event import install_timer
 
-from ludo_agents import Agent, evaluate, load, play
+from ludo_agents import Agent, play
 from ludo_agents.arena.deals import head_to_head
-from ludo_agents.arena.entrants import AgentLike, entrant_of
-from ludo_agents.display.showing import save_figure, shortened
+from ludo_agents.arena.entrants import entrant_of
+from ludo_agents.arena.evaluation import evaluate_on
+from ludo_agents.arena.options import MatchOptions
 from ludo_agents.loading.names import parse_name
 from ludo_agents.models.model_file import Model
+from ludo_agents.reporting import (
+    LearningCurve,
+    Panel,
+    plot_curves,
+    rules_line,
+    save_figure,
+    shortened,
+)
 from ludo_env.agent import BatchAgent
-from ludo_env.errors import LudoError, located
-from ludo_env.files.storage import derived_file
+from ludo_env.compiled.jit import seconds_compiling
+from ludo_env.compiled.threads import available_cores
+from ludo_env.errors import LudoError, located, require
+from ludo_env.files.storage import derived_file, write_all
 from ludo_env.game import Game
 from ludo_training.config import Config
-from ludo_training.interrupts import deferred_interrupt
 from ludo_training.learner import DivergedError, Learner
-from ludo_training.runs import curve, parts
-from ludo_training.runs.folder import History, RunFolder
-from ludo_training.runs.scalar_log import ScalarLog
+from ludo_training.runs import parts
+from ludo_training.runs.folder import CurvePoint, History, RunFolder, TensorBoardLog
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _LOG_EVERY_SECONDS = 1.0
-_DRAW_EVERY_SECONDS = 5.0  # Drawing the curve would take up much of a short run.
+_PLOT_EVERY_SECONDS = 5.0  # Plotting the curve would take up much of a short run.
 
 
 class Figures(dict[str, float]):
-    """What a callback is given: a dict of numbers, which always has `steps` and `seconds`."""
+    """The metrics that a callback gets: a dict of numbers, always with `steps` and `seconds`."""
 
     _loop: "Loop | None" = None
 
@@ -56,12 +70,25 @@ class Figures(dict[str, float]):
 Callback = Callable[[Figures], object]
 
 Report = Callable[[float, str], None]
-"""Told the share of the budget that is spent, and a line of status."""
+"""It is told the share of the budget that is spent, and a line of status."""
 
 
-def prepared(agent: AgentLike, trust_code: bool = False) -> AgentLike:
-    """Loaded once for many matches. An object then stays in this process, whatever `workers` is."""
-    return cast(AgentLike, entrant_of(agent, trust_code=trust_code))
+@contextmanager
+def learner_for(config: Config) -> Iterator[Learner]:
+    """The config's algorithm. Each is imported only here, as PPO needs torch."""
+    workers = config.workers or available_cores()
+    if config.algo == "td":
+        from ludo_training.td.learner import TdLearner
+
+        with closing(TdLearner(config, workers)) as td:
+            yield td
+    else:
+        require("torch", "train")
+        from ludo_training.ppo.learner import PpoLearner, set_for_training
+
+        threads = config.ppo.torch_threads
+        with set_for_training(threads), closing(PpoLearner(config, workers)) as ppo:
+            yield ppo
 
 
 class Loop:
@@ -76,26 +103,27 @@ class Loop:
         report: Report | None,
         callback: Callback | None,
     ) -> None:
-        self._config, self._learner, self._folder = config, learner, folder
-        self._report, self._callback = report, callback
-        self.history, self.is_stopped = history, False
-        self._drawn = history.seconds
-        self.best: Agent | None = None  # None in a resumed run, until it finds a better one.
-        self.replays = [game for _, game in folder.replays()] if folder else []
+        self.history = history
+        self.is_stopped = False
+        self.replays = {point.steps: game for point, game in folder.replays()} if folder else {}
+        self._config = config
+        self._learner = learner
+        self._folder = folder
+        self._report = report
+        self._callback = callback
+        self._best: Model | None = None  # None in a resumed run, until it finds a better one.
+        self._last_plotted = history.seconds
+        self._options = MatchOptions(workers=config.workers, trust_code=config.trust_code)
         with located("opponent"):
-            self._opponent = prepared(config.opponent, config.trust_code)
+            self._opponent = entrant_of(config.opponent, self._options)
+            # `play` seeds a built-in agent anew for each replay, if it is given the name.
             self._replay_opponent: Agent | str = config.opponent
             if isinstance(config.opponent, str) and parse_name(config.opponent).kind != "shipped":
-                self._replay_opponent = load(config.opponent, 0, trust_code=config.trust_code)
-        self._log = folder and ScalarLog(folder.tensorboard, history.steps)
+                self._replay_opponent = self._options.load(config.opponent, 0)
+        self._log = TensorBoardLog(folder.tensorboard, history.steps) if folder else None
 
-    @property
-    def _progress(self) -> float:
-        if self._config.minutes is not None:
-            return min(self.history.seconds / (60 * self._config.minutes), 1.0)
-        return min(self.history.steps / (self._config.steps or 1), 1.0)
-
-    def finish(self) -> None:
+    def run(self) -> Model:
+        """Return the best model. Ctrl-C saves the run, and then raises KeyboardInterrupt."""
         history = self.history
         try:
             if not history.curve:
@@ -103,130 +131,197 @@ class Loop:
             self._spend_budget()
             if history.curve[-1].steps != history.steps:
                 self._evaluate()
-            self._write_curve(with_picture=True)
         except (KeyboardInterrupt, SystemExit):
-            self._save(self._sound_model())
+            self._save(self._export())
             raise
         except DivergedError as error:
-            kept = self._folder and f"{self._folder.path} keeps its last good checkpoint and models"
+            advice = "Try a lower learning_rate"
+            if self._folder:
+                advice = f"{self._folder.path} keeps its last good checkpoint and models. {advice}"
             raise DivergedError(
-                f"training diverged after {history.steps:,} steps: {error}. "
-                f"{kept + '; try' if kept else 'Try'} a lower learning_rate"
+                f"training diverged after {history.steps:,} steps: {error}. {advice}"
             ) from None
+        if self._folder:
+            self._write_last_files(self._folder)
+            return self._best or Model.load(self._folder.best_model)
+        assert self._best is not None
+        return self._best
+
+    @property
+    def _progress(self) -> float:
+        if self._config.minutes is not None:
+            return min(self.history.seconds / (60 * self._config.minutes), 1.0)
+        return min(self.history.steps / (self._config.steps or 1), 1.0)
 
     def _spend_budget(self) -> None:
         config, history = self._config, self.history
-        origin = time.monotonic() - history.seconds
-        logged = saved = history.seconds
-        rival = shortened(config.opponent_name, 30)
-        evaluated = int(self._progress * config.evaluations)
+        started = _clock() - history.seconds
+        last_logged = last_saved = history.seconds
+        evaluations_done = int(self._progress * config.evaluations)
+        opponent = shortened(config.opponent_name, 30)
         while self._progress < 1 and not self.is_stopped:
-            with self._mendable(), deferred_interrupt() as interrupted:
-                compiling: list[float] = []  # A machine's first run would lose 20 seconds to it.
-                with install_timer("numba:compile", compiling.append):
-                    figures = self._learner.learn(self._progress, interrupted)
-                origin += sum(compiling)
-                history.steps, history.seconds = self._learner.steps, time.monotonic() - origin
-            if not all(map(math.isfinite, figures.values())):
+            with self._running_user_code(), _deferred_interrupt() as interrupted:
+                metrics = self._learner.learn(self._progress, interrupted)
+                history.steps = self._learner.steps
+                history.seconds = _clock() - started
+            if not all(map(math.isfinite, metrics.values())):
                 raise DivergedError("its loss is no longer finite")
-            if self._log and history.seconds - logged >= _LOG_EVERY_SECONDS:
-                logged = history.seconds
-                self._log.write(history.steps, figures)
-            self._tell(figures)
-            if int(self._progress * config.evaluations) > evaluated:
-                evaluated, saved = int(self._progress * config.evaluations), history.seconds
+            if self._log and history.seconds - last_logged >= _LOG_EVERY_SECONDS:
+                last_logged = history.seconds
+                self._log.write(history.steps, metrics)
+            self._call_back(metrics)
+
+            evaluations_due = int(self._progress * config.evaluations)
+            if evaluations_due > evaluations_done:
+                evaluations_done = evaluations_due
+                last_saved = history.seconds
                 self._evaluate()
-            elif history.seconds - saved >= config.checkpoint_seconds:
-                saved = history.seconds
-                self._save(self._sound_model())
+            elif history.seconds - last_saved >= config.checkpoint_seconds:
+                last_saved = history.seconds
+                self._save(self._export())
             if self._report:
-                win_rate = f"{history.curve[-1].win_rate:.1%} against {rival}"
+                win_rate = f"{history.curve[-1].win_rate:.1%} against {opponent}"
                 self._report(self._progress, f"{history.steps:,} steps, {win_rate}")
 
     @contextmanager
-    def _mendable(self) -> Iterator[None]:
-        """Around calls that reach the user's code, which must change if it fails."""
+    def _running_user_code(self) -> Iterator[None]:
+        """If the user's code fails, it has to be fixed, and the run must then still resume."""
         try:
             yield
         except Exception as error:
             if self._folder and not isinstance(error, DivergedError):
-                self._folder.allow_mending(parts.code_in(self._config))
+                self._folder.allow_changes_to(parts.code_in(self._config.to_dict()))
             raise
 
-    def _tell(self, figures: Mapping[str, float]) -> None:
+    def _call_back(self, metrics: Mapping[str, float]) -> None:
         if self._callback:
-            told = Figures(steps=self.history.steps, seconds=self.history.seconds, **figures)
-            told._loop = self
+            given = Figures(steps=self.history.steps, seconds=self.history.seconds, **metrics)
+            given._loop = self
             try:
-                self._callback(told)
+                self._callback(given)
             finally:
-                del told._loop
+                del given._loop
 
     def current_agent(self) -> Agent:
-        return self._agent(self._sound_model())
+        return self._agent(self._export())
 
     def _agent(self, model: Model) -> BatchAgent:
         agent = self._learner.agent(model)
         agent.name = "learner"
         return agent
 
-    def _sound_model(self) -> Model:
+    def _export(self) -> Model:
         model = self._learner.export()
         if not all(np.isfinite(tensor).all() for tensor in model.tensors.values()):
             raise DivergedError("its weights are no longer finite")
         return model
 
     def _evaluate(self) -> None:
-        config, history, model = self._config, self.history, self._sound_model()
-        with self._mendable():
+        """Add a point to the learning curve, with a replay and a checkpoint."""
+        config, history = self._config, self.history
+        model = self._export()
+        with self._running_user_code():
             agent = self._agent(model)
-            result = evaluate(
-                prepared(agent),
-                self._opponent,
-                config.rules,
-                config.evaluation_games,
-                config.seed,
-                workers=config.workers,
-                purpose="training",
-            )
+            games = config.rules, config.evaluation_games, config.seed
+            result = evaluate_on("training", agent, self._opponent, *games, self._options)
             replay = self._replay(agent)
-        point = curve.Point(
+        point = CurvePoint(
             history.steps, history.seconds, result.games, result.win_rate, *result.ci95
         )
         # Learning mostly improves, so a later model wins unless it is clearly below the peak.
         is_best = all(point.high >= earlier.win_rate for earlier in history.curve)
-        figures = {"eval/win_rate": point.win_rate, "eval/low": point.low, "eval/high": point.high}
-        with deferred_interrupt():
-            self.best = agent if is_best else self.best
-            self.replays.append(replay)
+        metrics = {"eval/win_rate": point.win_rate, "eval/low": point.low, "eval/high": point.high}
+        with _deferred_interrupt():
+            if is_best:
+                self._best = model
+            self.replays[history.steps] = replay
             history.curve.append(point)
             self._save(model, is_best)
             if self._folder and self._log:
-                self._log.write(history.steps, figures)
+                self._log.write(history.steps, metrics)
                 with derived_file():
                     replay.save(self._folder.replay_file(history.steps))
-        self._write_curve(with_picture=history.seconds - self._drawn >= _DRAW_EVERY_SECONDS)
-        self._tell(figures)
+        if self._folder:
+            self._show_progress_in(self._folder)
+        self._call_back(metrics)
 
     def _replay(self, agent: Agent) -> Game:
-        """The same deal every time, so that what changes is the learner's play."""
+        """The dice are the same every time, so that what changes is the learner's play."""
         (sides,) = head_to_head(self._config.rules)
         seats = [self._replay_opponent if side else agent for side in sides]
         return play(seats, rules=self._config.rules, seed=self._config.seed)
 
     def _save(self, model: Model, is_best: bool = False) -> None:
         if self._folder:
-            with deferred_interrupt():
+            with _deferred_interrupt():
                 state = self._learner.checkpoint()
                 self._folder.write_checkpoint(model, state, self.history, is_best)
+                with derived_file():
+                    model.save(self._folder.last_model)
 
-    def _write_curve(self, with_picture: bool) -> None:
-        if not self._folder:
-            return
-        points = self.history.curve
+    def _show_progress_in(self, folder: RunFolder) -> None:
         with derived_file():
-            curve.write_table(points, self._folder.curve_table)
-        if with_picture:
-            self._drawn = self.history.seconds
+            folder.write_curve_table(self.history.curve)
+        is_due = self.history.seconds - self._last_plotted >= _PLOT_EVERY_SECONDS
+        if is_due and self._progress < 1:
+            self._last_plotted = self.history.seconds
             with derived_file():
-                save_figure(curve.draw(points, self._config), self._folder.curve_picture)
+                self._plot_in(folder)
+
+    def _plot_in(self, folder: RunFolder) -> None:
+        save_figure(plot_run(self.history.curve, self._config), folder.curve_picture)
+
+    def _write_last_files(self, folder: RunFolder) -> None:
+        """Training went on if one of these could not be written. None may be left stale now."""
+        writers = [
+            functools.partial(self._export().save, folder.last_model),
+            functools.partial(folder.write_curve_table, self.history.curve),
+            functools.partial(self._plot_in, folder),
+        ]
+        for steps, replay in self.replays.items():
+            if not folder.replay_file(steps).exists():
+                writers.append(functools.partial(replay.save, folder.replay_file(steps)))
+        write_all(writers, "The run itself is saved: resume it to write the rest")
+
+
+def plot_run(curve: Sequence[CurvePoint], config: Config) -> "Figure":
+    line = LearningCurve(
+        f"Win rate, with the 95%\ninterval of {curve[-1].games:,} games",
+        [point.steps for point in curve],
+        [point.win_rate for point in curve],
+        [(point.low, point.high) for point in curve],
+    )
+    return plot_curves(
+        [Panel([line], [config.rules.par])],
+        f"{config.algo.upper()}, {rules_line(config.rules)}",
+        y_label=f"Win rate against {shortened(config.opponent_name, 30)}",
+    )
+
+
+def _clock() -> float:
+    """Seconds, without those spent compiling: a machine's first run would lose its budget."""
+    return time.monotonic() - seconds_compiling()
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[Callable[[], bool]]:
+    """Hold back Ctrl-C and SIGTERM until the block ends, and yield a test for whether one came.
+
+    Without a handler, either then raises KeyboardInterrupt. A signal that the caller ignores, or
+    that is handled outside Python (so that its handler could not be put back), is left alone.
+    """
+    received: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if in_main_thread and signal.getsignal(number) not in (None, signal.SIG_IGN)
+    }
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    for number, handler in handlers.items():
+        if number in received:
+            (handler if callable(handler) else signal.default_int_handler)(number, None)

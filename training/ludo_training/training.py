@@ -1,32 +1,37 @@
-"""`train`: from a config to a measured agent."""
+"""`train`: from settings to a config, through the loop, to a measured agent."""
 
 import dataclasses
 import logging
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from ludo_agents import Evaluation, LoadedAgent
+from ludo_agents import Evaluation, LoadedAgent, benchmark
+from ludo_agents.arena.deals import Purpose
 from ludo_agents.arena.entrants import AgentLike
+from ludo_agents.arena.evaluation import evaluate_on
 from ludo_agents.arena.intervals import Interval
-from ludo_agents.benchmark.tasks import Task, task_named
-from ludo_agents.display.showing import Shown, TextTable, progress_bar, save_figure
-from ludo_env.errors import LudoError, brief
+from ludo_agents.arena.options import MatchOptions
+from ludo_agents.benchmark.tasks import Task
+from ludo_agents.builtin import POLICIES, shipped_path
+from ludo_agents.models.model_file import Model
+from ludo_agents.reporting import Shown, TextTable, progress_bar, save_figure
+from ludo_env.errors import LudoError, brief, located, require
 from ludo_env.files.reading import read_toml
-from ludo_env.files.storage import PathLike, as_path
+from ludo_env.files.storage import PathLike, WriteError, as_path, check_writable
 from ludo_env.game import Game
-from ludo_env.rules import RulesLike, checked_rules
-from ludo_training.config import SECTIONS, Config, Settings, as_in_a_file, settings_of
-from ludo_training.loop import Callback
+from ludo_env.rules import RulesLike
+from ludo_training.config import ALGORITHMS, BUDGETS, Config, Settings, merged
+from ludo_training.learner import Learner
+from ludo_training.loop import Callback, Loop, learner_for, plot_run
 from ludo_training.ppo.settings import SELF
-from ludo_training.runs import curve, parts
-from ludo_training.runs.curve import Point
-from ludo_training.runs.folder import RunFolder
-from ludo_training.runs.migrations import upgraded
-from ludo_training.starting import final_result, run_to_budget
+from ludo_training.runs import parts
+from ludo_training.runs.folder import CurvePoint, History, RunFolder
+from ludo_training.runs.migrations import with_defaults_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,26 +47,30 @@ class Run(Shown):
 
     agent: LoadedAgent
     """The best model."""
-    curve: list[Point]
+    curve: list[CurvePoint]
     """The win rate through the run."""
     replays: list[Game]
-    """The same deal as it was played at each evaluation, with the learner as player 0."""
+    """A game from each evaluation, always with the same dice and with the learner as player 0."""
     result: Evaluation
     """The best model's win rate, on games that played no part in training or in picking it."""
     folder: Path | None
     """Where the run is kept, if `out` was given."""
     _config: Config
+    _model: Model
 
     @property
     def steps(self) -> int:
+        """The steps that the run has trained for."""
         return self.curve[-1].steps
 
     @property
     def seconds(self) -> float:
+        """The time that they took."""
         return self.curve[-1].seconds
 
     @property
     def win_rate(self) -> float:
+        """The win rate in `result`."""
         return self.result.win_rate
 
     @property
@@ -69,17 +78,30 @@ class Run(Shown):
         """The 95% interval of the win rate, over games. Another seed may land outside it."""
         return self.result.ci95
 
+    def save(self, path: PathLike) -> None:
+        """Save the best model as a `.safetensors` file, which `ludo_agents.load` takes.
+
+        The file holds weights and no code. So if the run had a network class of your own, load it
+        with `ludo_agents.load(path, network=Mine)`.
+        """
+        check_writable(path, (".safetensors",))
+        self._model.save(path)
+
     def to_dict(self) -> dict[str, Any]:
-        """What `ludo train --json` prints: the keys of `result`, and the training's own."""
+        """Return what `ludo train --json` prints: the keys of `result`, and the training's own."""
         return self.result.to_dict() | {
-            **{"algo": self._config.algo, "training_seed": self._config.seed},
+            "algo": self._config.algo,
+            "training_seed": self._config.seed,
+            "budget": self._config.steps,
+            "minutes": self._config.minutes,
+            "looks_ahead": self._config.looks_ahead,
             "folder": self.folder and str(self.folder),
-            "curve": list(map(dataclasses.asdict, self.curve)),
+            "curve": [dataclasses.asdict(point) for point in self.curve],
         }
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """The learning curve as a matplotlib figure, saved too if a path is given."""
-        return save_figure(curve.draw(self.curve, self._config), path)
+        """Return the learning curve as a matplotlib figure, and save it if a path is given."""
+        return save_figure(plot_run(self.curve, self._config), path)
 
     def _title(self) -> str:
         trained = f"Trained for {self.steps:,} steps in {self.seconds / 60:.1f} minutes."
@@ -113,20 +135,26 @@ def train(
 ) -> Run:
     """Train an agent and measure it, as `ludo train` does. Ctrl-C saves a run that has a folder.
 
-    The keywords from `task` on take the place of the config's settings of those names.
+    The keywords from `task` on are laid over the config's settings of those names.
 
     Args:
         config: A dict with what a config file holds, or the path of one.
         out: A new folder for the run. Without it nothing is written, and the config may hold
             agents, functions and network classes themselves in place of their names.
-        callback: Called with the `Figures` of each round of learning and of each evaluation.
+        callback: It is called with the metrics of each round of learning and of each evaluation,
+            as `Figures`.
         resume: Carry on the run in `out`: to its own budget, or for `minutes` or `steps` more.
         progress: Show progress on standard error.
         task: A task of the benchmark, which fixes the game and gives the closing score.
         opponent: The only agent to train against, and the one to be measured against.
+        rules: A preset or single options change those of the config, and keep the rest. A `Rules`
+            object sets them all.
         trust_code: Run the code that a resumed run's stored config, or a model, names.
 
-    Example:
+    Returns:
+        The run, with its best agent, its learning curve and its closing win rate.
+
+    Examples:
         >>> run = train({"rules": {"players": 2}, "steps": 50_000, "final_games": 1000}, seed=0)
         >>> run.result.games
         1000
@@ -136,92 +164,202 @@ def train(
     if callback is not None and not callable(callback):
         raise LudoError(f"callback must be a function, not {brief(callback)}")
     folder = None if out is None else RunFolder(out)
-    settings = configured(
+    checked = read_config(
         config,
         folder if resume else None,
-        **{"task": task and task_named(task).name, "algo": algo, "seed": seed, "workers": workers},
-        **{"minutes": minutes, "steps": steps, "rules": rules, "players": players},
-        **{"opponent": opponent, "init_from": init_from, "trust_code": trust_code or None},
+        task=task,
+        algo=algo,
+        minutes=minutes,
+        steps=steps,
+        opponent=opponent,
+        init_from=init_from,
+        rules=rules,
+        players=players,
+        seed=seed,
+        workers=workers,
+        trust_code=trust_code or None,
     )
-    _tell_what_is_unused(settings, _settings_in(config))
-    homes = folder.homes().values() if folder and resume and settings.trust_code else ()
-    with parts.importing_from(homes):
-        with progress_bar(f"Training {settings.algo.upper()}", progress) as report:
-            trained = run_to_budget(settings, folder, resume, report, callback)
-        agent = cast(LoadedAgent, trained.best)
-        agent.name = "trained" if out is None else os.fspath(out)
-        result = final_result(settings, agent, progress=progress)
-    path = folder.path if folder else None
-    return Run(agent, trained.curve, trained.replays, result, path, settings)
+    return run_config(checked, folder, resume=resume, callback=callback, progress=progress)
 
 
-def configured(config: ConfigLike, earlier: RunFolder | None, **changes: Any) -> Config:
-    """The config with the changes that are not None, and a seed. `earlier` is the run to resume."""
-    changes = as_in_a_file(changes)
-    stored = earlier and earlier.read_config()
-    is_stored = earlier and (config is None or _path_of(config) == earlier.config_file.resolve())
-    settings = settings_of(stored.to_dict()) if stored and is_stored else _settings_in(config)
-    settings = _changed(settings, changes)
-    if earlier and stored:
-        budget = {} if settings.keys() & {"minutes", "steps"} else _budget_of(stored)
-        settings = {"seed": stored.seed} | budget | settings
-        settings = upgraded(settings, earlier.read_description().version)
-    result = Config.from_dict(settings)
-    if is_stored and not result.trust_code and (code := parts.code_in(result)):
+# From what the caller gave to a config.
+
+
+def read_config(source: ConfigLike, resumed: RunFolder | None, **flags: Any) -> Config:
+    """Merge a resumed run's config, `source` and the flags that are not None. Check the result."""
+    stored = resumed.read_config() if resumed else None
+    if resumed and _is_path(source) and _resolved(source) == resumed.config_file.resolve():
+        source = None
+    given = _settings_in(source)
+    players = {"rules": {"players": flags.pop("players", None)}}
+    settings = merged(stored.to_dict() if stored else {}, given, flags, players)
+    if flags.get("opponent") is not None:
+        for algo in settings.keys() & ALGORITHMS:
+            for name in ("opponent", "opponents", "opponent_weights"):
+                settings[algo].pop(name, None)
+    settings.setdefault("seed", secrets.randbelow(2**31))
+    if resumed:
+        settings = with_defaults_of(resumed.read_description().began_in, settings)
+    try:
+        config = Config.from_dict(settings)
+    except LudoError:
+        if _is_path(source):
+            with located(source):  # Name the file, if the mistake is there and not in a flag.
+                Config.from_dict(given)
+        raise
+    _tell_what_is_unused(config, given)
+    if resumed:
+        _require_trust(config, named_by_caller=merged(given, flags))
+        if any(flags.get(name) is not None for name in BUDGETS):
+            config = _with_budget_added(config, resumed)
+    return config
+
+
+def _is_path(source: ConfigLike) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _resolved(source: ConfigLike) -> Path:
+    return as_path(source).resolve()
+
+
+def _settings_in(source: ConfigLike) -> Settings:
+    if isinstance(source, Config):
+        return merged(source.to_dict(), {"trust_code": source.trust_code})
+    if source is None or isinstance(source, Mapping):
+        return merged(source or {})
+    if not _is_path(source):
+        raise LudoError(f"a config is a dict or the path of a file, not {brief(source)}")
+    run = RunFolder(_resolved(source).parent)
+    if run.config_file == _resolved(source) and run.holds_run():
+        return merged(run.read_config().to_dict())
+    return read_toml(source, merged)
+
+
+def _require_trust(config: Config, named_by_caller: Settings) -> None:
+    """Whoever sent a run's folder chose the code that its config names."""
+    chosen = parts.code_in(named_by_caller)
+    stored = [name for name in parts.code_in(config.to_dict()) if name not in chosen]
+    if stored and not config.trust_code:
         raise LudoError(
-            f"resuming would run {' and '.join(code)}, which the stored config names. If you "
+            f"resuming would run {' and '.join(stored)}, which the stored config names. If you "
             "trust it, pass trust_code=True"
         )
-    if earlier and changes.keys() & {"minutes", "steps"} and (saved := earlier.read_checkpoint()):
-        spent = {"minutes": saved[1].seconds / 60, "steps": saved[1].steps}
-        total = {name: more + spent[name] for name, more in _budget_of(result).items()}
-        result = dataclasses.replace(result, **total)
-    if result.seed is None:
-        result = dataclasses.replace(result, seed=secrets.randbelow(2**31))
-    return result
 
 
-def _path_of(config: ConfigLike) -> Path | None:
-    return as_path(config).resolve() if isinstance(config, str | os.PathLike) else None
-
-
-def _settings_in(config: ConfigLike) -> Settings:
-    if isinstance(config, Config):
-        return settings_of(config.to_dict() | {"trust_code": config.trust_code})
-    if config is None or isinstance(config, Mapping):
-        return settings_of(config or {})
-    if (path := _path_of(config)) is None:
-        raise LudoError(f"a config is a dict or the path of a file, not {brief(config)}")
-    if (run := RunFolder(path.parent)).config_file == path and run.description_file.exists():
-        return _settings_in(run.read_config())
-    return read_toml(config, _checked)
-
-
-def _checked(data: Mapping[str, Any]) -> Settings:
-    Config.from_dict(data)  # Here, so that a mistake is reported with the file's name.
-    return settings_of(data)
-
-
-def _changed(settings: Settings, changes: Settings) -> Settings:
-    replaced = ("minutes", "steps") if changes.keys() & {"minutes", "steps"} else ()
-    settings = {key: value for key, value in settings.items() if key not in replaced} | changes
-    if "opponent" in changes:
-        rivals = ("opponent", "opponents", "opponent_weights")
-        for name in SECTIONS:
-            settings[name] = {key: v for key, v in settings[name].items() if key not in rivals}
-    if "players" in settings:
-        rules = checked_rules(settings.get("rules"))
-        settings["rules"] = dataclasses.replace(rules, players=settings.pop("players"))
-    return settings
-
-
-def _budget_of(config: Config) -> Settings:
-    return {"steps": config.steps} if config.minutes is None else {"minutes": config.minutes}
+def _with_budget_added(config: Config, resumed: RunFolder) -> Config:
+    """A budget that is given on resuming comes on top of what the run has spent."""
+    checkpoint = resumed.read_checkpoint()
+    spent = checkpoint.history if checkpoint else History()
+    if config.steps is not None:
+        return dataclasses.replace(config, steps=config.steps + spent.steps)
+    assert config.minutes is not None
+    return dataclasses.replace(config, minutes=config.minutes + spent.seconds / 60)
 
 
 def _tell_what_is_unused(config: Config, given: Settings) -> None:
     if config.algo == "td" and config.td.opponent == SELF and config.opponent != Config.opponent:
         _log.info("TD learns by self-play here, so %s only measures it.", config.opponent_name)
-    for unused in SECTIONS.keys() - {config.algo}:
-        if given[unused]:
-            _log.info("The algorithm is %s, so the config's [%s] is not used.", config.algo, unused)
+    for algo in ALGORITHMS:
+        if algo != config.algo and given.get(algo):
+            _log.info("The algorithm is %s, so the config's [%s] is not used.", config.algo, algo)
+
+
+# From a config to a run.
+
+
+def run_config(
+    config: Config,
+    folder: RunFolder | None,
+    *,
+    resume: bool = False,
+    callback: Callback | None = None,
+    progress: bool = False,
+    purpose: Purpose = "bench",
+) -> Run:
+    """Train a config that has a seed, and measure its best model on the dice of `purpose`."""
+    homes = folder.homes().values() if folder and resume and config.trust_code else ()
+    with parts.importing_from(homes):
+        with _out_of_memory_explained(), ExitStack() as stack:
+            checkpoint = None
+            if folder:
+                checkpoint = stack.enter_context(folder.opened_for(config, resume=resume))
+            report = stack.enter_context(progress_bar(f"Training {config.algo.upper()}", progress))
+            try:
+                learner = stack.enter_context(learner_for(config))
+                if folder and checkpoint:
+                    _restore(learner, checkpoint.learner, folder)
+                elif config.init_from:
+                    _start_from(learner, config.init_from)
+                history = checkpoint.history if checkpoint else History()
+                loop = Loop(config, learner, history, folder, report, callback)
+            except LudoError as error:
+                if folder and not resume and not isinstance(error, WriteError):
+                    folder.clear()
+                raise
+            model = loop.run()
+            agent = cast(LoadedAgent, learner.agent(model))
+        path = folder.path if folder else None
+        agent.name = str(path or "trained")
+        result = _final_result(config, agent, purpose, progress)
+    return Run(agent, history.curve, list(loop.replays.values()), result, path, config, model)
+
+
+def _final_result(
+    config: Config, agent: LoadedAgent, purpose: Purpose, progress: bool
+) -> Evaluation:
+    if config.task:
+        return benchmark.score(agent, config.task, workers=config.workers, progress=progress)
+    options = MatchOptions(workers=config.workers, trust_code=config.trust_code, progress=progress)
+    games = config.rules, config.final_games, config.seed
+    return evaluate_on(purpose, agent, config.opponent, *games, options)
+
+
+def _restore(learner: Learner, checkpoint: Model, folder: RunFolder) -> None:
+    try:
+        learner.restore(checkpoint)
+    except (LookupError, RuntimeError, ValueError) as error:
+        cause = error if isinstance(error, LudoError) else "it does not fit the config"
+        raise folder.cannot_resume(f"{folder.checkpoint_file}: {cause}") from error
+
+
+def _start_from(learner: Learner, name: str) -> None:
+    with located("init_from"):
+        model, checkpoint = starting_point(name)
+        needed = learner.export().kind
+        if model.kind != needed:
+            raise LudoError(f"it holds a {model.kind} model, and this algo needs a {needed} model")
+        learner.start_from(model, checkpoint)
+
+
+def starting_point(name: str) -> tuple[Model, Model | None]:
+    """The model that `init_from` names, with the checkpoint of its run if there is a usable one."""
+    if name in POLICIES:
+        return Model.load(shipped_path(name)), None
+    path = as_path(name)
+    if not path.is_dir():
+        if path.suffix.lower() == ".zip":
+            require("sb3_contrib", "train")
+            from ludo_training.sb3_policies import read_zip
+
+            return read_zip(path)
+        return Model.load(path), None
+    run = RunFolder(path)
+    try:
+        checkpoint = Model.load(run.checkpoint_file)
+    except LudoError:
+        checkpoint = None
+    return Model.load(run.best_model), checkpoint
+
+
+@contextmanager
+def _out_of_memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:  # torch raises the second.
+        signs = ("allocate memory", "out of memory", "bad_alloc", "can't start new thread")
+        if not (isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)):
+            raise
+        raise LudoError(
+            "out of memory: lower batch_size, the number of games or the layers' widths"
+        ) from error

@@ -1,4 +1,4 @@
-"""The user's own agents, models and functions in a config: what they hold, and where they lie."""
+"""A config's *parts*: the user's own agents, models and functions that it names or holds."""
 
 import dataclasses
 import os
@@ -7,98 +7,100 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ludo_agents.loading.fingerprints import digest, file_digest, fingerprint
+from ludo_agents.loading.identity import Identity, digest, file_digest, identity_of
 from ludo_agents.loading.names import parse_name
-from ludo_agents.parallel.own_code import installed_in
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.imports import is_import_path
 from ludo_env.files.storage import as_path
 from ludo_training.config import Config, Settings
 from ludo_training.ppo.settings import SELF
 
-Contents = dict[str, str]
-"""A fingerprint for each part, by its name."""
-
-_AGENTS = ("opponent", "opponents", "partner")
-_FUNCTIONS = ("observation", "reward", "network")
+AGENT_SETTINGS = ("opponent", "opponents", "partner")
+FUNCTION_SETTINGS = ("observation", "reward", "network", "loss")
 
 
-def replacing_parts(settings: Settings, replace: Callable[[str, Any], Any]) -> Settings:
-    """A copy with `replace(key, part)` in the place of each part that we do not ship."""
+class Part(NamedTuple):
+    setting: str
+    value: Any  # Its name or, in a run without a folder, the object itself.
 
-    def visit(key: str, value: Any) -> Any:
+
+def replace_parts(settings: Settings, replace: Callable[[Part], Any]) -> Settings:
+    """A copy with `replace(part)` in the place of each part."""
+
+    def visit(setting: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {name: visit(name, item) for name, item in value.items()}
         if isinstance(value, list):
-            return [visit(key, item) for item in value]
-        return replace(key, value) if _is_own(key, value) else value
+            return [visit(setting, item) for item in value]
+        return replace(Part(setting, value)) if _is_part(setting, value) else value
 
-    return {key: visit(key, value) for key, value in settings.items()}
-
-
-def renamed(settings: Settings, names: Mapping[str, str]) -> Settings:
-    return replacing_parts(settings, lambda _, name: names.get(name, name))
+    return {setting: visit(setting, value) for setting, value in settings.items()}
 
 
-def _is_own(key: str, value: object) -> bool:
-    if key in _AGENTS and isinstance(value, str):
-        return value != SELF and parse_name(value).kind != "shipped"
-    if key in _FUNCTIONS and isinstance(value, str):
-        return is_import_path(value)
-    return key in (*_AGENTS, *_FUNCTIONS, "init_from")
+def _is_part(setting: str, value: object) -> bool:
+    if setting in AGENT_SETTINGS:
+        return not isinstance(value, str) or (value != SELF and parse_name(value).kind != "shipped")
+    if setting in FUNCTION_SETTINGS:
+        return not isinstance(value, str) or is_import_path(value)
+    return setting == "init_from"
 
 
-def parts_of(config: Config) -> list[tuple[str, Any]]:
-    """Each part, after the key that holds it."""
-    found: list[tuple[str, Any]] = []
-    replacing_parts(config.to_dict(), lambda *entry: found.append(entry))
+def parts_in(settings: Settings) -> list[Part]:
+    found: list[Part] = []
+    replace_parts(settings, found.append)
     return found
 
 
-def is_function(key: str) -> bool:
-    return key in _FUNCTIONS
+def renamed(settings: Settings, names: Mapping[str, str]) -> Settings:
+    return replace_parts(settings, lambda part: names.get(part.value, part.value))
 
 
-def code_in(config: Config) -> list[str]:
-    """The names that would run the user's code."""
-    parts = (part for part in parts_of(config) if isinstance(part[1], str))
-    code = (name for key, name in parts if is_function(key) or parse_name(name).is_code)
-    return list(dict.fromkeys(code))
+def code_in(settings: Settings) -> list[str]:
+    """The names of the user's modules and Python files."""
+    names = (part.value for part in parts_in(settings) if isinstance(part.value, str))
+    return [name for name in dict.fromkeys(names) if parse_name(name).is_code]
 
 
 def require_names(config: Config) -> None:
-    for key, part in parts_of(config):
-        if not isinstance(part, str):
+    for setting, value in parts_in(config.to_dict()):
+        if not isinstance(value, str):
             raise LudoError(
-                f"{key}: a run that is kept in a folder cannot store the object {brief(part)}. "
-                'Name it, as in "module:attribute"'
+                f"{setting}: a run that is kept in a folder cannot store the object "
+                f'{brief(value)}. Name it, as in "module:attribute"'
             )
 
 
-def contents_of(*configs: Config) -> Contents:
-    """A part that cannot be read is left out: its fingerprint never comes twice."""
-    contents = {}
-    for key, name in dict.fromkeys(part for config in configs for part in parts_of(config)):
-        if key == "init_from":  # It reads a run's checkpoint as well as its best model.
+def identities_of(config: Config) -> dict[str, Identity]:
+    """What each part's file holds now, by the part's name."""
+    identities = {}
+    for setting, name in dict.fromkeys(parts_in(config.to_dict())):
+        if setting == "init_from":  # It reads a run's checkpoint as well as its best model.
             path = as_path(name)
             models = sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
-            contents[name] = digest(list(map(file_digest, models)))
-        elif (found := fingerprint(name)) == fingerprint(name):
-            contents[name] = found
-    return contents
+            key = digest([file_digest(model) for model in models])
+            identities[name] = Identity(key, has_user_code=False)
+        else:
+            identities[name] = identity_of(name)
+    return identities
+
+
+# A part's *home* is the folder from which its name finds it. A run records the homes, so that it
+# can resume from any other folder.
 
 
 def home_of(name: str) -> Path | None:
-    """The folder from which a name finds its part. An installed module needs none."""
+    """None for an absolute path, and for a module that is installed or on PYTHONPATH."""
     parsed = parse_name(name)
     if parsed.kind != "module":
         return None if parsed.path.is_absolute() else Path.cwd()
     package = parsed.source.partition(".")[0]
-    for folder in (Path(entry).absolute() for entry in (*sys.path, "")):
+    search_path = [Path(entry).absolute() for entry in (*sys.path, "")]
+    for folder in search_path:
         if PathFinder.find_spec(package, [str(folder)]):
-            return None if package in installed_in(folder) else folder
+            script_folder = search_path[0]
+            return folder if folder in (script_folder, Path.cwd()) else None
     return None
 
 
@@ -119,7 +121,7 @@ def relative(path: Path, start: Path) -> str:
 
 @contextmanager
 def importing_from(homes: Iterable[Path]) -> Iterator[None]:
-    folders = list(map(str, homes))
+    folders = [str(home) for home in homes]
     sys.path[:0] = folders
     try:
         yield

@@ -1,9 +1,10 @@
 """A sweep's file: base settings, a grid of changes to them, and seeds."""
 
+import functools
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,9 +12,8 @@ from annotated_types import Interval
 
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.validation import canonical, check_version, convert, named_fields
-from ludo_env.rules import checked_rules
-from ludo_training.config import Config, Settings, as_in_a_file, settings_of
-from ludo_training.runs import migrations, parts
+from ludo_training.config import BUDGETS, Config, Settings, as_in_a_file, merged
+from ludo_training.runs import parts
 
 _FORMAT_VERSION = 1
 _MAX_CELLS = 1000
@@ -28,11 +28,7 @@ class Cell:
     """One combination of the grid's values."""
 
     values: tuple[str, ...]  # One for each axis, as text.
-    settings: Settings
-
-    def config(self, version: int = migrations.FORMAT_VERSION) -> Config:
-        """With the defaults that runs of that format version had."""
-        return Config.from_dict(migrations.upgraded(self.settings, version))
+    config: Config  # It has no seed yet.
 
 
 @dataclass(frozen=True)
@@ -42,40 +38,51 @@ class Plan:
     seeds: tuple[int, ...]
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Plan":
+    def from_dict(
+        cls, data: Mapping[str, Any], with_defaults: Callable[[Settings], Settings] = dict
+    ) -> "Plan":
+        """Check every cell. `with_defaults` may fill in what a cell's settings leave open."""
         check_version(data, _FORMAT_VERSION)
         fields = named_fields(as_in_a_file(data), ("version", "seeds", "base", "grid"))
-        base, grid = (_dotted(name, fields.get(name, {})) for name in ("base", "grid"))
-        choices = [values if isinstance(values, list) else [values] for values in grid.values()]
-        if empty := [axis for axis, values in zip(grid, choices, strict=True) if not values]:
-            raise LudoError(f"grid: {empty[0]} has no values")
-        if (size := math.prod(map(len, choices))) > _MAX_CELLS:
-            raise LudoError(f"grid: {size:,} settings are more than the limit of {_MAX_CELLS:,}")
+        with located("base"):
+            base = merged(_table(fields.get("base", {})))
+        with located("grid"):
+            grid = _axes(_table(fields.get("grid", {})))
+
         cells: dict[str, Cell] = {}
-        for values in itertools.product(*choices):
-            settings = _settings(base | dict(zip(grid, values, strict=True)))
-            cell = Cell(tuple(map(_text, values)), settings)
-            parts.require_names(config := cell.config())
-            if (twin := cells.setdefault(json.dumps(config.to_dict()), cell)) is not cell:
+        for values in itertools.product(*grid.values()):
+            settings = _settings(base, dict(zip(grid, values, strict=True)))
+            cell = Cell(tuple(map(_text, values)), Config.from_dict(with_defaults(settings)))
+            parts.require_names(cell.config)
+            twin = cells.setdefault(json.dumps(cell.config.to_dict()), cell)
+            if twin is not cell:
                 first, second = (", ".join(each.values) for each in (twin, cell))
                 raise LudoError(f"grid: ({first}) and ({second}) would train the same thing")
         return cls(tuple(grid), tuple(cells.values()), _seeds(fields.get("seeds", _DEFAULT_SEEDS)))
 
 
-def _dotted(name: str, section: object) -> dict[str, Any]:
-    """A section's values by dotted keys, such as `ppo.reward`, however they were nested."""
-    with located(name):
-        if not isinstance(section, Mapping):
-            raise LudoError(f"expected a section of training settings, not {brief(section)}")
-        entries: dict[str, Any] = {}
-        for key, value in _leaves(section):
-            key = "rules.preset" if key == "rules" else key
-            if key in _SET_BY_THE_SWEEP:
-                raise LudoError(f"{key} cannot be set here: {_SET_BY_THE_SWEEP[key]}")
-            if key in entries:
-                raise LudoError(f"{key} is given twice")
-            entries[key] = value
-        return entries
+def _table(section: object) -> Mapping[str, Any]:
+    if not isinstance(section, Mapping):
+        raise LudoError(f"expected a section of training settings, not {brief(section)}")
+    return section
+
+
+def _axes(grid: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The values of each setting that varies, by its dotted name, such as `ppo.reward`."""
+    axes = {}
+    for name, given in _leaves(grid):
+        values = given if isinstance(given, list) else [given]
+        if not values:
+            raise LudoError(f"{name} has no values")
+        if name == "rules" and all(isinstance(value, str) for value in values):
+            name = "rules.preset"
+        if name in axes:
+            raise LudoError(f"{name} is given twice")
+        axes[name] = values
+    size = math.prod(map(len, axes.values()))
+    if size > _MAX_CELLS:
+        raise LudoError(f"{size:,} settings are more than the limit of {_MAX_CELLS:,}")
+    return axes
 
 
 def _leaves(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -86,24 +93,26 @@ def _leaves(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + canonical(str(key)), value
 
 
-def _settings(entries: Mapping[str, Any]) -> Settings:
-    fields: Settings = {"workers": 1}
-    for key, value in entries.items():
-        section, dot, name = key.partition(".")
-        if not dot:
-            fields[key] = value
-        elif isinstance(fields.setdefault(section, {}), dict):
-            fields[section][name] = value
-        else:
-            raise LudoError(f"{section} is given both as a value and as a section")
-    if "preset" in fields.get("rules", ()):  # It may be any form of rules, under the other keys.
-        with located("rules"):
-            start = checked_rules(fields["rules"].pop("preset"))
-        fields["rules"] = start.to_dict() | fields["rules"]
-    settings = settings_of(fields)
-    if not settings.keys() & {"minutes", "steps", "task"}:
+def _settings(base: Settings, changes: Settings) -> Settings:
+    """The base with one value of each axis laid over it."""
+    with located("grid"):
+        settings = merged(base, changes)
+    for name, value in changes.items():
+        if value is None and _look_up(name, base) is not None:
+            raise LudoError(f"grid: None cannot undo the base's {name}: set it in the grid alone")
+    for name, advice in _SET_BY_THE_SWEEP.items():
+        if name in settings:
+            raise LudoError(f"{name} cannot be set in a sweep's base or grid: {advice}")
+    if not settings.keys() & {*BUDGETS, "task"}:
         raise LudoError("base: give each run a budget, as minutes or steps")
-    return settings
+    return settings | {"workers": 1}
+
+
+def _look_up(dotted_name: str, settings: Settings) -> object:
+    def inside(table: object, key: str) -> object:
+        return table.get(key) if isinstance(table, dict) else None
+
+    return functools.reduce(inside, dotted_name.split("."), settings)
 
 
 def _text(value: object) -> str:
@@ -111,7 +120,7 @@ def _text(value: object) -> str:
 
 
 def _seeds(given: object) -> tuple[int, ...]:
-    """A list of seeds, or how many there are."""
+    """From a list of seeds, or from how many there are."""
     if not isinstance(given, list):
         count = convert("seeds", given, Annotated[int, Interval(ge=1, le=_MAX_SEEDS)])
         return tuple(range(1, count + 1))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ludo_agents.models.features import is_bot, responder_flags
-from ludo_agents.models.layers import Workspace, evaluate
-from ludo_agents.search.evaluator import FACES
+from ludo_agents.models.value_network import Workspace, evaluate
+from ludo_agents.search import FACES
 from ludo_env.compiled.bots import BOTS, ask_bot
 from ludo_env.compiled.dice import KEY_LIMIT, derive
 from ludo_env.compiled.jit import address_of, as_int, kernel

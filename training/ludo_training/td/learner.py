@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ludo_agents.builtin.exploiter import value_agent
-from ludo_agents.models.known_rules import HOUSE_RULES, knows, require_known, version_for
-from ludo_agents.models.layers import Weights, Workspace
+from ludo_agents.builtin import value_agent
+from ludo_agents.models.features import HOUSE_RULES, knows, require_known, version_for
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.network import opponent_of, weights_of
+from ludo_agents.models.value_network import Weights, Workspace, opponent_of, weights_of
 from ludo_env.agent import BatchAgent
 from ludo_env.compiled.dice import key_from_seed
 from ludo_env.errors import LudoError
@@ -47,9 +46,9 @@ class TdLearner:
         self._initialise(version)
         self._starter = GameStarter(config.rules, config.td, HOUSE_RULES[version])
         rng = np.random.default_rng(self._key)
-        self._games = [
-            self._starter.start(config.td.games_per_actor, rng) for _ in range(config.td.actors)
-        ]
+        games = config.td.games_per_actor
+        assert games is not None  # A config has settled it.
+        self._games = [self._starter.start(games, rng) for _ in range(config.td.actors)]
         self._last_round: list[Samples] = []
         self._pool = ThreadPoolExecutor(workers)
 
@@ -165,9 +164,10 @@ class TdLearner:
 
     def _grown(self, version: int, weights: Weights) -> Weights:
         """The network at this run's widths, with new units that suit the positions it meets."""
-        settings = replace(self._settings, rolls_per_round=512, games_per_actor=48, actors=1)
+        count = 48  # Games, each with enough rolls to be played to about its end.
+        settings = replace(self._settings, rolls_per_round=512, games_per_actor=count, actors=1)
         rng = np.random.default_rng(self._key)
-        games = self._starter.start(settings.games_per_actor, rng)
+        games = self._starter.start(count, rng)
         space = Workspace.of(version, weights.packed())
         samples = play_round(space, self._starter, settings, games, rng)
         features = feature_matrix(version, samples, len(weights.first))

@@ -9,8 +9,14 @@ from scipy.sparse import csr_array
 
 from ludo_agents.models.features import MAX_ACTIVE, describe, empty_inputs, feature_count
 from ludo_agents.models.inputs import Inputs
-from ludo_agents.models.layers import Weights, Workspace, keep_positive, output_of, write_chances
 from ludo_agents.models.simd import add_to_rows, aligned, sum_rows
+from ludo_agents.models.value_network import (
+    Weights,
+    Workspace,
+    keep_positive,
+    output_of,
+    write_chances,
+)
 from ludo_env.compiled.jit import kernel
 from ludo_env.compiled.records import load
 from ludo_env.core.arithmetic import inline

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ludo_agents.models.layers import Weights
 from ludo_agents.models.simd import aligned
+from ludo_agents.models.value_network import Weights
 from ludo_env.compiled.jit import kernel
 from ludo_training.learner import DivergedError
 from ludo_training.td.actor import Samples
