@@ -23,7 +23,7 @@ from ludo_env import LudoError
 from ludo_training import train
 from support import FIXTURES
 
-SIZES = {"envs": 16, "rollout_steps": 16, "batch_size": 128}
+SIZES = {"envs": 16, "rollout_steps": 16, "batch_size": 128, "lookahead": False}
 TINY = {"seed": 1, "steps": 512, "evaluations": 1, "evaluation_games": 24, "final_games": 24}
 PARTS = """
 import torch

@@ -14,7 +14,9 @@ from ludo_training.sweeps.results import Sweep
 from ludo_training.training import Run, train
 
 if TYPE_CHECKING:
-    from ludo_training.sb3_policies import LudoPolicy, MaskableLudoPolicy
+    from ludo_training.ppo.algorithm import PpoBatch, ppo_loss
+    from ludo_training.ppo.network import to_torch
+    from ludo_training.sb3_policies import LudoPolicy, MaskableLudoPolicy, to_sb3
     from ludo_training.vec_env import LudoVecEnv
 
 __all__ = [
@@ -22,13 +24,28 @@ __all__ = [
     "Figures",
     "LudoPolicy",
     "MaskableLudoPolicy",
+    "PpoBatch",
     "Run",
     "Sweep",
     "__version__",
     "make_vec_env",
+    "ppo_loss",
     "sweep",
+    "to_sb3",
+    "to_torch",
     "train",
 ]
+
+# These import torch, which is slow, so each is looked up only when it is used. The table has its
+# module, and the library that it needs.
+_IMPORTED_LATE = {
+    "PpoBatch": ("ppo.algorithm", "torch"),
+    "ppo_loss": ("ppo.algorithm", "torch"),
+    "to_torch": ("ppo.network", "torch"),
+    "LudoPolicy": ("sb3_policies", "sb3_contrib"),
+    "MaskableLudoPolicy": ("sb3_policies", "sb3_contrib"),
+    "to_sb3": ("sb3_policies", "sb3_contrib"),
+}
 
 
 def make_vec_env(
@@ -52,8 +69,8 @@ def make_vec_env(
 
 
 def __getattr__(name: str) -> Any:
-    """The policies import torch, so they are looked up only when they are used."""
-    if name not in ("LudoPolicy", "MaskableLudoPolicy"):
+    if name not in _IMPORTED_LATE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    require("sb3_contrib", "train")
-    return getattr(importlib.import_module("ludo_training.sb3_policies"), name)
+    module, library = _IMPORTED_LATE[name]
+    require(library, "train")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

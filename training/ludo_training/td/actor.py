@@ -11,15 +11,14 @@ from ludo_agents.models.value_network import Workspace, evaluate
 from ludo_agents.search import FACES
 from ludo_env.compiled.bots import BOTS, ask_bot
 from ludo_env.compiled.dice import KEY_LIMIT, derive
-from ludo_env.compiled.jit import address_of, as_int, kernel
-from ludo_env.compiled.lanes import LANES, new_lanes
+from ludo_env.compiled.jit import address_of, kernel
+from ludo_env.compiled.loop import LANES, new_lanes
 from ludo_env.compiled.records import STATE, load, store, write
-from ludo_env.core.arithmetic import below, inline
+from ludo_env.core.arithmetic import as_int, below, inline
 from ludo_env.core.board import PIECES, bit
-from ludo_env.core.engine import has_choice, movable, play, take_move
+from ludo_env.core.engine import has_choice, movable, play, survey, take_move
 from ludo_env.core.flags import BOUNCE, EXACT_FINISH, NO_STACKING, SHELTER, player_of
 from ludo_env.core.state import NO_PIECE, NOBODY, State, progress_of
-from ludo_env.core.view import survey
 from ludo_env.errors import LudoError
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack, teams_of

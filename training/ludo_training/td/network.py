@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 
 from ludo_agents.models.features import MAX_ACTIVE, describe, empty_inputs, feature_count
 from ludo_agents.models.inputs import Inputs
-from ludo_agents.models.simd import add_to_rows, aligned, sum_rows
 from ludo_agents.models.value_network import (
     Weights,
     Workspace,
@@ -18,6 +17,7 @@ from ludo_agents.models.value_network import (
     write_chances,
 )
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.matrices import add_to_rows, aligned, sum_rows
 from ludo_env.compiled.records import load
 from ludo_env.core.arithmetic import inline
 from ludo_env.core.board import COLOUR_COUNT

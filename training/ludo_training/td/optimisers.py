@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ludo_agents.models.simd import aligned
 from ludo_agents.models.value_network import Weights
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.matrices import aligned
 from ludo_training.learner import DivergedError
 from ludo_training.td.actor import Samples
 from ludo_training.td.network import feature_matrix
