@@ -5,9 +5,10 @@ import pettingzoo
 
 from ludo_env.agent import Agent
 from ludo_env.batch import PositionBatch, observe
-from ludo_env.envs.aec import LudoAECEnv as env
+from ludo_env.envs.custom import Transition
+from ludo_env.envs.multi_agent import LudoAECEnv as env
+from ludo_env.envs.multi_agent import LudoParallelEnv as parallel_env
 from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
-from ludo_env.envs.transition import Transition
 from ludo_env.errors import LudoError
 from ludo_env.game import Forfeit, Game
 from ludo_env.move import Move, Moves
@@ -36,6 +37,7 @@ __all__ = [
     "env",
     "observation_layout",
     "observe",
+    "parallel_env",
     "self_play_env",
 ]
 
@@ -53,9 +55,9 @@ def _position_svg(position: Position) -> str:
 Position._repr_svg_ = _position_svg  # type: ignore[attr-defined]
 
 pettingzoo.register("aec", "ludo/ludo_v0", entry_point="ludo_env:env")
+pettingzoo.register("parallel", "ludo/ludo_v0", entry_point="ludo_env:parallel_env")
 gymnasium.register(
     "Ludo-v0",
-    # The one upward reference: that package knows the opponents' names.
     entry_point="ludo_agents.entry_points:LudoEnv",
     vector_entry_point="ludo_agents.entry_points:LudoVectorEnv",
     # The environment checks its own order of calls, and a wrapper would hide `action_masks`.

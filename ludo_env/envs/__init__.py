@@ -1,1 +1,1 @@
-"""The PettingZoo, Gymnasium and vector environments, all on one batched core."""
+"""The PettingZoo, Gymnasium and self-play environments, which all step one batch of games."""

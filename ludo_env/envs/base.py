@@ -5,37 +5,60 @@ import dataclasses
 import functools
 import logging
 import secrets
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+import gymnasium
 import numpy as np
 from gymnasium.spaces import Space
 from gymnasium.utils import seeding
 
-from ludo_env.agent import AnyAgent
 from ludo_env.batch import PositionBatch, from_states
-from ludo_env.envs.display import Display
+from ludo_env.envs.custom import encoder_of
 from ludo_env.envs.episodes import NO_KEY
-from ludo_env.envs.opponents import Opponents, seating_of
-from ludo_env.envs.options import MANY_GAMES_ONLY, ONE_SEAT_ONLY, OPTION_NAMES, Options
-from ludo_env.envs.own_observation import encoder_of
-from ludo_env.envs.resets import Seed, keys_of, seed_from, starts_of
-from ludo_env.envs.results import Outcome, Step, masks_of, outcome_from
-from ludo_env.envs.roll_log import RollLog
-from ludo_env.envs.stepper import Stepper
-from ludo_env.errors import LudoError, brief, unknown
-from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import as_array, plain, whole_number
+from ludo_env.envs.options import (
+    CALLER_ALONE,
+    OPTION_NAMES,
+    Opponents,
+    Options,
+    Seed,
+    check_option_names,
+    keys_of,
+    seating_for,
+    seed_from,
+    starts_of,
+)
+from ludo_env.envs.stepper import Outcome, Stepper, masks_of, outcome_from
+from ludo_env.errors import LudoError
+from ludo_env.files.validation import as_array, choose_name, plain, whole_number
 from ludo_env.game import Game
 from ludo_env.observations.encoder import Encoder
 from ludo_env.observations.viewpoint import VIEWPOINT
 from ludo_env.position import Position
 from ludo_env.rules import Rules, stored_form
 
+if TYPE_CHECKING:
+    from ludo_env.render.renderer import Renderer
+
+FRAMES_PER_SECOND = 4
+EVERY_ROLL = "rgb_array_list"
+
 _MAX_ENVS = 2**18
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, Encoder})
 
 
 class UnavailableError(LudoError, AttributeError):
     """An attribute that this environment cannot give or set. `hasattr` then says no."""
+
+
+class Step(NamedTuple):
+    """A step or a reset of all the games. The arrays are the caller's to keep."""
+
+    observations: np.ndarray
+    masks: np.ndarray
+    rewards: np.ndarray  # One column for the caller's seat, or one for each player.
+    terminated: np.ndarray
+    truncated: np.ndarray
+    final_observations: np.ndarray  # If asked for, a row for each episode that ended, in order.
 
 
 class BaseEnv:
@@ -43,64 +66,58 @@ class BaseEnv:
 
     rules: Rules
     metadata: dict[str, Any]
-    _plays_every_seat: ClassVar[bool] = False
-    _has_one_game: ClassVar[bool] = False
-    _np_random: np.random.Generator | None = None  # Gymnasium's checker looks for this name.
-    _seed = -1  # What deals these games again, if one number does.
+    _option_names: ClassVar[tuple[str, ...]]  # The options that this class takes.
+    _call: ClassVar[str]  # How users make one, with `{}` for the options.
 
-    def __init__(self, count: int, given: dict[str, Any], **stepping: bool) -> None:
-        self._lacks = ONE_SEAT_ONLY * self._plays_every_seat + MANY_GAMES_ONLY * self._has_one_game
-        known = [name for name in OPTION_NAMES if name not in self._lacks]
-        for name in given.keys() - known:
-            raise unknown("option", name, known)
-        self._settings = options = Options(**given)
-        seating = None
-        if not self._plays_every_seat:
-            seating = seating_of(options.rules, options.opponents, options.partner, self.load_agent)
+    _is_seeded = False
+    _seed = -1  # The seed that repeats these games, if one number does.
+    _np_random: np.random.Generator | None = None  # Gymnasium's checker looks for this name.
+    _copy_key = 0  # In a copy, what `_np_random` is made from when it is first read.
+    _render_mode: str | None = None
+    _renderer: "Renderer | None" = None
+
+    def __init__(
+        self, count: int, given: dict[str, Any], *, multi_agent: bool = False, **stepping: bool
+    ) -> None:
+        check_option_names(given, self._option_names, self._call)
+        options = Options(**given)
+        is_alone = multi_agent and options.opponents is None
+        seating = CALLER_ALONE if is_alone else seating_for(options)
         count = whole_number("num_envs", count, 1, _MAX_ENVS)
         self._encoder = encoder_of(options.observation, options.rules)
-        self._stepper = Stepper(options, count, seating, **stepping)
-        self._display = self._display_in(options.render_mode)
-        self._forfeit_is_news = options.illegal == "lose"
-        _say_once.cache_clear()
+        self._stepper = Stepper(options, count, seating, multi_agent=multi_agent, **stepping)
+        self._set_render_mode(options.render_mode)
+        self._warns_of_forfeit = options.illegal == "lose"
+        _warn_of_forfeit.cache_clear()
 
-    @staticmethod
-    def load_agent(name: PathLike) -> AnyAgent:
-        raise LudoError(
-            f"this class takes agent objects, not the name {brief(name)}: pass "
-            f'ludo_agents.load({brief(name)}), or use gymnasium.make("ludo_env:Ludo-v0")'
-        )
+    # Options.
 
     def set_opponents(self, opponents: Opponents, partner: Opponents | None = None) -> None:
-        """Seat these from each game's next deal on. The partner stays unless one is given."""
-        self._require_option("opponents")
-        partner = self._settings.partner if partner is None else partner
-        self._stepper.seat(seating_of(self.rules, opponents, partner, self.load_agent))
-        self._settings = dataclasses.replace(self._settings, opponents=opponents, partner=partner)
-
-    def _require_option(self, name: str) -> None:
-        if name in self._lacks:
-            raise UnavailableError(f"{type(self).__name__} has no option {name!r}")
+        """Seat these opponents from each game's next reset. The partner stays unless given."""
+        if self._get_option("opponents") is None:
+            raise UnavailableError(
+                "the caller plays every seat: make an environment with opponents"
+            )
+        options = self._stepper.options
+        partner = options.partner if partner is None else partner
+        options = dataclasses.replace(options, opponents=opponents, partner=partner)
+        self._stepper.reconfigure(options, seating_for(options))
 
     def _get_option(self, name: str) -> Any:
-        self._require_option(name)
-        return self._display.mode if name == "render_mode" else getattr(self._settings, name)
+        if name not in self._option_names:
+            raise UnavailableError(f"{type(self).__name__} has no option {name!r}")
+        return self._render_mode if name == "render_mode" else getattr(self._stepper.options, name)
 
     def _set_option(self, name: str, value: Any) -> None:
-        self._require_option(name)
+        self._get_option(name)  # It raises if there is no such option.
         if name == "opponents":
             self.set_opponents(value)
         elif name == "partner":
-            self.set_opponents(self._settings.opponents, "hard" if value is None else value)
+            self.set_opponents(self._get_option("opponents"), "hard" if value is None else value)
         elif name == "render_mode":
-            old, self._display = self._display, self._display_in(value)
-            old.close()
+            self._set_render_mode(value)
         else:
             raise UnavailableError(f"{name} is fixed: make a new environment with another value")
-
-    def _display_in(self, mode: str | None) -> Display:
-        modes = type(self).metadata["render_modes"]
-        return Display(mode, modes, self._stepper, shows_moves=self._has_one_game)
 
     def _one_observation_space(self) -> Space[Any]:
         """A model that is saved with it can tell from `ludo` what it saw, and under which rules."""
@@ -109,99 +126,119 @@ class BaseEnv:
             space.ludo = {"observation": self._encoder.name, "rules": stored_form(self.rules)}
         return space
 
+    # Seeds and copies.
+
     @property
     def np_random(self) -> np.random.Generator:
         """Assign a generator for new dice to come. The position and the waiting die stay."""
         self._seed_if_unseeded()
-        return cast(np.random.Generator, self._np_random)
+        if self._np_random is None:
+            self._np_random = np.random.default_rng(self._copy_key)
+        return self._np_random
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
         self._stepper.reseed(keys_of(seed_from(generator), len(self._stepper.games)))
-        self._np_random, self._seed = generator, -1
+        self._np_random = generator
+        self._seed = -1
+        self._is_seeded = True
 
     @property
     def np_random_seed(self) -> int:
-        """The seed that deals these games again, or -1 if no one number does."""
+        """The seed that repeats these games, or -1 if no one number does."""
         self._seed_if_unseeded()
         return self._seed
 
     def _seed_if_unseeded(self) -> None:
         """As late as possible, so that processes that were sent one environment play apart."""
-        if self._np_random is None:
+        if not self._is_seeded:
             self._reseed(secrets.randbits(128))
 
-    def _reseed(self, seed: Seed, spared: np.ndarray | None = None) -> None:
-        """Games that are spared, or have None in a list of seeds, follow on from their last."""
+    def _reseed(self, seed: Seed, playing_on: np.ndarray | None = None) -> None:
+        """Games that play on, or have None in a list of seeds, keep their dice."""
         seeds = plain(seed)
         keys = keys_of(seeds, len(self._stepper.games))
-        if spared is None and not isinstance(seeds, list | tuple):
+        if playing_on is None and not isinstance(seeds, list | tuple):
             self._np_random, self._seed = seeding.np_random(int(seeds))
+            self._is_seeded = True
         else:
             self._seed_if_unseeded()
-            keys, self._seed = np.where(False if spared is None else spared, NO_KEY, keys), -1
+            self._seed = -1
+            if playing_on is not None:
+                keys[playing_on] = NO_KEY
         self._stepper.reseed(keys)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy has dice of its own, or a planner could read the future off it."""
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        if self._np_random is not None:
-            twin._stepper.reseed(keys := self._stepper.keys_for_copy())
-            twin._np_random, twin._seed = np.random.default_rng(keys[0]), -1
+        state = vars(self).copy()
+        state.pop("_np_random", None)
+        copies = self._copy_quickly(state)
+        for name, value in state.items():
+            copies[name] = value if type(value) in _IMMUTABLE else copy.deepcopy(value, memo)
+        vars(twin).update(copies)
+        if self._is_seeded:
+            keys = self._stepper.keys_for_copy()
+            twin._stepper.reseed(keys)
+            twin._copy_key = keys.item(0)
+            twin._seed = -1
         return twin
 
-    def _deal(self, seed: Seed, starts: np.ndarray) -> None:
-        spared = starts["plays_on"] if np.count_nonzero(starts["plays_on"]) else None
-        if spared is not None:
+    def _copy_quickly(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Take out of `state` what `copy.deepcopy` is too slow for, and return copies of it."""
+        return {}
+
+    # Resets and steps.
+
+    def _reset_all(self, seed: Seed, starts: np.ndarray) -> None:
+        playing_on = starts["plays_on"] if np.count_nonzero(starts["plays_on"]) else None
+        if playing_on is not None:
             self._stepper.require_ready()
         if seed is not None:
-            self._reseed(seed, spared)
+            self._reseed(seed, playing_on)
         self._seed_if_unseeded()
         self._stepper.reset(starts)
 
     def _step_all(self, actions: object, *, with_finals: bool = False) -> Step:
         stepper, encoder = self._stepper, self._encoder
         stepper.require_ready()
-        given, shape = as_array("actions", actions), stepper.games.shape
-        if given.shape != shape or given.dtype.kind not in "iu":
+        given = as_array("actions", actions)
+        if given.shape != stepper.games.shape or given.dtype.kind not in "iu":
             raise LudoError(
-                f"actions must be whole numbers in the shape {shape}, "
+                f"actions must be whole numbers in the shape {stepper.games.shape}, "
                 f"not {given.dtype} in the shape {given.shape}"
             )
-        seen = None
-        if isinstance(encoder, Encoder):  # Ours, so each thread can observe its own games.
+        observations = None
+        if isinstance(encoder, Encoder):  # It is built in, so each thread can encode its own games.
             flat = encoder.empty(len(given))
             stepper.step(given, lambda rows: encoder.write(stepper.viewpoints[rows], flat[rows]))
-            seen = flat.reshape(len(flat), *encoder.shape)
+            observations = flat.reshape(len(flat), *encoder.shape)
         else:
             stepper.step(given)
-        if self._forfeit_is_news and np.count_nonzero(stepper.outcomes["forfeited"]):
-            self._announce_forfeit()
-        return self._report(seen, with_finals=with_finals)
+        if self._warns_of_forfeit and np.count_nonzero(stepper.outcomes["forfeited"]):
+            self._warns_of_forfeit = False
+            _warn_of_forfeit()
+        return self._last_step(observations, with_finals=with_finals)
 
-    def _report(self, seen: np.ndarray | None = None, *, with_finals: bool = False) -> Step:
-        """The last step or reset. `seen` holds its observations, if they are made already."""
+    def _last_step(
+        self, observations: np.ndarray | None = None, *, with_finals: bool = False
+    ) -> Step:
+        """The last step or reset. Its `observations` are made here unless they are given."""
         outcomes, viewpoints = self._stepper.outcomes, self._stepper.viewpoints
-        terminated, truncated = outcomes["terminated"].copy(), outcomes["truncated"].copy()
+        terminated = outcomes["terminated"].copy()
+        truncated = outcomes["truncated"].copy()
         ends = viewpoints[:0]
         if with_finals:
             ends = self._stepper.episodes["final_viewpoint"][terminated | truncated]
-        if seen is None:  # A user's function is called only once.
+        if observations is None:  # A user's function is called only once a step.
             both = self._encoder.many(np.concatenate([viewpoints, ends], dtype=VIEWPOINT))
-            seen, finals = both[: len(viewpoints)], both[len(viewpoints) :]
+            observations, finals = both[: len(viewpoints)], both[len(viewpoints) :]
         else:
-            finals = self._encoder.many(ends) if len(ends) else seen[:0]
+            finals = self._encoder.many(ends) if len(ends) else observations[:0]
         rewards = self._stepper.rewards.copy()
-        return Step(seen, masks_of(outcomes), rewards, terminated, truncated, finals)
+        return Step(observations, masks_of(outcomes), rewards, terminated, truncated, finals)
 
-    def _announce_forfeit(self) -> None:
-        self._forfeit_is_news = False
-        _say_once(
-            "An action chose a piece that cannot move, so its player lost the game at once. "
-            'Choose within the action mask, or pass illegal="random" or "raise". '
-            'info["illegal_action"] marks each such step; this message is not repeated.'
-        )
+    # How the games stand.
 
     @property
     def positions(self) -> PositionBatch:
@@ -211,41 +248,61 @@ class BaseEnv:
 
     @property
     def dice(self) -> np.ndarray:
-        """The roll that waits in each game, or 0 where it is over."""
+        """The roll that waits in each game, or 0 where the game is over."""
         self._stepper.require_ready()
         return self._stepper.viewpoints["die"].astype(np.int64)
 
-    @property
-    def games(self) -> list[Game]:
-        """Each episode so far, with every roll. It needs `record=True`."""
-        return list(map(self._game, range(len(self._stepper.games))))
-
-    @property
-    def finished_games(self) -> list[Game | None]:
-        """The last episode that ended in each game, which the next deal does not replace."""
-        return list(map(self._finished_game, range(len(self._stepper.games))))
-
-    def _game(self, row: int) -> Game:
-        return self._log().current[row].game()
-
-    def _finished_game(self, row: int) -> Game | None:
-        episode = self._log().finished.get(row)
-        return episode.game() if episode else None
-
-    def _log(self) -> RollLog:
-        if not self._settings.record:
-            raise UnavailableError("the game was not recorded: pass record=True to the environment")
-        self._stepper.require_ready()
-        return self._stepper.follow_rolls()
-
     def action_masks(self) -> np.ndarray:
-        """(N, 4) booleans: which pieces may move in each game."""
+        """Return (N, 4) booleans that say which pieces may move in each game."""
         self._stepper.require_ready()
         return masks_of(self._stepper.outcomes).view(bool)
 
+    @property
+    def games(self) -> list[Game]:
+        """Each game's episode so far, with every roll. It needs `record=True`."""
+        return list(map(self._recorded().game, range(len(self._stepper.games))))
+
+    @property
+    def finished_games(self) -> list[Game | None]:
+        """The last episode that ended in each game. A reset does not replace it."""
+        return list(map(self._recorded().finished_game, range(len(self._stepper.games))))
+
+    def _recorded(self) -> Stepper:
+        if not self._stepper.options.record:
+            raise UnavailableError("the game was not recorded: pass record=True to the environment")
+        return self._stepper
+
+    # Rendering. Nothing is imported or built until a frame is wanted.
+
     def render(self) -> Any:
-        """A frame for each game."""
-        return self._display.render_all()
+        """Return a frame for each game."""
+        if self._render_mode is None:
+            return self._frame(0)
+        return tuple(map(self._frame, range(len(self._stepper.games))))
+
+    def _set_render_mode(self, mode: str | None) -> None:
+        modes = type(self).metadata["render_modes"]
+        self._render_mode = None if mode is None else choose_name("render_mode", mode, modes)
+        self._close_renderer()
+
+    def _frame(self, row: int) -> Any:
+        position, die = self._stepper.position(row), self._stepper.die(row)
+        if self._render_mode is None:
+            gymnasium.logger.warn("render() draws nothing unless a render_mode was given")
+            return None
+        return self._open_renderer().render(position, die)
+
+    def _open_renderer(self) -> "Renderer":
+        if self._renderer is None:
+            from ludo_env.render.renderer import Renderer
+
+            self._renderer = Renderer(str(self._render_mode).removesuffix("_list"), self.rules)
+        return self._renderer
+
+    def _close_renderer(self) -> None:
+        if self._renderer:
+            self._renderer.close()
+            self._renderer = None
 
 
 def _option_property(name: str) -> property:
@@ -256,19 +313,49 @@ for _name in OPTION_NAMES:  # As a plain attribute, an option could be assigned 
     setattr(BaseEnv, _name, _option_property(_name))
 
 
+class CopiedOnFirstUse:
+    """An attribute of a `OneGameEnv` that takes many steps' time to copy, such as a space.
+
+    Planners copy the environment at every node and seldom read these, so a copy of the
+    environment copies one only when it reads it.
+    """
+
+    def __set_name__(self, owner: type["OneGameEnv"], name: str) -> None:
+        self._name = name
+        owner._copied_on_first_use += (name,)
+
+    def __get__(self, env: "OneGameEnv | None", owner: type) -> Any:
+        if env is None:
+            return self
+        value = vars(env)[self._name] = copy.deepcopy(env._to_copy[self._name])
+        return value
+
+
 class OneGameEnv(BaseEnv):
-    """The same for a single game, in the singular."""
+    """An environment with a single game, whose pictures also show the moves between two steps."""
 
-    _has_one_game = True
+    _copied_on_first_use: ClassVar[tuple[str, ...]] = ()
+    _to_copy: dict[str, Any]  # In a copy, the original's values of those attributes.
     _over = True  # Whether the episode has ended, or none has begun.
+    _turns_shown = 0  # How many of this game's turns the renderer has been given,
+    _position_shown: Position | None = None  # and where they led.
 
-    def _deal_one(self, seed: int | None, options: dict[str, Any] | None) -> Outcome:
+    def _copy_quickly(self, state: dict[str, Any]) -> dict[str, Any]:
+        to_copy = state.pop("_to_copy", {}).copy()
+        for name in self._copied_on_first_use:
+            if name in state:
+                to_copy[name] = state.pop(name)
+        return {"_to_copy": to_copy}
+
+    def _reset_one(self, seed: int | None, options: dict[str, Any] | None) -> Outcome:
         starts = starts_of(options, self._stepper.rules, 1)
         if options and starts["plays_on"].any():
             raise LudoError("reset_mask is for environments with many games")
-        self._deal(seed, starts)
+        self._reset_all(seed, starts)
         self._over = False
-        if self._display.mode == "human":
+        if self._render_mode:
+            self._show_from_start()
+        if self._render_mode == "human":
             self.render()
         return outcome_from(self._stepper.outcomes.tobytes())
 
@@ -276,14 +363,16 @@ class OneGameEnv(BaseEnv):
         self._stepper.step_one(action)
         outcome = outcome_from(self._stepper.outcomes.tobytes())
         self._over = outcome.terminated or outcome.truncated
-        if outcome.forfeited and self._forfeit_is_news:
-            self._announce_forfeit()
-        if self._display.mode == "human":
+        if outcome.forfeited and self._warns_of_forfeit:
+            self._warns_of_forfeit = False
+            _warn_of_forfeit()
+        if self._render_mode == "human":
             self.render()
         return outcome
 
     @property
     def position(self) -> Position:
+        """The position in which the next action is chosen, or the last of the game."""
         return self._stepper.position(0)
 
     @property
@@ -294,28 +383,61 @@ class OneGameEnv(BaseEnv):
     @property
     def game(self) -> Game:
         """The episode so far, with every roll. It needs `record=True`."""
-        return self._game(0)
+        return self._recorded().game(0)
 
     @property
     def finished_game(self) -> Game | None:
-        """The last episode that ended, which a reset does not replace."""
-        return self._finished_game(0)
+        """The last episode that ended. A reset does not replace it."""
+        return self._recorded().finished_game(0)
 
     def action_masks(self) -> np.ndarray:
-        """Which pieces may move, as sb3-contrib asks for it."""
+        """Return four booleans that say which pieces may move, as sb3-contrib asks for them."""
         return super().action_masks()[0]
 
     def render(self) -> Any:
-        return self._display.render()
+        """Return the board as text or as a picture, as `render_mode` says."""
+        if self._render_mode is None:
+            return self._frame(0)
+        self._stepper.require_ready()
+        renderer = self._open_renderer()
+        frames = []
+        for turn in self._stepper.recorder().turns_since(self._turns_shown, self._position_shown):
+            renderer.show(turn)
+            self._turns_shown += 1
+            self._position_shown = turn.after
+            if self._render_mode == EVERY_ROLL:
+                frames.append(renderer.render(turn.after))
+        if self._render_mode == EVERY_ROLL:
+            return frames or [self._frame(0)]  # Wrappers need a frame each time.
+        return self._frame(0)
 
     def close(self) -> None:
-        self._display.close()
+        """Close the window, if there is one."""
+        self._close_renderer()
+
+    def _set_render_mode(self, mode: str | None) -> None:
+        super()._set_render_mode(mode)
+        self._show_from_start()
+        # Stable-Baselines3 asks every environment for "rgb_array", mostly to draw nothing, so
+        # that mode pays for recording the rolls only from its first frame on.
+        if self._render_mode not in (None, "rgb_array"):
+            self._stepper.recorder()
+
+    def _show_from_start(self) -> None:
+        self._turns_shown = 0
+        self._position_shown = None
+        if self._renderer:
+            self._renderer.reset()
 
 
 @functools.cache
-def _say_once(message: str) -> None:
-    """Environments that were made together, as for a `DummyVecEnv`, say it once between them.
+def _warn_of_forfeit() -> None:
+    """Environments that were made together, as for a `DummyVecEnv`, warn once between them.
 
-    It is logged, as in PettingZoo. A warning would fail the checkers, which play illegal moves.
+    It is logged, as in PettingZoo. A `Warning` would fail the checkers, which play illegal moves.
     """
-    logging.getLogger("ludo_env").warning(message)
+    logging.getLogger("ludo_env").warning(
+        "An action chose a piece that cannot move, so its player lost the game at once. "
+        'Choose within the action mask, or pass illegal="random" or "raise". '
+        'info["illegal_action"] marks each such step; this message is not repeated.'
+    )

@@ -10,12 +10,9 @@ from numpy.typing import ArrayLike
 
 from ludo_env.agent import AnyAgent
 from ludo_env.core.board import PIECES
-from ludo_env.envs.base import BaseEnv
-from ludo_env.envs.opponents import weighted_seating
-from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder
-from ludo_env.envs.resets import Seed, starts_of
-from ludo_env.envs.results import Step
-from ludo_env.envs.transition import RewardFunction, Transition
+from ludo_env.envs.base import BaseEnv, Step
+from ludo_env.envs.custom import ObservationFunction, OwnEncoder, RewardFunction, Transition
+from ludo_env.envs.options import COMMON_OPTIONS, Seed, starts_of, weighted_seating
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import RulesLike
 
@@ -33,19 +30,20 @@ class SelfPlayStep:
     rewards: np.ndarray
     """(N, players): what the step gave each player, whoever acted."""
     terminated: np.ndarray
-    """Where the game ended. The first three fields then belong to the next deal."""
+    """Where the game ended. The first three fields then belong to the next game."""
     truncated: np.ndarray
-    """Where it was cut off by `max_episode_steps`, and dealt again likewise."""
+    """Where `max_episode_steps` cut the game off. It is then reset likewise."""
     transition: Transition
     """The positions before and after, which for an ended game hold its end."""
 
 
 class SelfPlayEnv(BaseEnv):
-    """Each game plays as the PettingZoo environment does, and is dealt again as soon as it ends.
+    """Many games in which the caller plays every seat. `ludo_env.self_play_env` makes one.
 
+    Each plays as the PettingZoo environment does, and is reset in the step that ends it.
     docs/environments.md explains the options.
 
-    Example:
+    Examples:
         >>> import ludo_env
         >>> envs = ludo_env.self_play_env(64, rules={"players": 2})
         >>> step = envs.reset(seed=0)
@@ -55,7 +53,8 @@ class SelfPlayEnv(BaseEnv):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"]}  # noqa: RUF012 - As Gymnasium has it.
-    _plays_every_seat = True
+    _option_names = (*COMMON_OPTIONS, "workers")
+    _call = "ludo_env.self_play_env(num_envs, {})"
 
     def __init__(
         self,
@@ -67,9 +66,16 @@ class SelfPlayEnv(BaseEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        options |= {"observation": observation, "reward": reward, "auto_move": auto_move}
-        options |= {"rules": rules, "render_mode": render_mode}
-        super().__init__(num_envs, options, deals_at_once=True, keeps_changes=True)
+        options.update(
+            rules=rules,
+            observation=observation,
+            reward=reward,
+            auto_move=auto_move,
+            render_mode=render_mode,
+        )
+        super().__init__(
+            num_envs, options, multi_agent=True, same_step_reset=True, keeps_changes=True
+        )
         self.num_envs = int(num_envs)
         self.single_observation_space = self._one_observation_space()
         self.single_action_space = Discrete(PIECES)
@@ -80,20 +86,21 @@ class SelfPlayEnv(BaseEnv):
         return self._encoder
 
     def seat_others(self, agents: Sequence[AnyAgent | None], weights: ArrayLike) -> None:
-        """From each game's next deal on, keep one seat at random and draw the others from `agents`.
+        """From each game's next reset, keep one seat at random and draw the others from `agents`.
 
         `weights` has a row for each other seat, clockwise, and a column for each agent. A seat
         that draws None is the caller's too.
         """
-        self._stepper.seat(weighted_seating(self.rules, agents, weights))
+        seating = weighted_seating(self.rules, agents, weights)
+        self._stepper.reconfigure(self._stepper.options, seating)
 
     def reset(self, seed: Seed = None, options: dict[str, Any] | None = None) -> SelfPlayStep:
-        """Deal every game, or those in `options["reset_mask"]`.
+        """Reset every game, or those in `options["reset_mask"]`.
 
         `options["position"]` and `options["die"]` give one start for all games, or one for each.
         """
-        self._deal(seed, starts_of(options, self.rules, self.num_envs))
-        return self._result(self._report())
+        self._reset_all(seed, starts_of(options, self.rules, self.num_envs))
+        return self._result(self._last_step())
 
     def step(self, actions: ArrayLike) -> SelfPlayStep:
         """Move a piece in each game, and play on to its next decision."""

@@ -1,25 +1,30 @@
-"""The core under every environment: it takes any number of games from decision to decision."""
+"""What is under every environment: any number of games, taken from decision to decision."""
 
+import copy
+import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from ludo_env.batch import MASK_LIST, MASKS
 from ludo_env.compiled.loop import LIVE_GAME
 from ludo_env.compiled.threads import run_shares, shares_of
 from ludo_env.core.board import PIECES
 from ludo_env.core.rewards import REWARDS
 from ludo_env.envs import episodes
-from ludo_env.envs.episodes import ANY_SEAT, EVERY_SEAT, ILLEGAL, MAX_DEALS, NO_LIMIT
-from ludo_env.envs.opponents import CALLER_ALONE, Seating
-from ludo_env.envs.options import Options
-from ludo_env.envs.roll_log import RollLog
-from ludo_env.envs.transition import own_rewards
+from ludo_env.envs.custom import own_rewards
+from ludo_env.envs.driver import Driver
+from ludo_env.envs.episodes import ANY_SEAT, COUNTS, ILLEGAL, MAX_RESTARTS, NO_LIMIT, OUTCOME
+from ludo_env.envs.options import CALLER_ALONE, Options, Seating
+from ludo_env.envs.recording import Recorder
 from ludo_env.errors import LudoError
+from ludo_env.files.saved_game import MAX_NAME_LENGTH
 from ludo_env.files.validation import whole_number
+from ludo_env.game import Game
 from ludo_env.observations.viewpoint import VIEWPOINT
-from ludo_env.playing.driver import Driver
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import pack
 
@@ -27,8 +32,11 @@ from ludo_env.rules import pack
 _GAMES_PER_THREAD = 1024
 _GAMES_PER_THREAD_AGAINST_NETWORKS = 128
 
+# The arrays with a row for each game, in the order in which `episodes.run` takes them.
+_ARRAYS = ("games", "episodes", "_actions", "outcomes", "rewards", "viewpoints", "changes")
+
 _Share = tuple[slice, tuple[np.ndarray, ...]]
-"""The rows that one thread plays, and the arrays that `episodes.run` takes for them."""
+"""The rows that one thread plays, and the arguments of `episodes.run` for them."""
 
 
 class ResetNeededError(LudoError, gymnasium.error.ResetNeeded):
@@ -38,73 +46,126 @@ class ResetNeededError(LudoError, gymnasium.error.ResetNeeded):
 class Stepper:
     """Games that wait for the caller's actions. Each step overwrites its arrays.
 
-    Without a `seating`, the caller plays every seat. With `deals_at_once`, a game whose episode
-    ends is dealt again in the same step, and otherwise in the next.
+    Args:
+        multi_agent: Report on every player, as the caller may play several.
+        same_step_reset: Reset a game in the step that ends its episode, and not in the next.
+        keeps_changes: Fill `changes`, from which a `Transition` is made.
     """
 
     def __init__(
         self,
         options: Options,
         count: int,
-        seating: Seating | None,
+        seating: Seating,
         *,
-        deals_at_once: bool = False,
+        multi_agent: bool = False,
+        same_step_reset: bool = False,
         keeps_changes: bool = False,
     ) -> None:
-        self._options, self.rules = options, options.rules
+        self.options = options
+        self.rules = options.rules
+        self.ready = False  # Whether the games wait for actions.
+        self._multi_agent = multi_agent
+        self._same_step_reset = same_step_reset
         self.games = np.zeros(count, LIVE_GAME)
         self.episodes = np.zeros(count, episodes.EPISODE)
-        self.outcomes: np.ndarray = np.zeros(count, episodes.OUTCOME)
+        self._actions = np.zeros(count, np.int64)
+        self.outcomes: np.ndarray = np.zeros(count, OUTCOME)
+        self.rewards = np.zeros((count, self.rules.players if multi_agent else 1))
         self.viewpoints = np.zeros(count, VIEWPOINT)
-        self.rewards = np.zeros((count, 1 if seating else options.rules.players))
         keeps_changes |= callable(options.reward)
         self.changes = np.zeros(count if keeps_changes else 0, episodes.CHANGE)
-        self.ready = False  # Whether the games wait for actions.
-        self._log = RollLog(options.rules) if options.record else None
-        self._actions = np.zeros(count, np.int64)
-        self._setup = _setup_of(options, seating is None, deals_at_once)
-        self._seating = seating or CALLER_ALONE
-        self._plan()
+        self._recorder = Recorder(self.rules, self.games) if options.record else None
+        self._seating = CALLER_ALONE
+        self.reconfigure(options, seating)
 
-    def seat(self, seating: Seating) -> None:
-        """For each game's next deal."""
-        self._seating = seating.take_over(self._seating, self.games["lineup"])
-        self._plan()
+    def reconfigure(self, options: Options, seating: Seating | None = None) -> None:
+        """Take new options. A new seating holds from each game's next reset."""
+        if seating:
+            self._seating = seating.take_over(self._seating, self.games["lineup"])
+        self.options = options
+        self._prepare()
 
-    def follow_rolls(self) -> RollLog:
-        """Log every roll from now on, which is many times slower."""
-        if self._log is None:
-            self._log, rows = RollLog(self.rules), np.arange(len(self.games) if self.ready else 0)
-            self._log.begin(self.games, rows, self._seating.agents)
-            self._plan()
-        return self._log
+    def recorder(self) -> Recorder:
+        """The record of the rolls, which begins now if there was none."""
+        if self._recorder is None:
+            self._recorder = Recorder(self.rules, self.games)
+            self._prepare()
+        return self._recorder
 
-    def _plan(self) -> None:
-        """Share the games out among threads, and make ready each share's arguments for `run`."""
-        options = self._options
-        self._driver = driver = Driver(self.rules, self._seating.agents, options.auto_move)
-        self._setup["plays_inside"] = plays_inside = not (driver.asked_in_python or self._log)
-        workers = options.workers if driver.is_thread_safe and not self._log else 1
-        least = _GAMES_PER_THREAD if driver.is_scripted else _GAMES_PER_THREAD_AGAINST_NETWORKS
-        common = self._setup, driver.deciders, self._seating.odds
-        inputs = self.games, self.episodes, self._actions
-        outputs = self.outcomes, self.rewards, self.viewpoints, self.changes
+    def _prepare(self) -> None:
+        """Work out everything that stays the same from step to step."""
+        options, agents = self.options, self._seating.agents
+        self._driver = Driver(self.rules, agents, options.auto_move)
+        self._plays_inside = not (self._driver.asked_in_python or self._recorder)
+        self._setup = self._new_setup()
+        self._names = None  # Without opponents, a `Game` has its default names.
+        if len(agents) > 1:
+            self._names = [agent.name[:MAX_NAME_LENGTH] if agent else "learner" for agent in agents]
+
+        workers = options.workers if self._driver.is_thread_safe and not self._recorder else 1
+        fewest = _GAMES_PER_THREAD_AGAINST_NETWORKS
+        if self._driver.is_scripted:
+            fewest = _GAMES_PER_THREAD
+        self._share_out(shares_of(len(self.games), workers, fewest))
+
+    def _new_setup(self) -> np.ndarray:
+        options = self.options
+        seat = options.seats[0] if options.seats else options.seat
+        setup = np.zeros(1, episodes.SETUP)
+        setup["start"] = to_states([Position.start(self.rules)])
+        setup["flags"] = pack(self.rules)
+        setup["max_steps"] = options.max_episode_steps or NO_LIMIT
+        setup["gamma"] = options.gamma
+        setup["reward"] = REWARDS.index("win" if callable(options.reward) else options.reward)
+        setup["illegal"] = ILLEGAL.index(options.illegal)
+        setup["seat"] = ANY_SEAT if seat is None else seat
+        setup["multi_agent"] = self._multi_agent
+        setup["plays_inside"] = self._plays_inside
+        setup["same_step_reset"] = self._same_step_reset
+        return setup
+
+    def _share_out(self, slices: list[slice]) -> None:
+        common = self._setup, self._driver.deciders, self._seating.thresholds
+        arrays = [getattr(self, name) for name in _ARRAYS]
         self._shares: list[_Share] = [
-            (rows, (*common, *(array[rows] for array in inputs + outputs)))
-            for rows in shares_of(len(self.games), workers, least)
+            (rows, (*common, *[array[rows] for array in arrays])) for rows in slices
         ]
-        needs_python = callable(options.reward) or options.illegal == "raise" or not plays_inside
-        self._whole_step: tuple[Any, ...] = () if needs_python else (*self._shares[0][1], True)
+        # The arguments of `episodes.run`, if that one call is a single game's whole step.
+        self._whole_step: tuple[Any, ...] = ()
+        if self.is_compiled and not self._recorder and self.options.illegal != "raise":
+            self._whole_step = (*self._shares[0][1], True)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the opponents and the reward are all compiled, and so have no state to copy."""
+        return not (self._driver.asked_in_python or callable(self.options.reward))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what `_plan` makes, which holds views of the arrays and memory addresses."""
+        """Without views of the arrays and memory addresses, which `_prepare` makes again."""
         return vars(self) | dict.fromkeys(("_driver", "_shares", "_whole_step"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():  # Ray hands over arrays that are read-only.
-            is_array = isinstance(value, np.ndarray)
-            setattr(self, name, np.require(value, requirements="W") if is_array else value)
-        self._plan()
+        vars(self).update(state)
+        for name in _ARRAYS:  # Ray hands over arrays that are read-only.
+            setattr(self, name, np.require(state[name], requirements="W"))
+        self._prepare()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
+        """Planners copy at every node of a search, so what cannot change is shared."""
+        twin = memo[id(self)] = object.__new__(Stepper)
+        vars(twin).update(vars(self))
+        for name in _ARRAYS:
+            setattr(twin, name, quick_copy(getattr(self, name)))
+        if self._recorder:
+            twin._recorder = copy.deepcopy(self._recorder, memo)
+        if self.is_compiled and not callable(self.options.observation):
+            twin._share_out([rows for rows, _ in self._shares])
+        else:
+            twin.options = copy.deepcopy(self.options, memo)
+            twin._seating = copy.deepcopy(self._seating, memo)
+            twin._prepare()
+        return twin
 
     def require_ready(self) -> None:
         if not self.ready:
@@ -118,29 +179,43 @@ class Stepper:
         self.require_ready()
         return int(self.viewpoints["die"][row]) or None
 
+    def game(self, row: int) -> Game:
+        """The record of the episode so far."""
+        self.require_ready()
+        if self.episodes["phase"][row] == episodes.ENDED:  # This one knows of any forfeit.
+            return self.recorder().finished[row].game(self.rules)
+        return self.recorder().so_far(row, self.games, self._names).game(self.rules)
+
+    def finished_game(self, row: int) -> Game | None:
+        """The record of the last episode that ended."""
+        self.require_ready()
+        episode = self.recorder().finished.get(row)
+        return episode.game(self.rules) if episode else None
+
     def reseed(self, keys: np.ndarray) -> None:
-        """New dice for the rest of each game that has a key, and for the games after it."""
         episodes.reseed(self.games, self.episodes, keys)
 
     def keys_for_copy(self) -> np.ndarray:
-        """They differ at each call, and tell nothing of these games' dice."""
         keys = np.empty(len(self.games), np.int64)
         episodes.draw_keys_for_copy(self.episodes, keys)
         return keys
 
     def reset(self, starts: np.ndarray) -> None:
-        """Deal the games as a START array asks."""
+        """Start new games as a START array asks."""
         self.ready = False
-        episodes.call_for_deals(starts, self.episodes, self.outcomes, self.rewards)
+        episodes.request_resets(starts, self.episodes, self.outcomes, self.rewards)
         for share in self._shares:
-            self._play(share, new_step=False)
-        if (row := self.episodes["phase"].tobytes().find(episodes.NEVER_ASKED)) >= 0:
+            self._run(share, new_step=False)
+        row = self.episodes["phase"].tobytes().find(episodes.NEVER_ASKED)
+        if row >= 0:
             start = from_element(self.rules, starts["state"][row])
-            hint = ": pass auto_move=False to be asked for forced moves" * self._options.auto_move
-            raise LudoError(
-                f"{MAX_DEALS} games in a row from '{start}' ended before the learner had a choice"
-                + hint
+            message = (
+                f"{MAX_RESTARTS} games in a row from '{start}' ended before the learner had a "
+                "choice"
             )
+            if self.options.auto_move:
+                message += ": pass auto_move=False to be asked for forced moves"
+            raise LudoError(message)
         if len(self.changes):
             self.changes["before"] = self.changes["after"] = self.games["state"]
             self.changes["played"] = False
@@ -149,24 +224,23 @@ class Stepper:
     def step(self, actions: np.ndarray, then: Callable[[slice], None] | None = None) -> None:
         """Step every game. One bad action leaves them all unchanged.
 
-        Each thread calls `then` with its rows, while they are still in its cache.
+        Each thread calls `then` with its rows, while they are still in its processor's cache.
         """
         self._actions[:] = actions
         self._check_actions()
         self.ready = False  # It stays so if a user's code raises with the step half done.
-        if self._log:
-            self._log.before_step(self.games)
 
-        def play(share: _Share) -> None:
-            self._play(share, new_step=True)
+        def step_share(share: _Share) -> None:
+            self._run(share, new_step=True)
             if then:
                 then(share[0])
 
-        run_shares(play, self._shares)
-        if self._log:
-            self._log.after_step(self._actions, self.outcomes)
-        if callable(reward := self._options.reward):
-            self.rewards[:] = own_rewards(reward, self.rules, self.changes)
+        run_shares(step_share, self._shares)
+        if callable(self.options.reward):
+            rewards = own_rewards(self.options.reward, self.rules, self.changes)
+            if not self._multi_agent:
+                rewards = np.take_along_axis(rewards, self.changes["seat"][:, None], axis=1)
+            self.rewards[:] = rewards
         self.ready = True
 
     def step_one(self, action: object) -> None:
@@ -178,32 +252,72 @@ class Stepper:
             self.step(self._actions)
 
     def _check_actions(self) -> None:
-        actions, only_legal = self._actions, self._options.illegal == "raise"
-        if (row := episodes.first_refused(self.episodes, self.outcomes, actions, only_legal)) >= 0:
+        only_legal = self.options.illegal == "raise"
+        row = episodes.first_refused(self.episodes, self.outcomes, self._actions, only_legal)
+        if row >= 0:
             position, die = self.position(row), int(self.games["die"][row])
-            where = f"environment {row}: " if len(actions) > 1 else ""
+            where = f"environment {row}: " if len(self.games) > 1 else ""
             raise LudoError(
-                f"{where}action {actions[row]} is not a legal piece with die {die} in position "
-                f"'{position}': the legal pieces are {list(position.legal_moves(die))}"
+                f"{where}action {self._actions[row]} is not a legal piece with die {die} in "
+                f"position '{position}': the legal pieces are {list(position.legal_moves(die))}"
             )
 
-    def _play(self, share: _Share, *, new_step: bool) -> None:
-        """Take a share's games to their next decisions, with Python's help where `run` needs it."""
-        rows, arrays = share
-        while episodes.run(*arrays, new_step):  # type: ignore[call-arg,arg-type]
+    def _run(self, share: _Share, *, new_step: bool) -> None:
+        """Take a share's games to their next decisions, and play them on where `run` cannot."""
+        rows, arguments = share
+        run: Callable[..., bool] = episodes.run
+        must_play = run(*arguments, new_step)
+        while must_play:
+            if self._recorder:
+                self._recorder.play_on(self.games, self._driver)
+            else:
+                self._driver.play_on(self.games[rows])
+            must_play = run(*arguments, False)
+            if self._recorder and new_step:
+                self._recorder.keep_finished(self.outcomes, self._actions, self._names)
             new_step = False
-            if self._log:
-                dealt = np.flatnonzero(self.episodes["phase"] == episodes.DEALT)
-                self._log.begin(self.games, dealt, self._seating.agents)
-            self._driver.play_on(self.games[rows], self._log)
 
 
-def _setup_of(options: Options, has_every_seat: bool, deals_at_once: bool) -> np.ndarray:
-    setup = np.zeros(1, episodes.SETUP)
-    setup["start"], setup["flags"] = to_states([Position.start(options.rules)]), pack(options.rules)
-    setup["max_steps"], setup["gamma"] = options.max_episode_steps or NO_LIMIT, options.gamma
-    setup["reward"] = REWARDS.index("win" if callable(options.reward) else options.reward)
-    setup["illegal"], setup["deals_at_once"] = ILLEGAL.index(options.illegal), deals_at_once
-    seat = ANY_SEAT if options.seat is None else options.seat
-    setup["seat"] = EVERY_SEAT if has_every_seat else seat
-    return setup
+def quick_copy(array: np.ndarray) -> np.ndarray:
+    """NumPy copies records field by field, which takes several times as long as their bytes."""
+    return np.ndarray(array.shape, array.dtype, bytearray(array.tobytes()))
+
+
+# A step's OUTCOME, in the forms that the environments hand on.
+
+Info = dict[str, Any]
+INFO_TYPES = {"seat": int, "illegal_action": bool, "place": int} | dict.fromkeys(COUNTS, int)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One game's OUTCOME as Python values. Many steps share it, so its dicts must be copied."""
+
+    terminated: bool
+    truncated: bool
+    forfeited: bool
+    legal: int
+    seat: int
+    illegal_action: bool
+    counts: Info  # The COUNTS that are not 0.
+    template: Info  # Copying a dict is several times quicker than building one.
+
+    def info(self) -> Info:
+        info = self.template.copy()
+        info["action_mask"] = MASK_LIST[self.legal].copy()
+        return info
+
+
+@functools.cache
+def outcome_from(stored: bytes) -> Outcome:
+    """There are only a few thousand outcomes, and looking one up is quicker than making it."""
+    record: Any = np.frombuffer(stored, OUTCOME).item()
+    terminated, truncated, forfeited, legal, *fields = record
+    template: Info = {"action_mask": None} | dict(zip(INFO_TYPES, fields, strict=True))
+    counts = {name: template[name] for name in COUNTS if template[name]}
+    seat, illegal_action = template["seat"], template["illegal_action"]
+    return Outcome(terminated, truncated, forfeited, legal, seat, illegal_action, counts, template)
+
+
+def masks_of(outcomes: np.ndarray) -> np.ndarray:
+    return MASKS.take(outcomes["legal"], axis=0)

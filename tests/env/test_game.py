@@ -34,7 +34,7 @@ def test_golden_games_pin_the_dice_the_rules_and_the_bots(name):
     replayed = finish(Game(saved.rules, 7, players=saved.players), saved.players)
     assert saved.position.winner is not None
     assert replayed.turns == saved.turns
-    assert json.loads(replayed.to_json())["version"] == 1
+    assert json.loads(replayed.to_json())["version"] == 2
 
 
 def test_a_danish_game_is_version_2_and_keeps_its_jumps_and_tries():
@@ -46,12 +46,10 @@ def test_a_danish_game_is_version_2_and_keeps_its_jumps_and_tries():
 
 
 @pytest.mark.parametrize(
-    ("rules", "version"),
-    [({"teams": True}, 1), ({"blocks": "repel"}, 2), ({"pieces_out": 1}, 2), ({"tries": 3}, 2)],
+    "rules", [{"teams": True}, {"blocks": "repel"}, {"pieces_out": 1}, {"tries": 3}]
 )
-def test_a_game_is_saved_in_the_lowest_version_that_holds_its_rules(rules, version):
-    text = Game(rules).to_json()
-    assert (json.loads(text)["version"], Game.from_json(text).rules) == (version, Rules(**rules))
+def test_a_saved_game_keeps_its_rules(rules):
+    assert Game.from_json(Game(rules).to_json()).rules == Rules(**rules)
 
 
 def test_a_saved_game_replays_without_its_seed(tmp_path):

@@ -11,23 +11,23 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from ludo_agents.entry_points import LudoVectorEnv, load_opponent
 from ludo_env.core.board import PIECES
 from ludo_env.envs.base import BaseEnv
 from ludo_env.envs.episodes import OUTCOME, START
-from ludo_env.envs.options import OPTION_NAMES
-from ludo_env.envs.resets import Seed, starts_of
-from ludo_env.envs.results import Info, outcome_from
+from ludo_env.envs.options import Seed, starts_of
+from ludo_env.envs.single_agent import LudoVectorEnv
+from ludo_env.envs.stepper import Info, outcome_from
 from ludo_env.files.validation import plain
 
 # The attributes of a single environment that `get_attr` answers for each game.
-_SHARED = (*OPTION_NAMES, "metadata", "spec", "np_random", "np_random_seed")
+_OPTIONS = LudoVectorEnv._option_names
+_SHARED = (*_OPTIONS, "metadata", "spec", "np_random", "np_random_seed")
 _SHARED += ("observation_space", "action_space")
 _OF_EACH_GAME: dict[str, Callable[[BaseEnv, int], Any]] = {
     "position": lambda envs, row: envs._stepper.position(row),
     "die": lambda envs, row: envs._stepper.die(row),
-    "game": BaseEnv._game,
-    "finished_game": BaseEnv._finished_game,
+    "game": lambda envs, row: envs._recorded().game(row),
+    "finished_game": lambda envs, row: envs._recorded().finished_game(row),
 }
 _METHODS = ("action_masks", "render", "set_opponents", "get_wrapper_attr")
 _AS_BYTES = np.dtype((np.void, OUTCOME.itemsize))
@@ -43,11 +43,12 @@ class LudoVecEnv(VecEnv, BaseEnv):
 
     metadata = LudoVectorEnv.metadata
     spec = None
-    load_agent = staticmethod(load_opponent)
+    _option_names = _OPTIONS
+    _call = "ludo_training.make_vec_env(num_envs, {})"
 
     def __init__(self, num_envs: int, *, seed: Seed = None, **options: Any) -> None:
-        BaseEnv.__init__(self, num_envs, options, deals_at_once=True)
-        self._notes: dict[str, dict[int, Any]] = {}  # What `set_attr` stored, by name and game.
+        BaseEnv.__init__(self, num_envs, options, same_step_reset=True)
+        self._user_attributes: dict[str, dict[int, Any]] = {}  # From `set_attr`, by name and game.
         VecEnv.__init__(self, int(num_envs), self._one_observation_space(), Discrete(PIECES))
         self.metadata["render_fps"] = LudoVectorEnv.metadata["render_fps"]
         self._actions: np.ndarray | None = None
@@ -67,12 +68,13 @@ class LudoVecEnv(VecEnv, BaseEnv):
 
     def reset(self) -> np.ndarray:
         starts = self._starts()
-        self._deal(None, starts)
+        self._reset_all(None, starts)
         self._reset_options()
-        self._returns *= starts["plays_on"]
-        self._lengths *= starts["plays_on"]
+        was_reset = ~starts["plays_on"]
+        self._returns[was_reset] = 0
+        self._lengths[was_reset] = 0
         self.reset_infos = [outcome_from(each).info() for each in self._stored_outcomes()]
-        return self._report().observations
+        return self._last_step().observations
 
     def _starts(self) -> np.ndarray:
         first = self._options[0]
@@ -85,7 +87,8 @@ class LudoVecEnv(VecEnv, BaseEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         step = self._step_all(self._actions, with_finals=True)
-        rewards, dones = step.rewards[:, 0], step.terminated | step.truncated
+        rewards = step.rewards[:, 0]
+        dones = step.terminated | step.truncated
         self._returns += rewards
         self._lengths += 1
         stored = self._stored_outcomes()
@@ -103,7 +106,8 @@ class LudoVecEnv(VecEnv, BaseEnv):
     def _ending(self, row: int, final: np.ndarray) -> Info:
         end = outcome_from(self._stepper.episodes["final_outcome"][row].tobytes())
         info = end.info()
-        info["terminal_observation"], info["TimeLimit.truncated"] = final, not end.terminated
+        info["terminal_observation"] = final
+        info["TimeLimit.truncated"] = not end.terminated
         info["is_success"] = end.terminated and info["place"] == 1
         info["episode"] = {
             "r": self._returns.item(row),
@@ -121,7 +125,7 @@ class LudoVecEnv(VecEnv, BaseEnv):
             raise AttributeError(f"{name} applies to all the games: give no indices")
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name in (*_SHARED, *_OF_EACH_GAME, *_METHODS, *self._notes)
+        return attr_name in (*_SHARED, *_OF_EACH_GAME, *_METHODS, *self._user_attributes)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         rows = self._rows(indices)
@@ -131,22 +135,24 @@ class LudoVecEnv(VecEnv, BaseEnv):
             return [_OF_EACH_GAME[attr_name](self, row) for row in rows]
         if attr_name in _METHODS:
             return [functools.partial(self._call_in, row, attr_name) for row in rows]
-        if not self._notes.get(attr_name, {}).keys() >= set(rows):
+        if not self._user_attributes.get(attr_name, {}).keys() >= set(rows):
             raise AttributeError(f"a Ludo game has no attribute {attr_name!r}")
-        return [self._notes[attr_name][row] for row in rows]
+        return [self._user_attributes[attr_name][row] for row in rows]
 
     def _call_in(self, row: int, method_name: str, *args: Any, **kwargs: Any) -> Any:
         return self.env_method(method_name, *args, indices=row, **kwargs)[0]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Assign an option for all the games, or keep a value of the caller's own."""
-        if attr_name in OPTION_NAMES:
+        if attr_name in _OPTIONS:
             self._require_all(indices, attr_name)
             setattr(self, attr_name, value)
-        elif self.has_attr(attr_name) and attr_name not in self._notes:
+        elif self.has_attr(attr_name) and attr_name not in self._user_attributes:
             raise AttributeError(f"cannot set {attr_name!r} in a Ludo game")
         else:
-            self._notes.setdefault(attr_name, {}).update(dict.fromkeys(self._rows(indices), value))
+            self._user_attributes.setdefault(attr_name, {}).update(
+                dict.fromkeys(self._rows(indices), value)
+            )
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -159,7 +165,7 @@ class LudoVecEnv(VecEnv, BaseEnv):
             self.set_opponents(*args, **kwargs)
             return [None] * self.num_envs
         if method_name == "render":
-            return list(map(self._display.render, self._rows(indices)))
+            return list(map(self._frame, self._rows(indices)))
         if method_name == "get_wrapper_attr":
             return self.get_attr(args[0], indices)
         raise AttributeError(f"a Ludo game has no method {method_name!r} to call by itself")
@@ -171,7 +177,7 @@ class LudoVecEnv(VecEnv, BaseEnv):
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
-        return self._display.render_all() or [None] * self.num_envs
+        return BaseEnv.render(self) or [None] * self.num_envs
 
     def close(self) -> None:
         """It holds nothing that needs closing."""

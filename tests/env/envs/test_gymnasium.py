@@ -11,7 +11,6 @@ from gymnasium.utils.env_checker import check_env
 
 import ludo_agents
 from ludo_env import Game, LudoError, Position, Rules
-from ludo_env.envs.single import LudoEnv
 from strategies import SIZES
 
 TWO = Rules(players=2)
@@ -84,7 +83,7 @@ def test_a_given_position_seats_the_learner_where_the_move_is():
     assert max(env.position.pieces["red"]) < 56
 
 
-def test_reset_deals_again_when_the_game_ends_before_a_choice():
+def test_reset_starts_again_when_the_game_ends_before_a_choice():
     rival_about_to_win = Position(TWO, {"red": (55, 56, 56, 56), "yellow": (3, 9, -1, -1)})
     env = make(rules=TWO, seat=1)
     for seed in range(60):
@@ -197,6 +196,8 @@ def test_drawing_leaves_the_game_alone_and_a_list_has_a_frame_for_every_roll():
         ({"opponents": "champion-v1", "rules": "danish"}, "champion-v1 predates"),
         ({"oponents": "easy"}, "unknown option 'oponents'. Did you mean 'opponents'"),
         ({"workers": 2}, "unknown option 'workers'"),
+        ({"players": 2}, r'make\("ludo_env:Ludo-v0", rules={"players": 2}\)'),
+        ({"seats": [1]}, "seat=0"),
     ],
 )
 def test_a_bad_option_is_named(options, message):
@@ -204,6 +205,17 @@ def test_a_bad_option_is_named(options, message):
         make(**options)
 
 
-def test_the_bare_class_says_how_to_get_names_loaded():
-    with pytest.raises(LudoError, match=r"gymnasium\.make"):
-        LudoEnv(opponents="hard")
+def test_skrl_finds_a_gymnasium_class_among_the_direct_bases():
+    assert gymnasium.Env in type(make()).__bases__
+    assert gymnasium.vector.VectorEnv in type(gymnasium.make_vec("ludo_env:Ludo-v0", 2)).__bases__
+
+
+@pytest.mark.parametrize("name", ["dice", "Die", "dei", "roll", "postion", "positions", "start"])
+def test_a_reset_option_that_looks_like_a_typo_is_refused(name):
+    with pytest.raises(LudoError, match=f"'{name}'. Did you mean '(die|position)'"):
+        make().reset(options={name: 6})
+
+
+def test_a_wrappers_reset_options_are_ignored():
+    with warnings.catch_warnings(action="error"):
+        make().reset(options={"options": 1, "low": 0, "difficulty": 2, "camera_position": 3})

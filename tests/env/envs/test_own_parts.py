@@ -153,14 +153,14 @@ def test_each_game_can_start_from_its_own_position_and_die():
         assert (envs.positions, envs.dice.tolist()) == (batch, [4, 2])
         with pytest.raises(LudoError, match="needs 2 rows"):
             envs.reset(options={"position": batch[:1]})
-        with pytest.warns(UserWarning, match="Did you mean 'position'"):
+        with pytest.raises(LudoError, match="Did you mean 'position'"):
             envs.reset(options={"positions": batch})
     env = make()
     env.reset(options={"position": batch[1], "die": 5, "of_another_library": 1})
     assert (env.position, env.die) == (batch[1], 5)
 
 
-def test_new_opponents_sit_down_at_each_games_next_deal():
+def test_new_opponents_sit_down_at_each_games_next_reset():
     envs = make_vec(4, opponents="easy", record=True, autoreset_mode="SameStep")
     envs.reset(seed=0)
     envs.set_opponents(ludo_agents.load("champion:0"))

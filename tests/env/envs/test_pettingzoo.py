@@ -1,11 +1,14 @@
 import pickle
 import random
+import re
 import warnings
 from functools import partial
 
+import gymnasium
 import numpy as np
 import pettingzoo
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pettingzoo import test as checks
@@ -226,7 +229,14 @@ def test_state_is_the_same_whoever_is_asked():
         ({"auto_move": "no"}, "True or False"),
         ({"max_episode_steps": 0}, "max_episode_steps"),
         ({"max_episode_steps": 4, "max_cycles": 9}, "not both"),
-        ({"opponents": "hard"}, "unknown option 'opponents'"),
+        ({"opponent": "hard"}, "Did you mean 'opponents'"),
+        ({"opponents": "hard", "seats": 1}, r"such as seats=\[0\]"),
+        ({"opponents": "hard", "seats": []}, r"such as seats=\[0\]"),
+        ({"opponents": "hard", "seats": [4]}, "from 0 to 3"),
+        ({"opponents": "hard", "seats": [1, 1]}, "twice"),
+        ({"opponents": "hard", "seats": range(4)}, "no seat for the opponents"),
+        ({"opponents": ["hard"] * 3, "seats": [0, 2]}, "each of the 2 rival seats"),
+        ({"opponents": "hard", "partner": "easy"}, "teams = true"),
     ],
 )
 def test_a_bad_option_is_named(options, message):
@@ -253,6 +263,135 @@ def test_a_bad_reset_leaves_the_game_as_it_was(reset, message):
     with pytest.raises(LudoError, match=message):
         env.reset(**reset)
     assert play_out(env) == play_out(untouched)
+
+
+@pytest.mark.parametrize(
+    ("guess", "call"),
+    [
+        ({"players": 2}, 'ludo_env.env(rules={"players": 2})'),
+        ({"num_players": 2, "pieces": 3}, 'ludo_env.env(rules={"players": 2, "pieces": 3})'),
+        ({"rules": "danish", "players": 3}, 'env(rules={"preset": "danish", "players": 3})'),
+        ({"rules": TWO, "pieces": 3}, 'ludo_env.env(rules={"players": 2, "pieces": 3})'),
+        ({"seat": 1}, 'ludo_env.env(opponents="hard", seats=[1])'),
+        ({"seats": [1]}, 'ludo_env.env(opponents="hard", seats=[1])'),
+        ({"seed": 7}, "reset(seed=7)"),
+        ({"num_envs": 8}, "ludo_env.self_play_env"),
+    ],
+)
+def test_a_wrong_guess_is_answered_with_the_right_call(guess, call):
+    with pytest.raises(LudoError, match=re.escape(call)):
+        ludo_env.env(**guess)
+
+
+SEATINGS = [
+    {},
+    {"rules": TWO, "opponents": "hard"},
+    {"opponents": ["easy", "random"], "seats": [3, 1]},
+    {"rules": {"teams": True}, "opponents": {"easy": 1, "hard": 1}, "seats": [2]},
+    {"rules": {"players": 2, "two_colours": True}, "opponents": "normal", "seats": [1]},
+]
+
+
+@pytest.mark.parametrize("options", SEATINGS)
+def test_pettingzoos_checks_pass_with_any_seats(options):
+    aec = partial(pettingzoo.make, "aec", "ludo/ludo_v0", **options)
+    parallel = partial(pettingzoo.make, "parallel", "ludo/ludo_v0", **options)
+    with warnings.catch_warnings(action="error"):
+        checks.api_test(aec(), num_cycles=200)
+        checks.seed_test(aec, num_cycles=50)
+        checks.state_test(aec(), parallel())
+        checks.parallel_api_test(parallel())
+        checks.parallel_seed_test(parallel)
+
+
+@pytest.mark.parametrize("rules", [TWO, Rules(), Rules(teams=True)], ids=str)
+def test_one_seat_against_opponents_is_the_gymnasium_episode(rules):
+    options = {"rules": rules, "opponents": {"random": 1, "hard": 1}, "reward": "shaped"}
+    env = ludo_env.env(seats=[1], **options)
+    single = gymnasium.make("ludo_env:Ludo-v0", seat=1, **options)
+    for seed in range(4):
+        env.reset(seed=seed)
+        observation, info = single.reset(seed=seed)
+        expected = (observation, 0, False, False, info)
+        for agent in env.agent_iter():
+            seen, reward, terminated, _, info = env.last()
+            assert agent == "player_1" and np.array_equal(seen["observation"], expected[0])
+            assert (reward, terminated) == expected[1:3]
+            assert info == {key: expected[4][key] for key in info}
+            action = None if terminated else legal(env)[-1]
+            env.step(action)
+            expected = None if terminated else single.step(action)
+
+
+def test_opponents_fill_the_other_seats_clockwise_from_the_callers_first():
+    env = ludo_env.env(opponents=["easy", "normal"], seats=[3, 1], record=True)
+    env.reset(seed=0)
+    assert env.possible_agents == env.agents == ["player_1", "player_3"]
+    assert env.game.players == ("normal", "learner", "easy", "learner")
+    env.opponents = "random"
+    env.reset()
+    assert env.game.players == ("random", "learner", "random", "learner")
+    assert ludo_env.env(opponents="hard").possible_agents == ["player_0"]
+    with pytest.raises(LudoError, match="plays every seat"):
+        ludo_env.env().set_opponents("hard")
+
+
+@pytest.mark.parametrize("options", SEATINGS)
+def test_every_seat_gets_its_last_reward_once_whoever_wins(options):
+    env = ludo_env.env(**options)
+    for seed in range(12):
+        env.reset(seed=seed)
+        rewards, infos = play_out(env)
+        loss = -1 if env.rules.teams else -1 / (env.rules.players - 1)
+        for agent, own in rewards.items():
+            player = int(agent[-1])
+            assert own == [0] * (len(own) - 1) + [1 if player in env.position.winners else loss]
+            assert infos[agent]["place"] == env.position.places[player]
+
+
+def test_a_seat_that_is_never_asked_still_gets_its_reward():
+    rules = Rules(players=3, exact_finish=False)
+    pieces = {"red": (1, 2, 3, 4), "green": (55, 56, 56, 56), "yellow": (1, 2, 3, 4)}
+    env = ludo_env.env(rules, opponents="hard", seats=[0, 2])
+    env.reset(seed=0, options={"position": Position(rules, pieces), "die": 1})
+    assert play_out(env)[0] == {"player_0": [0, -0.5], "player_2": [-0.5]}
+
+
+@pytest.mark.parametrize("options", SEATINGS)
+def test_the_parallel_environment_plays_the_aec_episode(options):
+    options = options | {"reward": "shaped"}
+    env, parallel = ludo_env.env(**options), ludo_env.parallel_env(**options)
+    env.reset(seed=2)
+    observations, infos = parallel.reset(seed=2)
+    while parallel.agents:
+        agent = env.agent_selection
+        assert data_equivalence(observations, {each: env.observe(each) for each in env.agents})
+        assert infos[agent] == env.infos[agent] | {"active_agent": agent}
+        action = legal(env)[-1]
+        env.step(action)
+        actions = dict.fromkeys(parallel.agents, 99) | {agent: action}
+        observations, rewards, terminations, truncations, infos = parallel.step(actions)
+        assert (rewards, terminations, truncations) == (
+            env.rewards,
+            env.terminations,
+            env.truncations,
+        )
+    assert infos == {agent: info | {"active_agent": None} for agent, info in env.infos.items()}
+    with pytest.raises(LudoError, match="reset"):
+        parallel.step(actions)
+
+
+def test_the_parallel_environment_needs_the_active_agents_action_and_counts_steps_as_cycles():
+    env = ludo_env.parallel_env(max_cycles=3)
+    observations, infos = env.reset(seed=0)
+    with pytest.raises(LudoError, match=f"an action for '{infos['player_0']['active_agent']}'"):
+        env.step({})
+    for step in range(3):
+        agent = infos["player_0"]["active_agent"]
+        action = observations[agent]["action_mask"].argmax()
+        observations, _, terminations, truncations, infos = env.step({agent: action})
+        assert set(truncations.values()) == {step == 2} and not any(terminations.values())
+    assert not env.agents
 
 
 def test_a_position_with_no_choice_left_is_refused():
