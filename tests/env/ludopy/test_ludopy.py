@@ -1,6 +1,7 @@
 """Our LUDOpy interface, beside the real package."""
 
 import copy
+import inspect
 import pickle
 import random
 from collections import Counter
@@ -44,8 +45,8 @@ def same_roll_on_ludopy(player, before, piece):
     return game.get_observation()[0], game.answer_observation(piece), game.current_player == player
 
 
-def slip_in(before, piece, ours, theirs):
-    """Which of LUDOpy's known slips made the boards differ, if one did."""
+def bug_in(before, piece, ours, theirs):
+    """Which of LUDOpy's known bugs made the boards differ, if one did."""
     die, _, own, rivals, *_ = before
     counted = own[piece] + die
     if counted > 57:
@@ -59,8 +60,8 @@ def slip_in(before, piece, ours, theirs):
 
 
 @pytest.mark.parametrize("ghosts", [[], [1, 3]])
-def test_every_roll_is_ludopy_s_but_for_its_three_slips(ghosts):
-    game, rng, slips = ludopy.Game(ghosts, seed=0), random.Random(0), Counter()
+def test_every_roll_is_ludopy_s_but_for_its_three_bugs(ghosts):
+    game, rng, bugs = ludopy.Game(ghosts, seed=0), random.Random(0), Counter()
     for _ in range(GAMES):
         game.reset()
         tries = 0
@@ -68,17 +69,17 @@ def test_every_roll_is_ludopy_s_but_for_its_three_slips(ghosts):
             their_before, their_after, keeps_turn = same_roll_on_ludopy(player, before, piece)
             assert as_lists(before) == as_lists(their_before)
             if as_lists(after) != as_lists(their_after):
-                slip = slip_in(before, piece, after, their_after)
-                assert slip, (before, piece, after, their_after)
-                slips[slip] += 1
+                bug = bug_in(before, piece, after, their_after)
+                assert bug, (before, piece, after, their_after)
+                bugs[bug] += 1
             is_trying = set(before[2]) <= {0, 57} and piece == -1
             tries = tries + 1 if is_trying else 0
             if 0 < tries < 3:
-                slips["tries"] += 1
+                bugs["tries"] += 1
                 keeps_turn = True
             tries %= 3
             assert after[5] or (game.current_player == player) == keeps_turn
-    assert set(slips) == {"overshoot", "first column square", "tries"}
+    assert set(bugs) == {"overshoot", "first column square", "tries"}
 
 
 def crowded_move(rng):
@@ -106,13 +107,13 @@ def test_so_is_every_move_on_a_crowded_board():
             left = np.array(player.move_piece(0, die, rivals.copy())).tolist()
             results.append((die, None, player.get_pieces().tolist(), left))
         ours, theirs = results
-        assert ours == theirs or slip_in(before, 0, ours, theirs), (before, ours, theirs)
+        assert ours == theirs or bug_in(before, 0, ours, theirs), (before, ours, theirs)
         outcomes[(rivals != ours[3]).sum(), ours[2][0] == 0] += 1
     assert set(outcomes) == {(0, False), (1, False), (2, False), (0, True), (1, True)}
 
 
 def test_the_constants_and_helpers_are_ludopy_s():
-    for name in set(filter(str.isupper, vars(real.player))) - {"PLAY_WITH_RULE_A"}:
+    for name in set(filter(str.isupper, vars(real.player))):
         assert np.array_equal(getattr(ludopy.player, name), getattr(real.player, name)), name
     boards = np.random.default_rng(0).integers(58, size=(40, 3, 4))
     boards[0] = [[1, 52, 1, 52], [0, 0, 57, 57], [13, 13, 52, 26]]
@@ -143,7 +144,7 @@ def test_a_player_refuses_what_it_cannot_honour():
     player.move_piece(0, 6, empty)
     assert (player.pieces[0], seated.pieces[0]) == (1, 0)
     for message, call in {
-        "indices from 0 to 57": lambda: player.set_pieces([59, 0, 0, 0]),
+        "indices from 0 to 57.* it was 59": lambda: player.set_pieces([59, 0, 0, 0]),
         "cannot move with a 3": lambda: player.move_piece(1, 3, empty),
         "on one square": lambda: player.move_piece(0, 3, [[40, 0, 0, 0], *empty[1:]]),
     }.items():
@@ -162,6 +163,67 @@ def test_any_seats_can_be_ghosts(seats):
     pieces, _ = game.get_pieces()
     assert pieces[movers[-1]].tolist() == [57] * 4
     assert not any(pieces[ghost].any() for ghost in game.ghost_players)
+
+
+@pytest.mark.parametrize("ghosts", [[1, 3, 4], (-1, 2, 2), np.array([1.0, 7.0]), range(4), {5}])
+def test_any_ghosts_that_ludopy_accepts_leave_the_same_seats(ghosts):
+    def seats(library):
+        rolls = zip(range(60), play_out(library.Game(ghosts)), strict=False)
+        return {roll[0] for _, roll in rolls}
+
+    assert seats(ludopy) == seats(real)
+
+
+def test_an_unseeded_game_draws_each_die_from_numpy_as_it_is_rolled():
+    def dice(game):
+        return [roll[1][0] for _, roll in zip(range(40), play_out(game), strict=False)]
+
+    ours, theirs = ludopy.Game(), real.Game()
+    np.random.seed(0)
+    expected = dice(theirs)
+    np.random.seed(0)
+    assert dice(ours) == expected
+    assert dice(pickle.loads(pickle.dumps(ours))) != dice(ours)
+
+
+def test_each_of_ludopy_s_public_names_is_offered_or_refused():
+    def names(thing):
+        return {
+            name
+            for name in dir(thing)
+            if name[0] != "_" and not inspect.ismodule(getattr(thing, name))
+        }
+
+    pairs = [(real, ludopy), (real.player, ludopy.player), (real.game, ludopy.game)]
+    pairs += [(real.Game(), ludopy.Game()), (real.player.Player(), ludopy.player.Player())]
+    for theirs, ours in pairs:
+        assert names(theirs) <= names(ours)
+    for name in names(real.visualizer) - names(ludopy.visualizer):
+        with pytest.raises(LudoError, match="offers only make_img_of_board"):
+            getattr(ludopy.visualizer, name)
+    ludopy.player.PLAY_WITH_RULE_A = True
+    for name, value in {"PLAY_WITH_RULE_A": False, "GOAL_INDEX": 59}.items():
+        with pytest.raises(LudoError, match=f"{name} cannot be changed"):
+            setattr(ludopy.player, name, value)
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, copy.copy, lambda g: pickle.loads(pickle.dumps(g))]
+)
+def test_the_players_and_the_history_follow_each_game_and_each_copy(clone):
+    game = ludopy.Game(seed=0)
+    assert not game.players[0].pieces.any() and not game.hist["round"]
+    twin = clone(game)
+    for rolls, (seat, _, _, after) in enumerate(play_out(twin), start=1):
+        assert len(twin.hist["round"]) == 2 * rolls
+        assert as_lists(twin.hist["pieces"][-1]) == [each.pieces.tolist() for each in twin.players]
+        assert twin.players[seat].pieces.tolist() == after[2].tolist()
+        assert as_lists([twin.current_move_pieces, twin.current_enemys]) == as_lists(after[1:4:2])
+    lengths = [len(twin.get_piece_hist(mode)) for mode in range(3)]
+    assert 2 * rolls == lengths[0] > lengths[1] >= lengths[2] > 1
+    twin.reset()
+    for each in (game, twin):
+        assert not any(player.pieces.any() for player in each.players) and not each.hist["round"]
 
 
 def test_a_seed_or_numpy_s_repeats_a_series_of_different_games():
@@ -215,10 +277,10 @@ def test_misuse_is_refused_as_ludopy_refuses_it_and_changes_nothing():
     with pytest.raises(RuntimeError, match="answer the last"):
         game.get_observation()
     for piece in (-1, 4, None, "0"):
-        with pytest.raises(RuntimeError, match=r"legal pieces are \[0, 1, 2, 3\]"):
+        with pytest.raises(RuntimeError, match=r"legal pieces are \[0, 1, 2, 3\].* 57.* 59"):
             game.answer_observation(piece)
     assert game.answer_observation(np.int64(2))[2].tolist() == [0, 0, 1, 0]
-    for ghosts in (range(4), [4], 1):
+    for ghosts in ("13", 1):
         with pytest.raises(LudoError, match="ghost"):
             ludopy.Game(ghosts)
 
@@ -229,9 +291,13 @@ def test_pictures_and_the_history(tmp_path):
     rolls = [after for *_, after in zip(range(5), play_out(game), strict=False)]
     game.save_hist_video(tmp_path / "game.avi", fps=4, frame_size=(320, 240))
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "game.avi")[0] == 2 * len(rolls)
+    game.save_hist(tmp_path / "start.npz")
+    ludopy.visualizer.make_video_from_hist_file(tmp_path / "start.npz", tmp_path / "start.mp4")
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "start.mp4")[0] == 2 * len(rolls)
     future(game)
     end = game.render_environment()
     assert (end.shape[2], end.dtype) == (3, np.uint8) and (end != empty).any()
+    assert np.array_equal(ludopy.make_img_of_board(game.get_pieces()[0], 3, 0, 1), end)
     game.save_hist(tmp_path / "game.npz")
     with np.load(tmp_path / "game.npz") as saved:
         assert set(saved) == {"pieces", "current_dice", "current_player", "round"}
