@@ -10,7 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ludo_env import position as positions
+from ludo_env.batch import PositionBatch, from_states
 from ludo_env.compiled.dice import FIRST_PLAYER, NOISE
+from ludo_env.compiled.records import STATE
 from ludo_env.core import bots, engine
 from ludo_env.core.arithmetic import bit_at, where
 from ludo_env.core.board import PIECES
@@ -20,9 +22,19 @@ from ludo_env.core.state import NO_PIECE, NOBODY, begin_turn
 from ludo_env.core.view import first_piece_on, pieces_on
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name
-from ludo_env.jax.board import Board, either, in_64_bits, look, narrow, number, to_board, to_state
-from ludo_env.jax.observing import OBSERVE
 from ludo_env.jax.rolling import Rolling, die_of, noise_of, to_next_choice
+from ludo_env.jax.tracing import (
+    OBSERVE,
+    Board,
+    alike,
+    as_int32,
+    as_integer,
+    in_64_bits,
+    to_board,
+    to_state,
+    view_and_moves,
+    where_state,
+)
 from ludo_env.observations.encoder import encoder_for
 from ludo_env.position import Position
 from ludo_env.rules import Rules, RulesLike, checked_rules, pack
@@ -69,7 +81,8 @@ class Env:
     def __init__(
         self, rules: RulesLike = None, observation: str = "tactical", *, auto_reset: bool = False
     ) -> None:
-        self._rules, self._auto_reset = checked_rules(rules), bool(auto_reset)
+        self._rules = checked_rules(rules)
+        self._auto_reset = bool(auto_reset)
         self._flags = pack(self._rules)
         self._observation = choose_name("observation for JAX", observation, OBSERVE)
         self._start = positions.to_state(Position.start(self._rules))
@@ -77,6 +90,10 @@ class Env:
         for name in ("init", "step", "legal_mask", "play", "observe"):
             # One operation at a time, a call outside the caller's own `jit` would take seconds.
             setattr(self, name, jax.jit(getattr(self, name)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the arguments, and not the compiled functions."""
+        return partial(Env, auto_reset=self._auto_reset), (self._rules, self._observation)
 
     @property
     def rules(self) -> Rules:
@@ -92,10 +109,10 @@ class Env:
 
     @in_64_bits
     def init(self, key: jax.Array) -> State:
-        """A new game, at its first decision."""
+        """Return a new game, at its first decision."""
         seed = _seed_of(key)
         first = drawn_colour(self._flags, noise_of(seed, FIRST_PLAYER))
-        # A game can end before anyone has a choice. It is then dealt again.
+        # A game can end before anyone has a choice. Another then begins.
         rolling = Rolling(die_of(seed), NO_PIECE, next_first=first)
         game, rolling = self._roll_on(begin_turn(self._start, first), rolling, seed)
         return self._state(game, rolling.die, jnp.zeros(self.num_players, np.float32), False)
@@ -106,76 +123,81 @@ class Env:
 
         A piece that cannot move loses the game. A finished game stays as it is, with no reward.
         """
-        flags, seed, piece = self._flags, _seed_of(key), _whole("an action", action)
-        game, die = to_state(state.board), number(state.die)
-        was_over, moves = die == 0, self._is_legal(game, die, piece)
+        flags, seed = self._flags, _seed_of(key)
+        game, die = to_state(state.board), as_integer(state.die)
+        piece = _whole("an action", action)
+        was_over = die == 0
+        moves = self._is_legal(game, die, piece)
         forfeits = (was_over | moves) == 0
         offender = where(forfeits, player_of(flags, game.colour), NOBODY)
-        first, die = NOBODY, where(moves, die, 0)
+        first = NOBODY
+        die = where(moves, die, 0)
         if self._auto_reset:
             first = drawn_colour(flags, noise_of(seed, FIRST_PLAYER))
-            game = either(moves, game, begin_turn(self._start, first))
+            game = where_state(moves, game, begin_turn(self._start, first))
             die = where(moves, die, die_of(seed))
-        game, rolling = self._roll_on(
-            game, Rolling(die, where(moves, piece, NO_PIECE), first), seed
-        )
+        rolling = Rolling(die, where(moves, piece, NO_PIECE), first)
+        game, rolling = self._roll_on(game, rolling, seed)
         ends = forfeits | moves & (rolling.winner != NOBODY)
-        rewards = jnp.where(narrow(ends), self._rewards(rolling.winner, offender), 0)
+        rewards = jnp.where(as_int32(ends), self._rewards(rolling.winner, offender), 0)
         return self._state(game, rolling.die, rewards, ends | was_over)
 
     def bot(self, name: str) -> Callable[[State, jax.Array], jax.Array]:
-        """A scripted bot, as a function from a state and a key to an action."""
-        choose = _BOTS[choose_name("bot", name, _BOTS)]
+        """Return a scripted bot, as a function from a state and a key to an action."""
+        return jax.jit(partial(self._bot_action, choose_name("bot", name, _BOTS)))
 
-        @jax.jit
-        @in_64_bits
-        def act(state: State, key: jax.Array) -> jax.Array:
-            game, die = to_state(state.board), number(state.die)
-            view, starts = look(self._flags, game, die)
-            noise = noise_of(_seed_of(key), NOISE)
-            return narrow(choose(bots.Question(self._flags, game, view, die, starts, noise)))
-
-        return act
+    @in_64_bits
+    def _bot_action(self, name: str, state: State, key: jax.Array) -> jax.Array:
+        game, die = to_state(state.board), as_integer(state.die)
+        view, starts = view_and_moves(self._flags, game, die)
+        noise = noise_of(_seed_of(key), NOISE)
+        return as_int32(_BOTS[name](bots.Question(self._flags, game, view, die, starts, noise)))
 
     @in_64_bits
     def legal_mask(self, board: Board, die: jax.Array) -> jax.Array:
-        """The pieces that may move with this roll. If none may, the roll is a pass."""
-        view, starts = look(self._flags, to_state(board), _whole("a die", die))
-        return narrow(pieces_on(view.pieces, starts)) >> np.arange(PIECES, dtype=np.int32) & 1 != 0
+        """Return the pieces that may move with this roll. If none may, the roll is a pass."""
+        view, starts = view_and_moves(self._flags, to_state(board), _whole("a die", die))
+        bits = as_int32(pieces_on(view.pieces, starts))
+        return (bits >> np.arange(PIECES, dtype=np.int32)) & 1 != 0
 
     @in_64_bits
     def play(self, board: Board, die: jax.Array, piece: jax.Array) -> Board:
-        """The board after one roll. Compiled code cannot raise, so nothing illegal is played.
+        """Return the board after one roll.
 
-        In place of a piece that cannot move, the lowest that can is moved, or else none.
+        Compiled code cannot raise. So in place of a piece that cannot move, it moves the lowest
+        that can, or else passes.
         """
         game, roll, given = to_state(board), _whole("a die", die), _whole("a piece", piece)
-        view, starts = look(self._flags, game, roll)
+        view, starts = view_and_moves(self._flags, game, roll)
         moved = where(self._is_legal(game, roll, given), given, first_piece_on(view.pieces, starts))
         after = engine.play(self._flags, game, view, roll, moved)
-        return to_board(either((game.winner == NOBODY) & (roll >= 1) & (roll <= 6), after, game))
+        can_roll = (game.winner == NOBODY) & (roll >= 1) & (roll <= 6)
+        return to_board(where_state(can_roll, after, game))
 
     @in_64_bits
     def observe(self, board: Board, die: jax.Array | int = 0) -> jax.Array:
-        """What the player to move sees. A die of 0 is the moment before the roll."""
+        """Return what the player to move sees. A die of 0 is the moment before the roll."""
         game = to_state(board)
         roll = where(game.winner == NOBODY, _whole("a die", die), 0)
         return OBSERVE[self._observation](self._flags, game, roll)
 
     @in_64_bits
     def current_player(self, board: Board) -> jax.Array:
-        return narrow(player_of(self._flags, to_state(board).colour))
+        """Return the player to move."""
+        return as_int32(player_of(self._flags, to_state(board).colour))
 
     def terminated(self, board: Board) -> jax.Array:
+        """Return whether the game is won."""
         return jnp.asarray(board.winner) != NOBODY
 
     @in_64_bits
     def rewards(self, board: Board) -> jax.Array:
-        """One for each player: zeros until the game is won."""
+        """Return a reward for each player: zeros until the game is won."""
         return jnp.where(self.terminated(board), self._rewards(to_state(board).winner, NOBODY), 0)
 
     @in_64_bits
     def from_position(self, position: Position) -> Board:
+        """Return the board of a `Position`."""
         if not isinstance(position, Position) or position.rules != self._rules:
             raise LudoError(f"expected a Position under {self._rules}, not {brief(position)}")
         return to_board(positions.to_state(position))
@@ -185,30 +207,51 @@ class Env:
     @overload
     def to_position(self, game: Board) -> Position: ...
     def to_position(self, game: State | Board) -> tuple[Position, int] | Position:
-        """One game's `Position`, and for a `State` its die too. Call it outside `jit`."""
+        """Return one game's `Position`, and for a `State` its die too. Call it outside `jit`."""
         if isinstance(game, State):
             return self.to_position(game.board), int(game.die)
         if np.ndim(game.colour):
-            raise LudoError("to_position takes one game: use jax.tree.map(lambda x: x[0], state)")
+            raise LudoError("to_position takes one game: for a batch, call to_positions")
         return positions.from_state(self._rules, to_state(game, int))
 
+    @overload
+    def to_positions(self, games: State) -> tuple[PositionBatch, np.ndarray]: ...
+    @overload
+    def to_positions(self, games: Board) -> PositionBatch: ...
+    def to_positions(
+        self, games: State | Board
+    ) -> tuple[PositionBatch, np.ndarray] | PositionBatch:
+        """Return a batch of games as a `PositionBatch`, and for a `State` their dice too.
+
+        Several batch axes are flattened into one, as `ravel` does. Call it outside `jit`.
+        """
+        if isinstance(games, State):
+            return self.to_positions(games.board), _flat(games.die)
+        states = np.zeros(np.size(games.colour), STATE)
+        for name, values in to_state(games, _flat)._asdict().items():
+            states[name] = values
+        return from_states(self._rules, states)
+
     def _is_legal(self, game: engine.State, die: int, piece: int) -> int:
-        view, starts = look(self._flags, game, die)
+        view, starts = view_and_moves(self._flags, game, die)
         return bit_at(pieces_on(view.pieces, starts), piece & 3) & (piece >= 0) & (piece < PIECES)
 
     def _rewards(self, winner: int, offender: int) -> jax.Array:
         won = [stakes_won(self._flags, winner, offender, n) for n in range(self.num_players)]
-        return jnp.stack([*map(narrow, won)]).astype(np.float32) / (team_count(self._flags) - 1)
+        return jnp.stack([*map(as_int32, won)]).astype(np.float32) / (team_count(self._flags) - 1)
 
     def _state(self, game: engine.State, die: int, rewards: jax.Array, is_over: int) -> State:
-        board, roll = to_board(game), narrow(die)
+        board, roll = to_board(game), as_int32(die)
+        terminated = as_int32(is_over) != 0
+        # In `init`, these would otherwise be constants.
+        _, rewards, terminated, truncated = alike((roll, rewards, terminated, jnp.bool_(False)))
         return State(
             current_player=self.current_player(board),
             observation=self.observe(board, roll),
             legal_action_mask=self.legal_mask(board, roll) | (roll == 0),
             rewards=rewards,
-            terminated=narrow(is_over) != 0,
-            truncated=jnp.bool_(False),
+            terminated=terminated,
+            truncated=truncated,
             board=board,
             die=roll,
         )
@@ -220,6 +263,10 @@ def _seed_of(key: jax.Array) -> jax.Array:
     return high << np.uint64(32) | low
 
 
+def _flat(array: jax.Array) -> np.ndarray:
+    return np.array(array, np.int64).ravel()
+
+
 def _whole(what: str, value: Any) -> int:
     array = jnp.asarray(value)
     if array.ndim or not jnp.issubdtype(array.dtype, np.integer):
@@ -227,4 +274,4 @@ def _whole(what: str, value: Any) -> int:
             f"{what} is one whole number, not {array.dtype} of shape {array.shape}; "
             "for many games, use jax.vmap"
         )
-    return number(array)
+    return as_integer(array)

@@ -1,4 +1,8 @@
+import os
+import pickle
 import random
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -56,8 +60,8 @@ def test_crowded_positions_read_and_play_as_they_do_outside(rules):
     with jax.disable_jit():  # Compiling for each set of rules would take minutes.
         boards = boards_of(env, batch)
         assert np.array_equal(jax.vmap(env.legal_mask)(boards, dice), legal)
-        after = each_game(jax.vmap(env.play)(boards, dice, pieces), len(batch))
-        assert [*map(env.to_position, after)] == list(batch.play(dice, pieces))
+        after = jax.vmap(env.play)(boards, dice, pieces)
+        assert env.to_positions(after) == batch.play(dice, pieces)
         assert np.array_equal(jax.vmap(onehot.observe)(boards, dice), batch.observe("onehot", dice))
         seen = jax.vmap(env.observe)(boards, dice)
         assert np.allclose(seen, batch.observe("tactical", dice), rtol=0, atol=1e-7)
@@ -138,6 +142,54 @@ def test_a_finished_game_stays_finished_and_pays_once():
     won = env.from_position(Position(rules, pieces | {"red": home}))
     assert env.terminated(won) and env.rewards(won).tolist() == [1, -1, 1, -1]
     assert not env.terminated(state.board) and not env.rewards(state.board).any()
+
+
+def test_to_positions_gives_each_games_position_and_die(played):
+    env, steps, _ = played
+    games = [before for before, *_ in steps[::400][:12]]
+    states = jax.tree.map(lambda *fields: np.stack(fields).reshape(3, 4, -1).squeeze(), *games)
+    positions, dice = env.to_positions(states)
+    assert list(zip(positions, dice, strict=True)) == list(map(env.to_position, games))
+
+
+def test_the_environment_and_its_functions_can_be_pickled():
+    env = ludo_env.jax.make(DANISH, "onehot", auto_reset=True)
+    twin, legal_mask, _ = pickle.loads(pickle.dumps((env, env.legal_mask, env.bot("easy"))))
+    assert twin.__reduce__()[1:] == env.__reduce__()[1:] == ((DANISH, "onehot"),)
+    assert twin._auto_reset
+    assert legal_mask(twin.from_position(Position.start(DANISH)), 6).tolist() == [1, 1, 0, 0]
+
+
+ON_TWO_DEVICES = """
+import jax, numpy as np, ludo_env.jax
+
+env = ludo_env.jax.make({"players": 2}, "onehot", auto_reset=True)
+tactical = ludo_env.jax.make({"players": 2})
+init, mesh, split = jax.vmap(env.init), jax.make_mesh((2,), ("games",)), jax.P("games")
+keys = jax.random.split(jax.random.key(0), 256)
+sharded = jax.device_put(keys, jax.NamedSharding(mesh, split))
+
+def play(keys):
+    state = init(keys)
+    state = jax.vmap(env.step)(state, jax.vmap(env.bot("hard"))(state, keys), keys)
+    return jax.vmap(tactical.observe)(state.board, state.die)
+
+def by_device(function):
+    return jax.shard_map(function, mesh=mesh, in_specs=split, out_specs=split)
+
+# Each device's 128 games are enough for the slow ones to be gathered.
+found = [env.to_positions(jax.jit(function)(sharded)) for function in (init, by_device(init))]
+assert found[0][0] == found[1][0] and np.array_equal(found[0][1], found[1][1])
+for function in (play, by_device(play)):
+    jax.jit(function).lower(sharded)
+with jax.set_mesh(mesh):
+    jax.jit(play).lower(sharded)
+"""
+
+
+def test_games_split_over_devices_by_shard_map_or_by_the_default_mesh():
+    env = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    subprocess.run([sys.executable, "-c", ON_TWO_DEVICES], env=env, check=True)
 
 
 def test_mistakes_are_named():
