@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, checked_dice, from_states, states_of
-from ludo_env.compiled.batch_kernels import find_legal
-from ludo_env.compiled.deciders import Bot
+from ludo_env.compiled.loop import Bot
+from ludo_env.compiled.positions import find_legal
 from ludo_env.core.board import PIECES
 from ludo_env.errors import AgentError, IllegalMoveError, LudoError, brief, described
 from ludo_env.files.validation import as_array, whole_number
@@ -108,15 +108,6 @@ class BatchAgent(abc.ABC):
     @property
     def is_thread_safe(self) -> bool:
         return not self.runs_user_code
-
-    @is_thread_safe.setter
-    def is_thread_safe(self, value: bool) -> None:
-        self.runs_user_code = not value
-
-    def __init_subclass__(cls) -> None:
-        if "is_thread_safe" in vars(cls):
-            cls.runs_user_code = not vars(cls)["is_thread_safe"]
-            del cls.is_thread_safe
 
     # TRANSITION-END
     @abc.abstractmethod

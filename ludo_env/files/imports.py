@@ -1,7 +1,7 @@
 """Users' own functions and classes, which a config names as `"module:attribute"`."""
 
-import functools
 import importlib
+import operator
 import os
 import sys
 from contextlib import suppress
@@ -11,17 +11,16 @@ from typing import Any
 
 from ludo_env.errors import LudoError, described
 
-STAND_INS: dict[str, Any] = {}
-"""What names stand for on a machine that lacks the user's files, and was sent the objects."""
-
 
 def is_import_path(name: object) -> bool:
-    module, _, attribute = name.partition(":") if isinstance(name, str) else ("", "", "")
+    if not isinstance(name, str):
+        return False
+    module, _, attribute = name.partition(":")
     return all(part.isidentifier() for part in (*module.split("."), *attribute.split(".")))
 
 
 def import_module(name: str) -> ModuleType:
-    """It may be in the current folder, wherever the program itself is."""
+    """Import as Python does, and look in the current folder too."""
     entry = f"{Path.cwd()}{os.sep}"  # Spelled so, it is not taken for an entry of the caller's.
     sys.path.append(entry)  # Last, so that it hides no installed package.
     try:
@@ -32,10 +31,8 @@ def import_module(name: str) -> ModuleType:
 
 
 def import_named(path: str) -> Any:
-    if path in STAND_INS:
-        return STAND_INS[path]
     module, _, attribute = path.partition(":")
     try:
-        return functools.reduce(getattr, attribute.split("."), import_module(module))
+        return operator.attrgetter(attribute)(import_module(module))
     except (Exception, SystemExit) as error:
         raise LudoError(f"cannot import {path}: {described(error)}") from error

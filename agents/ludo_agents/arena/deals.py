@@ -20,12 +20,11 @@ from ludo_env.compiled.dice import (
     key_from_seed,
 )
 from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.lanes import of_player
-from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal
+from ludo_env.compiled.loop import LIVE_GAME, captures_of, deal, of_player
 from ludo_env.compiled.records import load
 from ludo_env.core.arithmetic import below
 from ludo_env.core.flags import player_count
-from ludo_env.core.places import place_of
+from ludo_env.core.rewards import place_of
 from ludo_env.core.state import has_won
 from ludo_env.files.validation import choose_name
 from ludo_env.position import Position, to_states
@@ -140,6 +139,3 @@ def outcomes_of(rules: Rules, games: np.ndarray, seats: np.ndarray) -> np.ndarra
     found = np.zeros(len(games), dtype=GAME_RESULT)
     _read_outcomes(pack(rules), games, seats, found)
     return found
-
-
-OUTCOME = GAME_RESULT  # FORWARDER

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from ludo_agents.workers.hosted import HostedAgent
 from ludo_agents.workers.jobs import Place, check_stop
 from ludo_env.agent import AnyAgent, BatchAgent, adapt, encodable, name_of
 from ludo_env.errors import LudoError
-from ludo_env.files.imports import STAND_INS
 from ludo_env.files.storage import PathLike
 from ludo_env.rules import Rules
 
@@ -77,18 +75,6 @@ class Entrant:
         else:
             yield agent
 
-    # TRANSITION-BEGIN
-    files_read = None
-
-    def note_files(self) -> None:
-        pass
-
-    @property
-    def is_ours(self) -> bool:
-        return not self.agent.runs_user_code
-
-    # TRANSITION-END
-
 
 def plays_one_game_at_a_time(agent: BatchAgent) -> bool:
     """An agent with only `choose` may have a memory too, and nothing would tell us."""
@@ -107,19 +93,9 @@ class StoppableEvaluator:
 
 
 def entrant_of(
-    given: AgentLike | Entrant,
-    options: MatchOptions = MatchOptions(),  # noqa: B008 - it is frozen.
-    name: str | None = None,
-    **old: Any,  # TRANSITION
+    given: AgentLike | Entrant, options: MatchOptions, name: str | None = None
 ) -> Entrant:
     """Load or start an agent. `name` replaces the one that it goes by."""
-    # TRANSITION-BEGIN
-    if old:
-        old.pop("apart", None)
-        options = MatchOptions(**(vars(old.pop("limits", options)) | old))
-    if isinstance(given, str) and given in STAND_INS:
-        return Entrant(STAND_INS[given], given)
-    # TRANSITION-END
     if isinstance(given, str | os.PathLike):
         return _named_entrant(versioned_name(given), options, name)
     entrant = given if isinstance(given, Entrant) else Entrant(given, name)

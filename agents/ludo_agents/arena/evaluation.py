@@ -31,7 +31,7 @@ from ludo_agents.arena.results import (
     pilot_games,
     scores_of,
 )
-from ludo_agents.display.showing import (
+from ludo_agents.reporting import (
     Shown,
     TextTable,
     percent_range,
@@ -264,7 +264,6 @@ def evaluate(
     luck_adjusted: bool = False,
     on_fault: str = "stop",
     move_time: float | None = None,
-    purpose: Purpose = "bench",  # TRANSITION
     workers: int | None = None,
     ray: str | None = None,
     allow_pickle: bool = False,
@@ -323,7 +322,6 @@ def evaluate(
         partner=partner,
         players=players,
         luck_adjusted=luck_adjusted,
-        purpose=purpose,  # TRANSITION
     )
     if precision is None:
         return measure(match, games)

@@ -70,7 +70,7 @@ def with_games(sums: DealSums, scores: np.ndarray, tries: np.ndarray | None = No
     return sums + DealSums(*map(int, more))
 
 
-def student_t(degrees: float) -> float:
+def _student_t(degrees: float) -> float:
     """How many standard errors a 95% interval reaches each way."""
     from scipy.special import stdtrit
 
@@ -81,7 +81,7 @@ def student_interval(
     mean: float, standard_error: float, degrees: float, bounds: Interval = UNBOUNDED
 ) -> Interval:
     """Student's 95% interval, kept within the bounds of what is measured."""
-    half_width = student_t(degrees) * standard_error
+    half_width = _student_t(degrees) * standard_error
     return max(mean - half_width, bounds[0]), min(mean + half_width, bounds[1])
 
 
@@ -118,7 +118,7 @@ def effective_games(wins: DealSums) -> float:
 def win_interval(wins: DealSums) -> Interval:
     """Wilson's score interval, on the effective number of games."""
     rate = wins.mean
-    weight = student_t(wins.deals - 1 + _IMAGINARY_DEALS) ** 2 / effective_games(wins)
+    weight = _student_t(wins.deals - 1 + _IMAGINARY_DEALS) ** 2 / effective_games(wins)
     centre = (rate + weight / 2) / (1 + weight)
     half_width = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return (centre - half_width if rate > 0 else 0.0, centre + half_width if rate < 1 else 1.0)

@@ -26,7 +26,7 @@ from ludo_agents.arena.options import MatchOptions
 from ludo_agents.arena.referee import Conduct, GaveUpError, Referee
 from ludo_agents.arena.results import MatchResult
 from ludo_agents.builtin import ShippedNetworks
-from ludo_agents.display.showing import rules_text
+from ludo_agents.reporting import rules_text
 from ludo_agents.search import FACES, Evaluator, Search, every_roll
 from ludo_agents.workers.jobs import running
 from ludo_env.agent import BatchAgent, is_agent, name_of
@@ -75,12 +75,6 @@ class Match:
     number: int = 0  # Which of the seed's matches it is.
     luck: Evaluator | None = None  # What measures the luck of the dice, if anything does.
 
-    # TRANSITION-BEGIN
-    @property
-    def workers(self) -> int | None:
-        return self.options.workers
-
-    # TRANSITION-END
     @property
     def deal_size(self) -> int:
         return deal_size(self.rules, self.orders)

@@ -15,10 +15,11 @@ from ludo_env.agent import BatchAgent, adapt
 from ludo_env.batch import PositionBatch, from_states
 from ludo_env.core.board import COLOURS, HOME, PIECES
 from ludo_env.core.state import NOBODY
-from ludo_env.envs.own_observation import ObservationFunction
-from ludo_env.errors import LudoError, brief
+from ludo_env.envs.custom import ObservationFunction
+from ludo_env.errors import IllegalMoveError, LudoError, brief
 from ludo_env.files.imports import is_import_path
 from ludo_env.files.validation import choose_name
+from ludo_env.ludopy.player import illegal_piece_message
 from ludo_env.observations.encoder import OBSERVATIONS
 from ludo_env.position import Position
 from ludo_env.rules import Rules, teams_of
@@ -152,4 +153,9 @@ class _LudopyAgent:
             # With fewer than four pieces, the others count as home.
             padded = [*progress, *[HOME] * (PIECES - len(progress))]
             rows[COLOURS.index(colour) - mover] = [value + 1 for value in padded]
-        return self.function(die, np.array(position.legal_moves(die)), rows[0], rows[1:])
+        legal = list(position.legal_moves(die))
+        own = rows[0].tolist()
+        piece = self.function(die, np.array(legal), rows[0], rows[1:])
+        if np.ndim(piece) == 0 and piece not in legal:
+            raise IllegalMoveError(illegal_piece_message(piece, die, legal, own))
+        return piece

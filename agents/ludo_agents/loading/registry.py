@@ -22,7 +22,6 @@ from ludo_agents.loading.names import (
     parse_name,
     versioned_name,
 )
-from ludo_agents.loading.names import BEST_MODEL  # noqa # FORWARDER # isort: skip
 from ludo_agents.models.model_file import Model
 from ludo_agents.search import LookaheadAgent, SearchAgent
 from ludo_agents.workers.hosted import HostedAgent
@@ -30,7 +29,7 @@ from ludo_agents.workers.jobs import local_copy
 from ludo_env import Position, PositionBatch
 from ludo_env.agent import AdaptedAgent, Agent, BatchAgent, adapt, encodable, is_agent
 from ludo_env.errors import AgentError, LudoError, brief, described, located, unknown
-from ludo_env.files.imports import STAND_INS, import_module
+from ludo_env.files.imports import import_module
 from ludo_env.files.reading import read_bytes
 from ludo_env.files.storage import PathLike
 
@@ -110,8 +109,6 @@ def load(
         'champion-v1:1'
     """
     name = parse_name(spec)
-    if str(name) in STAND_INS:
-        return cast(LoadedAgent, STAND_INS[str(name)])
     given = {"network": network, "observation": observation}
     parts = {key: part for key, part in given.items() if part is not None}
     if parts and (name.kind not in ("model", "unknown") or _is_pickled(name)):

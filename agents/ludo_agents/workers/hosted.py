@@ -28,7 +28,6 @@ import numpy as np
 
 import ludo_env
 from ludo_agents.search import Search
-from ludo_agents.workers._compiling import on_compiling, seconds_compiling
 from ludo_agents.workers.jobs import local_copy, stop_checker
 from ludo_agents.workers.processes import Worker, WorkerDiedError, send_note
 from ludo_env.agent import (
@@ -40,6 +39,7 @@ from ludo_env.agent import (
     FaultKind,
     fault_at,
 )
+from ludo_env.compiled.jit import on_compiling, seconds_compiling, use_machine_code
 from ludo_env.compiled.records import STATE
 from ludo_env.compiled.threads import available_cores
 from ludo_env.errors import AgentError, LudoError, described, place_in
@@ -414,7 +414,8 @@ def _start_host() -> str:
     faulthandler.enable(descriptor, all_threads=False)
     if hasattr(faulthandler, "register"):
         faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
-    # The caller's clock stands while kernels compile or load.
+    # The caller's clock stands while kernels compile or load, but not while they run as Python.
+    use_machine_code()
     on_compiling(functools.partial(send_note, True), functools.partial(send_note, False))
     return path
 

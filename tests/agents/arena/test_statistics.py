@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 from ludo_agents import evaluate, load
+from ludo_agents.arena.evaluation import evaluate_on
 from ludo_agents.arena.intervals import DealSums, mean_interval, win_interval
+from ludo_agents.arena.options import MatchOptions
 from ludo_agents.arena.results import games_needed, pilot_games
 from ludo_env import Rules
 
@@ -65,7 +67,9 @@ def test_a_precision_is_met_without_bias_or_much_waste(opponent):
     truth = evaluate(*sides, 150_000, seed=10**6).win_rate
     results = []
     for seed in range(120):
-        pilot = evaluate(*sides, pilot_games(precision, SMALL), seed, purpose="pilot")._result
+        pilot = evaluate_on(
+            "pilot", *sides, pilot_games(precision, SMALL), seed, MatchOptions()
+        )._result
         results.append(evaluate(*sides, games_needed(precision, pilot, SMALL), seed))
     reaches = np.array([(result.ci95[1] - result.ci95[0]) / 2 for result in results])
     assert np.mean(reaches <= precision) >= 0.95

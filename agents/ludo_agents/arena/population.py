@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_agents.arena.evaluation import win_rates  # noqa

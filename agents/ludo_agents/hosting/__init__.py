@@ -1,1 +1,0 @@
-"""Users' code in processes of its own: time limits, faults and copies."""

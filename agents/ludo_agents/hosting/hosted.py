@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_agents.workers.hosted import HostedAgent  # noqa

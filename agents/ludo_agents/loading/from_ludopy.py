@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_agents.loading.adapters import from_ludopy  # noqa

@@ -1,1 +1,0 @@
-"""Jobs on threads, in processes and on Ray."""

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_agents.workers.jobs import check_stop, running  # noqa
