@@ -4,18 +4,16 @@ import gymnasium
 import pettingzoo
 
 from ludo_env.agent import Agent
-from ludo_env.batch import PositionBatch, observe
+from ludo_env.batch import Moves, PositionBatch, observe
 from ludo_env.envs.custom import Transition
 from ludo_env.envs.multi_agent import LudoAECEnv as env
 from ludo_env.envs.multi_agent import LudoParallelEnv as parallel_env
 from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
 from ludo_env.errors import LudoError
 from ludo_env.game import Forfeit, Game
-from ludo_env.move import Move, Moves
-from ludo_env.observations.fields import ObservationLayout, observation_layout
-from ludo_env.position import Position
+from ludo_env.observations.encoder import ObservationLayout, observation_layout
+from ludo_env.position import Move, Position, Turn
 from ludo_env.rules import Rules
-from ludo_env.turn import Turn
 
 __version__ = "0.3.0"
 __all__ = [

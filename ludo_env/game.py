@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ludo_env.compiled.copying import CopiedWithNewDice
-from ludo_env.compiled.dice import FIRST_PLAYER, derive_key, key_from_seed, roll_die
+from ludo_env.compiled.dice import (
+    FIRST_PLAYER,
+    CopiedWithNewDice,
+    derive_key,
+    key_from_seed,
+    roll_die,
+)
 from ludo_env.core.arithmetic import below
 from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError, brief, located
@@ -12,9 +17,8 @@ from ludo_env.files import saved_game
 from ludo_env.files.reading import decode, read_text
 from ludo_env.files.storage import PathLike, write_atomically
 from ludo_env.files.validation import convert, whole_number
-from ludo_env.position import Position
+from ludo_env.position import Position, Turn
 from ludo_env.rules import Rules, RulesLike, checked_rules, stored_form, teams_of
-from ludo_env.turn import Turn
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,13 @@ class Forfeit:
     """A game's early end: the player to move lost it, as by an illegal move."""
 
     player: int
+    """The player who lost."""
     colour: str
+    """The colour that was to move."""
     die: int | None
     """The roll that was not played, if there was one."""
     reason: str
+    """What went wrong, in words."""
 
 
 class Game(CopiedWithNewDice):
@@ -36,7 +43,7 @@ class Game(CopiedWithNewDice):
     A copy (`copy.deepcopy` or `copy.copy`) keeps the waiting roll and then has dice of its own, so
     a planner cannot see the dice to come. They follow from the seed. A pickle is exact.
 
-    Example:
+    Examples:
         >>> game = Game({"players": 2}, seed=0)
         >>> while game.position.winner is None:
         ...     legal = game.position.legal_moves(game.roll())
@@ -74,14 +81,17 @@ class Game(CopiedWithNewDice):
 
     @property
     def rules(self) -> Rules:
+        """The rules that the game is played under."""
         return self._start.rules
 
     @property
     def players(self) -> tuple[str, ...]:
+        """Each player's name."""
         return self._players
 
     @property
     def start(self) -> Position:
+        """The position before the first roll."""
         return self._start
 
     @property
@@ -91,6 +101,7 @@ class Game(CopiedWithNewDice):
 
     @property
     def position(self) -> Position:
+        """The position after the last turn."""
         return self._turns[-1].after if self._turns else self._start
 
     @property
@@ -124,12 +135,13 @@ class Game(CopiedWithNewDice):
         """Roll for the colour to move. Until it is played, the same roll is returned again."""
         if self.is_over:
             raise LudoError("the game is over")
-        colour = COLOURS.index(self.position.to_move)
-        self._die = self._die or roll_die(self._key, colour, self._rolls_by_colour[colour])
+        if self._die is None:
+            colour = COLOURS.index(self.position.to_move)
+            self._die = roll_die(self._key, colour, self._rolls_by_colour[colour])
         return self._die
 
     def play(self, piece: int | None) -> Turn:
-        """Move a piece by the waiting roll, or pass None when no move is legal."""
+        """Move a piece by the waiting roll, and return the turn. Give None if no piece can move."""
         if self._die is None:
             raise LudoError("the game is over" if self.is_over else "roll before playing")
         after = self.position.play(self._die, piece)
@@ -154,8 +166,10 @@ class Game(CopiedWithNewDice):
         self._die = None
 
     def to_json(self) -> str:
+        """Return the game as JSON text, which `from_json` reads. It holds no dice to come."""
+        rules = stored_form(self.rules)
+        start = str(self._start)
         turns = [(turn.die, turn.piece) for turn in self._turns]
-        rules, start = stored_form(self.rules), str(self._start)
         forfeit = (self._forfeit.die, self._forfeit.reason) if self._forfeit else None
         return saved_game.to_json(saved_game.SavedGame(rules, self._players, start, turns, forfeit))
 
@@ -177,20 +191,21 @@ class Game(CopiedWithNewDice):
             with located(f"move {number}"):
                 game._add(Turn(game.position, die, piece, game.position.play(die, piece)))
         if saved.forfeit:
+            unplayed_die, reason = saved.forfeit
             with located("forfeit"):
-                game.record_forfeit(saved.forfeit[1], saved.forfeit[0])
+                game.record_forfeit(reason, unplayed_die)
         return game
 
     @classmethod
     def load(cls, path: PathLike, seed: int | None = None) -> "Game":
-        """`from_json` on a file."""
+        """Read a game that `save` wrote. If it is unfinished, `seed` gives the dice that follow."""
         text = read_text(path)
         with located(path):
             return cls.from_json(text, seed)
 
     def save_animation(self, path: PathLike, speed: float = 1.0) -> None:
         """Write the game as a `.gif` or an `.mp4`, or its last position as a `.png`."""
-        from ludo_env.render.animation import save_animation  # It is built on this class.
+        from ludo_env.render.animation import save_animation  # Slow to import.
 
         save_animation(self, path, speed)
 
@@ -210,11 +225,15 @@ class Game(CopiedWithNewDice):
 
 def places_after_forfeit(position: Position) -> tuple[int, ...]:
     """The side that is to move comes last, and those that stood behind it move up."""
-    teams, places, offender = teams_of(position.rules), position.places, position.player
-    return tuple(
-        len(set(teams)) if team == teams[offender] else place - (places[offender] < place)
-        for team, place in zip(teams, places, strict=True)
-    )
+    teams = teams_of(position.rules)
+    places = list(position.places)
+    offenders_place = places[position.player]
+    for player, team in enumerate(teams):
+        if team == teams[position.player]:
+            places[player] = len(set(teams))
+        elif places[player] > offenders_place:
+            places[player] -= 1
+    return tuple(places)
 
 
 def replayed(start: Position, turns: Sequence[Turn], players: Sequence[str] | None) -> Game:

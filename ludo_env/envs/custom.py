@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Space
 from numpy.typing import ArrayLike
 
 from ludo_env.batch import PositionBatch, from_states
-from ludo_env.compiled.lanes import of_player
+from ludo_env.compiled.loop import of_player
 from ludo_env.core.board import COLOURS
 from ludo_env.core.flags import player_of
 from ludo_env.core.state import NOBODY

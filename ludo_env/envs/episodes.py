@@ -17,21 +17,17 @@ not compiled or the rolls are being recorded. It then returns early, and Python 
 and calls `run` again.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ludo_env.compiled import dice
 from ludo_env.compiled.dice import derive
-from ludo_env.compiled.jit import as_int, kernel, of_fixed_types
-from ludo_env.compiled.lanes import for_player, of_player
-from ludo_env.compiled.loop import advance, deal, with_random_first
+from ludo_env.compiled.jit import kernel, light, of_fixed_types
+from ludo_env.compiled.loop import advance, deal, for_player, of_player, with_random_first
 from ludo_env.compiled.records import STATE, load
-from ludo_env.core.arithmetic import below, count_bits, inline, lowest_bit, subroutine
+from ludo_env.core.arithmetic import as_int, below, count_bits, inline, lowest_bit, subroutine
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.core.flags import player_count, player_of, team_count
-from ludo_env.core.places import place_of
-from ludo_env.core.rewards import SHAPED, WIN, final_reward, potential
+from ludo_env.core.rewards import SHAPED, WIN, final_reward, place_of, potential
 from ludo_env.core.state import NO_PIECE, NOBODY
 from ludo_env.observations.viewpoint import VIEWPOINT, observing_colour
 
@@ -121,6 +117,7 @@ CHANGE = np.dtype(
 
 @of_fixed_types
 @kernel
+@light
 def run(
     setups: np.ndarray,
     deciders: np.ndarray,
@@ -152,7 +149,7 @@ def run(
         if must_play and not setup.plays_inside:
             return True
         if must_play:
-            advance(setup["flags"], games, deciders, np.bool_(False))  # type: ignore[arg-type]
+            advance(setup["flags"], games, deciders, False)
         must_play = False
         for row in range(len(games)):
             game, episode, outcome = games[row], episodes[row], outcomes[row]
@@ -201,7 +198,7 @@ def _take_action(
     outcome.illegal_action = True
     if setup.illegal != RANDOM:
         return NO_PIECE
-    legal: Any = np.int64(game.legal)
+    legal = as_int(game.legal)
     for _ in range(below(derive(game.noise_key, game.rolls), count_bits(legal))):
         legal &= legal - 1  # Drops the lowest piece.
     return lowest_bit(legal)
@@ -257,7 +254,7 @@ def _legal(game: np.record, episode: np.record) -> int:
 @inline
 def _offender(flags: int, game: np.record, episode: np.record) -> int:
     """The player who forfeited the game, or NOBODY."""
-    return player_of(flags, as_int(game.state.colour)) if episode.forfeited else NOBODY
+    return player_of(flags, game.state.colour) if episode.forfeited else NOBODY
 
 
 @inline
@@ -265,7 +262,7 @@ def _finish_step(
     setup: np.record, game: np.record, episode: np.record, outcome: np.record, rewards: np.ndarray
 ) -> None:
     """Work out whether the episode ends, and the caller's reward or every player's."""
-    flags, state, seat = setup["flags"], load(game.state), as_int(episode.seat)
+    flags, state, seat = setup["flags"], load(game.state), episode.seat
     episode.forfeited = outcome.forfeited = outcome.illegal_action and setup.illegal == LOSE
     offender = _offender(flags, game, episode)
     episode.steps += 1
@@ -277,7 +274,7 @@ def _finish_step(
     for column in range(len(rewards)):
         player = column if setup.multi_agent else seat
         if over:
-            rewards[column] = final_reward(flags, as_int(setup.reward), state, offender, player)
+            rewards[column] = final_reward(flags, setup.reward, state, offender, player)
         if setup.reward == SHAPED:
             reached = 0.0 if over else potential(flags, state, player)
             rewards[column] += setup.gamma * reached - episode.potentials[player]
@@ -325,11 +322,12 @@ def _note_after(flags: int, game: np.record, episode: np.record, change: np.reco
     for player in range(player_count(flags)):
         change.win[player] = 0.0
         if not _legal(game, episode):
-            change.win[player] = final_reward(flags, as_int(WIN), state, offender, player)
+            change.win[player] = final_reward(flags, WIN, state, offender, player)
 
 
 @of_fixed_types
 @kernel
+@light
 def request_resets(
     starts: np.ndarray, episodes: np.ndarray, outcomes: np.ndarray, rewards: np.ndarray
 ) -> None:
@@ -342,6 +340,7 @@ def request_resets(
 
 @of_fixed_types
 @kernel
+@light
 def first_refused(
     episodes: np.ndarray, outcomes: np.ndarray, actions: np.ndarray, only_legal: bool
 ) -> int:
@@ -356,6 +355,7 @@ def first_refused(
 
 @of_fixed_types
 @kernel
+@light
 def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
     """New dice for the rest of each game that has a key, and for the games after it."""
     for row in range(len(keys)):
@@ -367,6 +367,7 @@ def reseed(games: np.ndarray, episodes: np.ndarray, keys: np.ndarray) -> None:
 
 @of_fixed_types
 @kernel
+@light
 def draw_keys_for_copy(episodes: np.ndarray, keys: np.ndarray) -> None:
     """The keys differ at each call, and tell nothing of these games' dice."""
     for row in range(len(keys)):

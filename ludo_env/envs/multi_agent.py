@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Space
 from pettingzoo import AECEnv, ParallelEnv
 
 from ludo_env.batch import MASK_LIST
-from ludo_env.compiled.lanes import of_player
+from ludo_env.compiled.loop import of_player
 from ludo_env.core.board import COLOURS, PIECES
 from ludo_env.core.state import State
 from ludo_env.envs.base import FRAMES_PER_SECOND, CopiedOnFirstUse, OneGameEnv

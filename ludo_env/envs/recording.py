@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ludo_env.compiled.jit import kernel, of_fixed_types
+from ludo_env.compiled.jit import kernel, light, of_fixed_types
 from ludo_env.compiled.loop import LIVE_GAME, advance
 from ludo_env.compiled.records import STATE
 from ludo_env.core.state import NO_PIECE
 from ludo_env.envs.driver import Driver
 from ludo_env.game import Game, replayed
-from ludo_env.position import Position, from_element
+from ludo_env.position import Position, Turn, from_element
 from ludo_env.rules import Rules, pack
-from ludo_env.turn import Turn
 
 _HEADER = np.dtype(
     [
@@ -107,6 +106,7 @@ def turns_from(position: Position, rolls: np.ndarray) -> list[Turn]:
 
 @of_fixed_types
 @kernel
+@light
 def _advance(
     flags: int, games: np.ndarray, deciders: np.ndarray, headers: np.ndarray, rolls: np.ndarray
 ) -> bool:
@@ -119,7 +119,7 @@ def _advance(
         for player in range(len(game.lineup)):
             header.lineup[player] = game.lineup[player]
     while True:
-        advance(flags, games, deciders, np.bool_(True))  # type: ignore[arg-type]
+        advance(flags, games, deciders, True)
         any_rolled = is_full = False
         for row in range(len(games)):
             game, header = games[row], headers[row]

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from ludo_env.agent import BatchAgent, CompiledAgent, refuse_memory, start_game
 from ludo_env.batch import MASK_LIST, MASKS
 from ludo_env.compiled.loop import LIVE_GAME
 from ludo_env.compiled.threads import run_shares, shares_of
@@ -37,6 +39,10 @@ _ARRAYS = ("games", "episodes", "_actions", "outcomes", "rewards", "viewpoints",
 
 _Share = tuple[slice, tuple[np.ndarray, ...]]
 """The rows that one thread plays, and the arguments of `episodes.run` for them."""
+
+
+# For each agent with memory, by its `id`: the stepper whose game it was last told of.
+_LAST_TOLD_BY: weakref.WeakValueDictionary[int, "Stepper"] = weakref.WeakValueDictionary()
 
 
 class ResetNeededError(LudoError, gymnasium.error.ResetNeeded):
@@ -82,6 +88,8 @@ class Stepper:
     def reconfigure(self, options: Options, seating: Seating | None = None) -> None:
         """Take new options. A new seating holds from each game's next reset."""
         if seating:
+            for agent in filter(None, seating.agents if len(self.games) > 1 else ()):
+                refuse_memory(agent, "a vector environment's opponent")
             self._seating = seating.take_over(self._seating, self.games["lineup"])
         self.options = options
         self._prepare()
@@ -103,9 +111,13 @@ class Stepper:
         if len(agents) > 1:
             self._names = [agent.name[:MAX_NAME_LENGTH] if agent else "learner" for agent in agents]
 
-        workers = options.workers if self._driver.is_thread_safe and not self._recorder else 1
+        opponents = [agent for agent in agents if agent]
+        self._has_memory = any(agent.has_new_game for agent in opponents)
+
+        needs_one_thread = self._recorder or any(agent.runs_user_code for agent in opponents)
+        workers = 1 if needs_one_thread else options.workers
         fewest = _GAMES_PER_THREAD_AGAINST_NETWORKS
-        if self._driver.is_scripted:
+        if all(isinstance(agent, CompiledAgent) and agent.is_scripted for agent in opponents):
             fewest = _GAMES_PER_THREAD
         self._share_out(shares_of(len(self.games), workers, fewest))
 
@@ -228,6 +240,8 @@ class Stepper:
         """
         self._actions[:] = actions
         self._check_actions()
+        if self._has_memory:
+            self._check_memories()
         self.ready = False  # It stays so if a user's code raises with the step half done.
 
         def step_share(share: _Share) -> None:
@@ -268,6 +282,8 @@ class Stepper:
         run: Callable[..., bool] = episodes.run
         must_play = run(*arguments, new_step)
         while must_play:
+            if self._has_memory and self.episodes["phase"][0] == episodes.STARTED:
+                self._announce_game()
             if self._recorder:
                 self._recorder.play_on(self.games, self._driver)
             else:
@@ -276,6 +292,30 @@ class Stepper:
             if self._recorder and new_step:
                 self._recorder.keep_finished(self.outcomes, self._actions, self._names)
             new_step = False
+
+    # Opponents with memory, which only an environment with one game has.
+
+    def _seated(self) -> list[BatchAgent | None]:
+        lineup = self.games["lineup"][0, : self.rules.players]
+        return [self._seating.agents[index] for index in lineup.tolist()]
+
+    def _memory_ids(self) -> dict[int, BatchAgent]:
+        """The seated agents with memory, by the `id` of the user's own object."""
+        agents = [agent for agent in self._seated() if agent and agent.has_new_game]
+        return {id(getattr(agent, "agent", agent)): agent for agent in agents}
+
+    def _announce_game(self) -> None:
+        _LAST_TOLD_BY.update(dict.fromkeys(self._memory_ids(), self))
+        start_game(self._seated(), from_element(self.rules, self.games["state"][0]))
+
+    def _check_memories(self) -> None:
+        """Single environments that share an opponent, as in a `DummyVecEnv`, interleave too."""
+        for key, agent in self._memory_ids().items():
+            if _LAST_TOLD_BY.get(key, self) is not self:
+                raise LudoError(
+                    f"{agent.name} has new_game, so it must play one game at a time, but another "
+                    "environment has started a game with it: give each environment its own"
+                )
 
 
 def quick_copy(array: np.ndarray) -> np.ndarray:

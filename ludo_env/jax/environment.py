@@ -16,10 +16,10 @@ from ludo_env.compiled.records import STATE
 from ludo_env.core import bots, engine
 from ludo_env.core.arithmetic import bit_at, where
 from ludo_env.core.board import PIECES
+from ludo_env.core.engine import first_piece_on, pieces_on
 from ludo_env.core.flags import drawn_colour, player_of, team_count
 from ludo_env.core.rewards import stakes_won
 from ludo_env.core.state import NO_PIECE, NOBODY, begin_turn
-from ludo_env.core.view import first_piece_on, pieces_on
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name
 from ludo_env.jax.rolling import Rolling, die_of, noise_of, to_next_choice

@@ -13,9 +13,8 @@ from jax.custom_batching import custom_vmap
 from ludo_env.compiled.dice import DICE, REST_OF_GAME, scrambled
 from ludo_env.compiled.records import STATE
 from ludo_env.core.arithmetic import below, where
-from ludo_env.core.engine import has_choice, play
+from ludo_env.core.engine import first_piece_on, has_choice, play
 from ludo_env.core.state import NO_PIECE, NOBODY, State, begin_turn
-from ludo_env.core.view import first_piece_on
 from ludo_env.jax.tracing import (
     alike,
     array_of,

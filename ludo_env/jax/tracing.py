@@ -16,11 +16,10 @@ from jax import lax
 from ludo_env.compiled.records import STATE
 from ludo_env.core.arithmetic import Function, where
 from ludo_env.core.board import COLOUR_COUNT, PIECES
-from ludo_env.core.engine import movable
+from ludo_env.core.engine import View, movable, pieces_on, survey
 from ludo_env.core.state import NOBODY, State
-from ludo_env.core.view import View, pieces_on, survey
 from ludo_env.observations import onehot, outlook, tactical
-from ludo_env.observations.spots import ONE
+from ludo_env.observations.tactical import ONE
 from ludo_env.observations.viewpoint import slot_count, turn_size, turns_per_slot, write_turn
 
 Board: TypeAlias = State

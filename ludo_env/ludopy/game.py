@@ -7,8 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ludo_env.compiled.copying import CopiedWithNewDice
-from ludo_env.compiled.dice import NEXT_GAME, derive_key, key_from_seed, roll_die
+from ludo_env.compiled.dice import NEXT_GAME, CopiedWithNewDice, derive_key, key_from_seed, roll_die
 from ludo_env.core.state import NO_PIECE, NOBODY
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.storage import PathLike, check_writable, replacing

@@ -12,12 +12,12 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_env.compiled.jit import as_int, kernel
+from ludo_env.compiled.jit import kernel
 from ludo_env.core import board, validity
+from ludo_env.core.arithmetic import as_int
 from ludo_env.core.board import PIECES
-from ludo_env.core.engine import movable, play
+from ludo_env.core.engine import movable, pieces_on, play, survey
 from ludo_env.core.state import NO_PIECE, NOBODY, State, begin_turn, pieces_of, progress_of
-from ludo_env.core.view import pieces_on, survey
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import as_array, whole_number
 from ludo_env.rules import Rules, pack

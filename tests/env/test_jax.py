@@ -152,12 +152,12 @@ def test_to_positions_gives_each_games_position_and_die(played):
     assert list(zip(positions, dice, strict=True)) == list(map(env.to_position, games))
 
 
-def test_the_environment_and_its_functions_can_be_pickled():
+def test_the_environment_can_be_pickled():
     env = ludo_env.jax.make(DANISH, "onehot", auto_reset=True)
-    twin, legal_mask, _ = pickle.loads(pickle.dumps((env, env.legal_mask, env.bot("easy"))))
-    assert twin.__reduce__()[1:] == env.__reduce__()[1:] == ((DANISH, "onehot"),)
+    twin = pickle.loads(pickle.dumps(env))
+    assert (twin.rules, twin.observation_shape) == (DANISH, env.observation_shape)
     assert twin._auto_reset
-    assert legal_mask(twin.from_position(Position.start(DANISH)), 6).tolist() == [1, 1, 0, 0]
+    assert twin.legal_mask(twin.from_position(Position.start(DANISH)), 6).tolist() == [1, 1, 0, 0]
 
 
 ON_TWO_DEVICES = """

@@ -5,6 +5,7 @@ from collections import UserDict, UserList
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 
 import ludo_env
 from ludo_env import Game, LudoError, Position
@@ -13,7 +14,7 @@ NAME = "ludo_env:Ludo-v0"
 THREE_PIECES = {"players": 2, "pieces": 3}  # So action 3 is never legal.
 
 
-def test_assigned_opponents_sit_down_at_the_next_deal_through_any_wrapper():
+def test_assigned_opponents_sit_down_at_the_next_reset_through_any_wrapper():
     env = gymnasium.make(NAME, 50, rules={"teams": True}, seat=0, record=True)
     env.set_wrapper_attr("opponents", "easy")
     env.set_wrapper_attr("partner", "normal")
@@ -98,8 +99,22 @@ def test_a_recorded_game_shows_its_forfeit_and_outlasts_the_reset():
     assert env.game.forfeit is None and env.finished_game.to_json() == saved.to_json()
 
 
+def test_recording_changes_no_game_and_keeps_every_roll_of_long_ones():
+    options = {"opponents": {"random": 1, "hard": 1}, "autoreset_mode": "SameStep"}
+    plain, recorded = (gymnasium.make_vec(NAME, 20, record=on, **options) for on in (False, True))
+    plain.reset(seed=0)
+    recorded.reset(seed=0)
+    for _ in range(120):
+        actions = plain.action_masks().argmax(axis=1)
+        assert data_equivalence(plain.step(actions), recorded.step(actions), exact=True)
+    assert [game.position for game in recorded.games] == list(plain.positions)
+    finished = list(filter(None, recorded.finished_games))
+    assert all(game.winners for game in finished)
+    assert max(len(game.turns) for game in finished) > 512
+
+
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
-def test_an_episode_that_is_dealt_again_at_once_can_still_be_saved(mode):
+def test_an_episode_that_is_reset_at_once_can_still_be_saved(mode):
     rules, options = {"players": 2, "pieces": 2}, {"opponents": {"easy": 1, "hard": 1}}
     start = {"position": Position(rules, {"red": (30, 40), "yellow": (35, 41)})}
     envs = gymnasium.make_vec(NAME, 3, rules=rules, record=True, autoreset_mode=mode, **options)
