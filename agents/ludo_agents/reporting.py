@@ -205,7 +205,7 @@ def _draw_curve(axes: "Axes", curve: LearningCurve, colour: str) -> "Line2D":
 
 def style_win_rates(axes: "Axes") -> None:
     """The look that all plots of win rates share."""
-    axes.yaxis.set_major_formatter(require("matplotlib.ticker", "plot").PercentFormatter(1.0))
+    axes.yaxis.set_major_formatter(lambda rate, _: f"{round(100 * rate, 3):zg}%")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
 

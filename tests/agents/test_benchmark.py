@@ -148,7 +148,8 @@ def test_learning_curves_are_averaged_over_shared_steps_with_a_band():
     assert table["_mine"].win_rates == (0.5, 0.7)
     assert axes.lines[0].get_xydata() == pytest.approx(np.array([[0, 0.1], [50, 0.4], [100, 0.6]]))
     assert len(axes.collections) == 1
-    assert [text.get_text() for text in axes.figure.legends[0].get_texts()] == ["_mine", "bot"]
+    labels = [text.get_text() for text in axes.figure.legends[0].get_texts()]
+    assert labels == ["_mine, 100 steps", "bot"]
 
 
 @pytest.mark.parametrize(

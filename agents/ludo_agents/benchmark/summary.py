@@ -7,6 +7,7 @@ import itertools
 import math
 import numbers
 import re
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -42,6 +43,7 @@ Result = Mapping[str, Any]
 
 LOOKS_AHEAD = "†"
 
+_HEADING = "Win rates across training seeds"
 _BUDGET_SLACK = 1.05  # A learner may finish the batch in which it reaches its budget.
 _LATEX = {character: rf"\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -266,15 +268,20 @@ class Summary(Shown):
         It has the learning curves with their 95% bands, and a level for any learner without
         curves. If none has any, it has each seed's score, and their mean with its interval.
         """
-        title = "\n".join([self._title(), *self._notes()])
-        labels = [row.label for row in self.rows]
-        if self._budgets_differ():
-            labels = [f"{row.label}, {_budget_text(row.budget, row.minutes)}" for row in self.rows]
+        heading, *conditions = map(str.strip, self._title().splitlines())
+        lines = heading, textwrap.fill(". ".join(conditions), 80), " ".join(self._notes())
+        title = "\n".join(filter(None, lines))
+        labels = list(map(self._plot_label, self.rows))
         if not any(row.curves for row in self.rows):
             return save_figure(self._plot_scores(title, labels), path)
         curves = list(map(Seeds.mean_curve, self.rows, labels))
         panel = Panel(curves, [self.rules.par] if self.rules else [])
         return save_figure(plot_curves([panel], title), path)
+
+    def _plot_label(self, row: Seeds) -> str:
+        if (row.budget or row.minutes) and self._budgets_differ():
+            return f"{row.label}, {_budget_text(row.budget, row.minutes)}"
+        return row.label
 
     def _plot_scores(self, title: str, labels: list[str]) -> "Figure":
         figure = new_figure(figsize=(7.5, 4), layout="constrained")
@@ -302,16 +309,16 @@ class Summary(Shown):
     def _caption(self) -> list[str]:
         """The title and the notes, unless they would say nothing that the headings do not."""
         lines = [line.strip() for line in (*self._title().splitlines(), *self._notes())]
-        return lines if len(lines) > 1 else []
+        return [] if lines == [_HEADING] else lines
 
     def _budgets_differ(self) -> bool:
         return len({(row.budget, row.minutes) for row in self.rows}) > 1
 
     def _title(self) -> str:
-        lines = ["Win rates across training seeds"]
+        lines = [_HEADING]
         first = self.rows[0]
         if (first.budget or first.minutes) and not self._budgets_differ():
-            lines.append(f"Budget: {_budget_text(first.budget, first.minutes)}")
+            lines[0] += f", after {_budget_text(first.budget, first.minutes)}"
         if self.task or self.opponents:
             task = f"task {self.task}" if self.task else ""
             setting = ", ".join(filter(None, [task, _seating_text(self.opponents, self.partner)]))
