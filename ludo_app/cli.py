@@ -10,15 +10,13 @@ from typing import NoReturn
 
 import typer
 
-from ludo_app.commands.analyse import analyse
-from ludo_app.commands.bench import bench
-from ludo_app.commands.compare import compare
-from ludo_app.commands.diagnose import diagnose
+from ludo_app.commands.analysis import analyse, diagnose, score
+from ludo_app.commands.bench import bench, compare
+from ludo_app.commands.compile import compile_kernels
 from ludo_app.commands.league import league
 from ludo_app.commands.options import Command
 from ludo_app.commands.play import play
 from ludo_app.commands.rules import rules
-from ludo_app.commands.score import score
 from ludo_app.commands.solve import solve
 from ludo_app.commands.sweep import sweep
 from ludo_app.commands.train import train
@@ -53,6 +51,7 @@ for command in (
     rules,
 ):
     app.command(cls=Command)(command)
+app.command("compile", cls=Command)(compile_kernels)
 
 
 def main() -> None:

@@ -16,18 +16,12 @@ def notice(message: str) -> None:
 
 
 class _Notices(logging.Handler):
-    _told_of_compiling = False
-
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name != "ludo_env.compiled.jit":
-            notice(record.getMessage())
-        elif not self._told_of_compiling:
-            self._told_of_compiling = True
-            notice("Compiling the engine; later runs reuse the result...")
+        notice(record.getMessage())
 
 
 def show_library_notices() -> None:
-    """Explain the pauses that the libraries log, such as compiling and solving."""
+    """Print what the libraries log, such as why they pause or play games again."""
     handler = _Notices()
     for package in ("ludo_env", "ludo_agents", "ludo_training"):
         log = logging.getLogger(package)

@@ -1,5 +1,4 @@
 # FORWARDER
 from ludo_agents.benchmark.summary import Curve  # noqa
 from ludo_agents.benchmark.summary import Seeds  # noqa
-from ludo_agents.benchmark.summary import style_curves  # noqa
 from ludo_agents.benchmark.summary import Advantage  # noqa

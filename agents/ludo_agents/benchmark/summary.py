@@ -112,14 +112,6 @@ class Seeds:
         band = [interval for sample in rates.T if (interval := mean_interval(sample))]
         return LearningCurve(label, moments, rates.mean(axis=0).tolist(), band)
 
-    def draw(self, axes: Any) -> Any:  # TRANSITION
-        curve = self.mean_curve()
-        return axes.plot(curve.x, curve.win_rates)[0]
-
-
-def style_curves(axes: Any, par: float) -> None:  # TRANSITION
-    style_win_rates(axes)
-
 
 def _varies(win_rates: Sequence[float]) -> bool:
     return len(set(win_rates)) > 1
