@@ -8,15 +8,15 @@ from importlib.metadata import version
 from ludo_env.compiled.threads import available_cores
 
 SECTIONS = (
+    "processes",
+    "one_game",
+    "drawing",
     "stepping",
-    "library",
-    "population",
     "on_ludopy",
     "in_jax",
-    "champion",
     "ppo",
+    "champion",
     "diagnosing",
-    "processes",
 )
 PACKAGES = ("numba", "numpy", "pettingzoo", "open_spiel", "ludopy", "pgx", "jax", "torch")
 

@@ -1,11 +1,10 @@
-"""The other libraries, each driven the quickest plain way that we know."""
+"""The other libraries, each driven the quickest plain way known."""
 
 import random
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import ludopy
 import pgx
 import pyspiel
 from pgx.experimental import act_randomly, auto_reset
@@ -41,16 +40,23 @@ def maedn_from_python() -> Work:
     return work
 
 
-def ludopy_games() -> Work:
-    """A step is one roll with its move or pass."""
+def maedn_children() -> Work:
+    """A step is `child`, which makes the state after a move, in positions of random games."""
+    game = pyspiel.load_game("maedn", {"players": 4})
+    rng = random.Random(0)
+    moves = []
+    for _ in range(4):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            action = rng.choice(state.legal_actions())
+            if not state.is_chance_node():
+                moves.append((state, action))
+            state = state.child(action)
 
     def work() -> int:
-        game, rolls, over = ludopy.Game(), 0, False
-        while not over:
-            (_, movable, *_), _ = game.get_observation()
-            over = game.answer_observation(random.choice(movable) if len(movable) else -1)[-1]
-            rolls += 1
-        return rolls
+        for state, action in moves:
+            state.child(action)
+        return len(moves)
 
     return work
 

@@ -1,4 +1,4 @@
-"""What a whole process costs: start-up, compiling, memory, and the wait after Ctrl-C."""
+"""What a whole process takes, with an empty kernel cache and with a full one."""
 
 import os
 import signal
@@ -8,24 +8,35 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks.timing import Row
 
-HEADINGS = ("Measure", "Result")
+HEADINGS = ("A whole process", "Result", "Against", "Its result", "Ratio")
 
+PYTHON = (sys.executable, "-c")
 LUDO = (sys.executable, "-m", "ludo_app")
-FIRST_STEP = """
-import gymnasium
-env = gymnasium.make("ludo_env:Ludo-v0", opponents="hard")
-_, info = env.reset(seed=0)
-env.step(info["action_mask"].argmax())
+STUDENT = Path(__file__).parents[1] / "examples" / "student.py"
+
+ONE_GAME = """
+import random
+{imports}
+env = {environment}
+env.reset(seed=0)
+random.seed(0)
+for agent in env.agent_iter():
+    seen, reward, terminated, truncated, info = env.last()
+    env.step(None if terminated or truncated else random.choice(seen["action_mask"].nonzero()[0]))
 """
-VECTOR_STEPS = """
-import gymnasium, sys
-envs = gymnasium.make_vec("ludo_env:Ludo-v0", int(sys.argv[1]), opponents="hard")
-_, info = envs.reset(seed=0)
-for _ in range(100):
-    *_, info = envs.step(info["action_mask"].argmax(axis=1))
+LUDO_GAME = ONE_GAME.format(imports="import ludo_env", environment="ludo_env.env()")
+CONNECT_FOUR_GAME = ONE_GAME.format(
+    imports="import pettingzoo", environment='pettingzoo.make("aec", "classic/connect_four_v3")'
+)
+TRAINING = """
+import ludo_agents, ludo_training
+run = ludo_training.train({"rules": {"players": 2}, "steps": 200_000})
+ludo_agents.evaluate(run.agent, opponent="hard", games=2000, seed=0)
+ludo_agents.play([run.agent, "champion"], seed=1).save_animation("game.gif")
 """
 # A child's peak memory starts from its parent's, so a small parent goes in between.
 PEAK_MEMORY = """
@@ -34,39 +45,31 @@ subprocess.run(sys.argv[1:], check=True, capture_output=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak / 1024 ** (2 if sys.platform == "darwin" else 1))
 """
-LONG_COMMANDS = {
-    "bench hard --games 1e9": 4,
-    "bench champion:4 --games 1e6": 4,
-    "league champion hard normal --games 1e6": 4,
-    "soak": 4,
-    "train --algo td": 12,
-    "train --algo ppo": 12,
-    "play --no-browser --port 0": 4,
-}
+LONG_COMMANDS = {"bench champion:4 --games 1e6": 4, "train": 12}  # And the seconds before Ctrl-C.
 
 
-def _seconds(*command: str, **variables: str) -> float:
-    started = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
-    return time.perf_counter() - started
+def seconds(*command: str, is_cold: bool = False) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | ({"LUDO_CACHE_DIR": folder} if is_cold else {})
+        started = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True, cwd=folder, env=env)
+        return time.perf_counter() - started
 
 
-def _warm_seconds(*command: str) -> str:
-    _seconds(*command)
-    return f"{statistics.median(_seconds(*command) for _ in range(5)):.2f} s"
+def warm_seconds(*command: str, runs: int = 3) -> float:
+    seconds(*command)
+    return statistics.median(seconds(*command) for _ in range(runs))
 
 
-def _peak_memory(*command: str) -> str:
-    printed = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command])
-    return f"{float(printed):.0f} MB"
+def peak_megabytes(*command: str) -> float:
+    return float(subprocess.check_output([*PYTHON, PEAK_MEMORY, *command]))
 
 
-def _wait_after_ctrl_c(arguments: str, head_start: float, **variables: str) -> float:
+def wait_after_ctrl_c(arguments: str, head_start: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen(
             [*LUDO, *arguments.split()],
             cwd=folder,
-            env=os.environ | variables,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -80,21 +83,26 @@ def _wait_after_ctrl_c(arguments: str, head_start: float, **variables: str) -> f
         return time.perf_counter() - pressed
 
 
+def _row(work: str, result: float, against: str, theirs: float, unit: str = "s") -> Row:
+    return work, f"{result:.3g} {unit}", against, f"{theirs:.3g} {unit}", f"{result / theirs:.2f}x"
+
+
 def rows() -> Iterator[Row]:
-    yield "`ludo --help`", _warm_seconds(*LUDO, "--help")
-    yield "Import to first step, warm cache", _warm_seconds(sys.executable, "-c", FIRST_STEP)
-    with tempfile.TemporaryDirectory() as empty:
-        cold = _seconds(sys.executable, "-c", FIRST_STEP, LUDO_CACHE_DIR=empty)
-    yield "The same with the first compile", f"{cold:.1f} s"
-    _seconds(*LUDO, "bench", "hard", "--games", "4")
-    for games in (100_000, 1_000_000):
-        peak = _peak_memory(*LUDO, "bench", "hard", "--games", str(games))
-        yield f"Peak memory, `ludo bench` of {games:,} games", peak
-    for envs in (1, 4096, 40_960):
-        peak = _peak_memory(sys.executable, "-c", VECTOR_STEPS, str(envs))
-        yield f"Peak memory, `num_envs={envs}`", peak
+    peer = warm_seconds(*PYTHON, CONNECT_FOUR_GAME)
+    cold = statistics.median(seconds(*PYTHON, LUDO_GAME, is_cold=True) for _ in range(3))
+    yield _row("One PettingZoo game, empty cache", cold, "`connect_four_v3`", peer)
+
+    warm = warm_seconds(*PYTHON, TRAINING, runs=1)
+    cold = seconds(*PYTHON, TRAINING, is_cold=True)
+    yield _row("Train, measure and draw, empty cache", cold, "Full cache", warm)
+
+    student = warm_seconds(*LUDO, "bench", str(STUDENT), "--games", "100")
+    importing = warm_seconds(*PYTHON, "import ludo_agents")
+    yield _row("`ludo bench examples/student.py --games 100`", student, "The import", importing)
+
+    few, many = (peak_megabytes(*LUDO, "bench", "hard", "--games", n) for n in ("1e3", "1e6"))
+    yield _row("Peak memory, `ludo bench hard --games 1e6`", many, "1,000 games", few, "MB")
+
     for arguments, head_start in LONG_COMMANDS.items():
-        yield f"Ctrl-C in `ludo {arguments}`", f"{_wait_after_ctrl_c(arguments, head_start):.2f} s"
-    with tempfile.TemporaryDirectory() as empty:
-        wait = _wait_after_ctrl_c("bench hard", 4, LUDO_CACHE_DIR=empty)
-    yield "Ctrl-C during the first compile", f"{wait:.2f} s"
+        wait = wait_after_ctrl_c(arguments, head_start)
+        yield f"Ctrl-C in `ludo {arguments}`", f"{wait:.2f} s", "", "", ""

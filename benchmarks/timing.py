@@ -9,12 +9,13 @@ Work = Callable[[], int]
 
 Row = tuple[str, ...]
 
-ROUNDS = 21
-SECONDS_PER_TURN = 0.15
+ROUNDS = 11
+SECONDS_PER_TURN = 0.1
 
 
 def _rate(work: Work) -> float:
-    steps, started = 0, time.perf_counter()
+    steps = 0
+    started = time.perf_counter()
     while (elapsed := time.perf_counter() - started) < SECONDS_PER_TURN:
         steps += work()
     return steps / elapsed

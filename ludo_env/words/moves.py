@@ -42,7 +42,7 @@ PHRASES = {
     "wins": Phrase(explanation="wins the game"),
 }
 
-# A caption has space for only the first of these that happens.
+# A short caption has space for only the first of these that happens.
 _MINOR = ("forms_block", "reaches_safety", "reaches_column", "joins_rivals", "breaks_block")
 
 REFUSAL_PHRASES = {
@@ -109,11 +109,13 @@ def explanation(move: Move, destination: str) -> str:
     return text
 
 
-def caption(move: Move, *, is_forced: bool = False, joins_rivals: bool = False) -> str:
+def caption(
+    move: Move, *, is_forced: bool = False, joins_rivals: bool = False, complete: bool = False
+) -> str:
     """Such as "jumps from a star and captures green's piece 2". Pieces count from 1.
 
     `is_forced` says that the rules forbid another move because this one captures, and
-    `joins_rivals` that it ends on a square with rivals.
+    `joins_rivals` that it ends on a square with rivals. A `complete` caption leaves nothing out.
     """
     is_stopped_on_star = move.repelled_at == move.landings[0] and not move.captures
     events = _events_of(move) | {
@@ -134,7 +136,8 @@ def caption(move: Move, *, is_forced: bool = False, joins_rivals: bool = False) 
     if not phrases:
         steps = move.landings[0] - move.start
         phrases = ["moves one square" if steps == 1 else f"moves {steps} squares"]
-    *others, last = phrases + _phrases(minor, "caption")[:1]
+    minor_phrases = _phrases(minor, "caption")
+    *others, last = phrases + (minor_phrases if complete else minor_phrases[:1])
     return f"{', '.join(others)} and {last}" if others else last
 
 
