@@ -4,13 +4,13 @@ It compiles them for other processors, and runs nothing, so any machine can chec
 """
 
 import re
+from collections.abc import Callable
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import config
 
 from ludo_env.compiled.bots import BOTS
-from ludo_env.compiled.compiler import OPTIONS, Pipeline
+from ludo_env.compiled.compiler import llvm_text, optimise
 from ludo_env.compiled.loop import LANES, ROLLS, specialised
 
 TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
@@ -20,11 +20,10 @@ TARGETS = {  # Each with its triple, processor and the sign of a whole vector.
 }
 
 
-def unvectorised_module(function: object) -> str:
-    config.LOOP_VECTORIZE = False
+def unoptimised_module(function: Callable[..., int]) -> str:
+    """A function of LANES and integers, with all its helpers, as LLVM first gets it."""
     integers = [numba.int64] * (function.__code__.co_argcount - 1)
-    signature = numba.int64(numba.from_dtype(LANES), *integers)
-    return numba.cfunc(signature, pipeline_class=Pipeline, **OPTIONS)(function).inspect_llvm()
+    return llvm_text(function, (numba.from_dtype(LANES), *integers))
 
 
 def vectorised(module_text: str, triple: str, processor: str, sign: str) -> tuple[int, int]:
@@ -32,10 +31,7 @@ def vectorised(module_text: str, triple: str, processor: str, sign: str) -> tupl
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu=processor, opt=3)
     module = llvm.parse_assembly(module_text)
     module.triple, module.data_layout = triple, str(machine.target_data)
-    options = llvm.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = True
-    builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    optimise(module, machine)
     loops = len(re.findall(r"^vector\.body\S*:", str(module), re.MULTILINE))
     lines = machine.emit_assembly(module).splitlines()
     return loops, sum(bool(re.search(sign, line)) for line in lines)
@@ -48,7 +44,7 @@ def main() -> None:
     work = {f"A roll, {name} rules": specialised(*ROLLS[name])[0] for name in ROLLS}
     work |= {"Random": BOTS["random"], "Hard": BOTS["hard"]}
     for name, function in work.items():
-        module = unvectorised_module(function)
+        module = unoptimised_module(function)
         for target, description in TARGETS.items():
             loops, instructions = vectorised(module, *description)
             print(f"| {name} | {target} | {loops} | {instructions:,} |")

@@ -10,6 +10,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import llvmlite.binding as llvm
 from llvmlite.ir import IRBuilder, Value
 from numba.core import compiler, types
 from numba.core.base import BaseContext
@@ -83,6 +84,15 @@ class Pipeline(compiler.CompilerBase):
         return [steps]
 
 
+def optimise(module: Any, machine: Any) -> None:
+    """Run LLVM's usual passes. numba would add a round that keeps some loops from vectorising."""
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = True
+    options.slp_vectorization = False
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+
+
 class _Library(JITCodeLibrary):
     """A function in LLVM's language, with a list of all the functions that it needs."""
 
@@ -98,6 +108,9 @@ class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         """Leave it to the optimisation of the whole kernel."""
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        optimise(self._final_module, self._codegen._tm)
 
 
 class _HelperLibrary(_Library):
@@ -131,3 +144,12 @@ def _translated(function: Callable[..., Any], is_inline: bool, kinds: tuple[Type
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _HelperLibrary(target.codegen(), function.__qualname__)
     return Pipeline(typing, target, library, kinds, None, flags, {}).compile_extra(function)
+
+
+def llvm_text(function: Callable[..., Any], kinds: tuple[Type, ...]) -> str:
+    """A function with all its helpers, before any optimisation, to compile for other processors."""
+    library = _translated(function, False, kinds).library
+    module = library._final_module.clone()
+    for needed in library._linking_libraries:
+        module.link_in(needed._get_module_for_linking(), preserve=True)
+    return str(module)

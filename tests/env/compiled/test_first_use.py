@@ -69,7 +69,7 @@ def in_new_process(cache, *arguments):
 def test_python_plays_as_machine_code_does_and_can_hand_over_within_a_game(tmp_path):
     jit.use_machine_code()
     expected = digest_of_games()
-    assert in_new_process(tmp_path, __file__, str(cache_folder())).stdout.strip() == expected
+    assert in_new_process(tmp_path, __file__, str(cache_folder())).stdout == expected
     assert list(tmp_path.rglob("*.bin")) == []
 
 
@@ -108,4 +108,4 @@ if __name__ == "__main__":
         jit.use_machine_code()
 
     jit.PYTHON_CALLS = 10**9
-    print(digest_of_games(halfway=change_to_machine_code))
+    sys.stdout.write(digest_of_games(halfway=change_to_machine_code))
