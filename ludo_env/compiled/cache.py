@@ -54,8 +54,8 @@ class KernelCache(NullCache):
             getattr(config, "BOUNDSCHECK", None),
         )
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
-        name = f"{self._function.__module__}.{self._function.__name__}-{digest}.bin"
-        return cache_folder() / "kernels" / name
+        name = f"{self._function.__module__}.{self._function.__name__.strip('<>')}"
+        return cache_folder() / "kernels" / f"{name}-{digest}.bin"
 
     def has(self, signature: Any) -> bool:
         return os.path.isfile(self.path(signature))  # noqa: PTH113 - this one never raises.

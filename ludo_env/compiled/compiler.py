@@ -5,6 +5,7 @@ helper and make machine code for it, and then do both again inside each caller. 
 only translated to LLVM's language, and LLVM works once, on the whole kernel.
 """
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -15,12 +16,14 @@ from llvmlite.ir import IRBuilder, Value
 from numba.core import compiler, types
 from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
+from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 from numba.core.typed_passes import NopythonRewrites
 from numba.core.types import Type
 from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.core.untyped_passes import InlineClosureLikes
+from numba.core.utils import OPERATORS_TO_BUILTINS
 from numba.extending import lower_builtin
 
 from ludo_env.core.arithmetic import NEW_HELPERS, Function
@@ -71,6 +74,10 @@ class Pipeline(compiler.CompilerBase):
             machine_code_for(function)(functools.partial(_call_to_helper, function, is_inline))
             NEW_HELPERS.remove((function, is_inline))  # Last, so that Ctrl-C cannot lose it.
         super().__init__(*arguments)
+        typing = copy.copy(self.state.typingctx)  # A user's own numba code keeps the original.
+        typing.resolve_value_type = _type_of_value
+        self.state.typingctx = typing
+        self.state.targetctx.typing_context = typing
 
     def define_pipelines(self) -> list[Any]:
         state = self.state
@@ -82,6 +89,37 @@ class Pipeline(compiler.CompilerBase):
         steps.passes = [(step, text) for step, text in steps.passes if step not in unused]
         steps.finalize()
         return [steps]
+
+
+def _type_of_value(value: object) -> Type:
+    if inspect.isbuiltin(value) and value in OPERATORS_TO_BUILTINS:
+        return _type_of_operator(value)
+    return cpu_target.typing_context.resolve_value_type(value)
+
+
+@functools.cache
+def _type_of_operator(operator: Callable[..., Any]) -> Type:
+    return _Operator(cpu_target.typing_context.resolve_value_type(operator).templates)
+
+
+class _Operator(types.Function):
+    """An operator that remembers its result types. numba would search anew for each `a + b`."""
+
+    def __init__(self, templates: Sequence[type]) -> None:
+        super().__init__(templates)
+        self._answers: dict[tuple[Type, ...], Signature | TypingError] = {}
+
+    def get_call_type(self, context: object, args: Sequence[Type], kws: object) -> Signature:
+        kinds = tuple(args)
+        if kinds not in self._answers:
+            try:
+                self._answers[kinds] = super().get_call_type(context, args, kws)
+            except TypingError as error:
+                self._answers[kinds] = error
+        answer = self._answers[kinds]
+        if isinstance(answer, TypingError):
+            raise answer.with_traceback(None)
+        return answer
 
 
 def optimise(module: Any, machine: Any) -> None:

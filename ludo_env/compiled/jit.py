@@ -9,13 +9,17 @@ begins by running `light` kernels as the Python that they are written in. It cha
 code, for good, as soon as any kernel is in the cache or has real work to do.
 """
 
+import atexit
 import ctypes
 import functools
 import gc
 import logging
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn, cast
 
 import numba
@@ -49,6 +53,7 @@ _log = logging.getLogger(__name__)
 _light_functions: set[Callable[..., Any]] = set()
 _uses_machine_code = False
 _postponed: list[Callable[[], None]] = []  # Compiles that must come before any machine code runs.
+_warm_ups: set[Callable[[], None]] = set()
 
 
 def kernel(function: Function) -> Function:
@@ -132,6 +137,26 @@ def use_machine_code() -> None:
             del _postponed[0]  # Last, so that Ctrl-C cannot leave a pointer empty.
 
 
+def compile_meanwhile(warm_up: Callable[[], None]) -> None:
+    """If this process has to compile, let a second one run `warm_up`, to fill the cache for it.
+
+    `warm_up` is a function of a module, which calls kernels that this process needs later. numba
+    compiles on one core, so that saves their time. With a full cache, nothing happens.
+    """
+    _warm_ups.add(warm_up)
+
+
+def _start_warm_up(warm_up: Callable[[], None]) -> None:
+    code = f"import {warm_up.__module__} as module; module.{warm_up.__name__}()"
+    nowhere = subprocess.DEVNULL
+    with suppress(OSError):  # This process then compiles those kernels itself.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", code], stdin=nowhere, stdout=nowhere, stderr=nowhere
+        )
+        threading.Thread(target=process.wait, daemon=True).start()
+        atexit.register(process.kill)
+
+
 def _may_run_as_python(function: Callable[..., Any]) -> bool:
     return not _uses_machine_code and function in _light_functions
 
@@ -181,6 +206,8 @@ class _TimedPipeline(Pipeline):
 
     def compile_extra(self, func: Callable[..., Any]) -> Any:
         _log.debug("compiling %s", func.__qualname__)
+        while _warm_ups:
+            _start_warm_up(_warm_ups.pop())
         notice = threading.Timer(SILENT_SECONDS - _TimedPipeline._seconds, _give_notice)
         started = time.monotonic()
         collects_garbage = gc.isenabled()

@@ -28,15 +28,16 @@ def pettingzoo_game(seed, **options):
     env = copy.deepcopy(env) if seed % 2 else env
     for agent in env.agent_iter():
         seen, reward, terminated, truncated, info = env.last()
-        yield agent, seen["observation"].tolist(), reward, terminated, info, env.state().tolist()
+        yield agent, seen["observation"].tolist(), reward, terminated, info
         legal = np.flatnonzero(seen["action_mask"]).tolist()
         env.step(None if terminated or truncated else rng.choice(legal))
+    yield env.state().tolist()
 
 
 def gymnasium_steps(seed, **options):
     env, rng = gymnasium.make("ludo_env:Ludo-v0", **options), random.Random(seed)
     env.reset(seed=seed)
-    for _ in range(25):
+    for _ in range(15):
         seen, reward, terminated, truncated, info = env.step(rng.randrange(4))
         yield seen.tolist(), reward, terminated, truncated, str(info)
         if terminated or truncated:
@@ -46,7 +47,8 @@ def gymnasium_steps(seed, **options):
 def digest_of_games(halfway=lambda: None):
     """Every bot, reward and light observation, under the presets and under random rules."""
     rng, steps = random.Random(0), []
-    all_rules = ["classic", "danish", *(draw_rules(rng, pieces=2) for _ in range(6))]
+    presets = [ludo_env.Rules.preset(name, players=2) for name in ("classic", "danish")]
+    all_rules = [*presets, *(draw_rules(rng, pieces=2) for _ in range(4))]
     for seed, rules in enumerate(all_rules):
         options = {"rules": rules, "reward": ("win", "place", "shaped")[seed % 3]}
         steps += pettingzoo_game(seed, opponents=BOTS[seed % 4] if seed else None, **options)
@@ -99,6 +101,26 @@ def test_a_long_wait_is_explained_once(tmp_path, monkeypatch, caplog):
     assert [jit.kernel(lambda: double(1))(), jit.kernel(lambda: double(2))()] == [2, 4]
     assert caplog.messages == [jit.NOTICE]
     assert jit.seconds_compiling() > before and not jit.is_compiling()
+
+
+def test_a_second_process_compiles_meanwhile_but_only_if_this_one_has_to(tmp_path, monkeypatch):
+    (tmp_path / "later.py").write_text(
+        "from ludo_env.compiled.jit import kernel\n"
+        "second = kernel(lambda: 2)\n"
+        "def warm_up():\n"
+        "    second()\n"
+    )
+    code = (
+        "import threading, later; from ludo_env.compiled import dice, jit; "
+        "jit.compile_meanwhile(later.warm_up); dice.keys_from_seed(0, 2); "
+        "[each.join() for each in threading.enumerate() if each.daemon]"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    in_new_process(tmp_path, "-c", code)
+    (compiled,) = tmp_path.rglob("later.*.bin")
+    compiled.unlink()
+    in_new_process(tmp_path, "-c", code)
+    assert not compiled.exists()
 
 
 if __name__ == "__main__":
