@@ -15,7 +15,7 @@ def test_the_docs_table_is_the_data_files():
     assert page.table() in page.PAGE.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["DQN", "MaskablePPO", "PPO"])
+@pytest.mark.parametrize("name", ["DQN", "MaskablePPO", "PPO-v2"])
 def test_a_learner_is_trained_and_scored(name, tmp_path):
     measure(Job(name, TASKS["duel"], 8192, 1), tmp_path / "data.json", tmp_path)
     (result,) = read_results(tmp_path / "data.json")

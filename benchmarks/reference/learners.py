@@ -179,16 +179,21 @@ LEARNERS = {
             looks_ahead=True,
             observes=False,
         ),
-        *(
-            Learner(
-                algo.upper(),
-                functools.partial(_built_in, algo),
-                functools.partial(_built_in_settings, algo),
-                looks_ahead=True,
-                observes=algo == "ppo",
-                budgets=BUDGETS,
-            )
-            for algo in ("ppo", "td")
+        Learner(
+            "PPO-v2",
+            functools.partial(_built_in, "ppo"),
+            functools.partial(_built_in_settings, "ppo"),
+            looks_ahead=True,
+            budgets=BUDGETS,
+        ),
+        Learner(
+            "TD",
+            functools.partial(_built_in, "td"),
+            functools.partial(_built_in_settings, "td"),
+            looks_ahead=True,
+            observes=False,
+            budgets=BUDGETS,
         ),
     )
 }
+"""Those that can be measured. A published name keeps its meaning, so "PPO" is release 0.3.0's."""

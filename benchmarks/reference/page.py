@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.reference.learners import LEARNERS
 from benchmarks.reference.measuring import FIXED_AGENTS, SEEDS
 from ludo_agents.arena.intervals import mean_interval
 from ludo_agents.benchmark import TASKS, reference, summarise
@@ -47,17 +46,15 @@ def table() -> str:
 
 
 def _learners() -> dict[str, Row]:
-    """A cell that lacks a seed is left empty."""
+    """A row for each learner and budget that has results. A cell that lacks a seed is not shown."""
     rows = {}
     for budget in BUDGETS:
-        results = {task: reference(task, budget) for task in TASKS}
-        for name, learner in LEARNERS.items():
-            if budget in learner.budgets:
-                row = {task: results[task].get(name, []) for task in TASKS}
-                mark = " †" if learner.looks_ahead else ""
-                rows[f"{name}{mark}, {budget // 10**6}M"] = {
-                    task: runs if len(runs) == len(SEEDS) else [] for task, runs in row.items()
-                }
+        by_task = {task: reference(task, budget) for task in TASKS}
+        for name in sorted({name for learners in by_task.values() for name in learners}):
+            row = {task: learners.get(name, []) for task, learners in by_task.items()}
+            looks_ahead = any(run["looks_ahead"] for runs in row.values() for run in runs)
+            label = f"{name}{' †' if looks_ahead else ''}, {budget // 10**6}M"
+            rows[label] = {task: r if len(r) == len(SEEDS) else [] for task, r in row.items()}
     return rows
 
 

@@ -216,12 +216,8 @@ def test_every_form_of_the_table_names_its_conditions_and_who_looks_ahead():
     mine = [{0: 0.1, 1_000_000: rate} for rate in (0.6, 0.7)]
     learners = {"mine": mine, "dice": [{10**6: benchmark.score("random", "duel")}]}
     table = summarise(learners | benchmark.reference("duel"), looks_ahead=["mine"])
-    assert {row.name for row in table.rows if row.looks_ahead} == {
-        "mine",
-        "Q-learning",
-        "PPO",
-        "TD",
-    }
+    unmarked = {row.name for row in table.rows if not row.looks_ahead}
+    assert unmarked == {"dice", "DQN", "MaskablePPO"}
     figure = table.plot()
     plot = figure.get_suptitle() + " ".join(t.get_text() for t in figure.legends[0].get_texts())
     latex = table.to_latex()
