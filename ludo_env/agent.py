@@ -104,12 +104,6 @@ class BatchAgent(abc.ABC):
     answers_many = True  # False if a batch costs as much as its rows do one by one.
     has_new_game = False  # If so, it has memory, and must play one game at a time.
 
-    # TRANSITION-BEGIN
-    @property
-    def is_thread_safe(self) -> bool:
-        return not self.runs_user_code
-
-    # TRANSITION-END
     @abc.abstractmethod
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         """Return a legal piece for each element of a STATE array. Each has a legal move."""

@@ -19,7 +19,6 @@ from ludo_env.envs.custom import ObservationFunction
 from ludo_env.errors import IllegalMoveError, LudoError, brief
 from ludo_env.files.imports import is_import_path
 from ludo_env.files.validation import choose_name
-from ludo_env.ludopy.player import illegal_piece_message
 from ludo_env.observations.encoder import OBSERVATIONS
 from ludo_env.position import Position
 from ludo_env.rules import Rules, teams_of
@@ -157,5 +156,7 @@ class _LudopyAgent:
         own = rows[0].tolist()
         piece = self.function(die, np.array(legal), rows[0], rows[1:])
         if np.ndim(piece) == 0 and piece not in legal:
+            from ludo_env.ludopy.player import illegal_piece_message  # Slow to import.
+
             raise IllegalMoveError(illegal_piece_message(piece, die, legal, own))
         return piece

@@ -109,8 +109,9 @@ def test_a_recurrent_model_plays_with_a_state_for_each_seat(tmp_path):
 
     env = gymnasium.make("Ludo-v0", rules=SMALL)
     model = RecurrentPPO("MlpLstmPolicy", env, policy_kwargs={"lstm_hidden_size": 8}, seed=0)
-    with torch.no_grad():  # A long memory, which then decides many moves.
-        model.policy.lstm_actor.weight_hh_l0.mul_(8)
+    with torch.no_grad():  # With large weights, its memory decides many moves.
+        for name, weights in model.policy.named_parameters():
+            weights.normal_(std=3 if "weight_hh" in name else 0.3 * ("weight" in name))
     model.save(tmp_path / "model.zip")
 
     class ByHand:

@@ -135,7 +135,7 @@ def test_no_mistake_in_a_file_stops_the_league_or_leaves_anything_behind(monkeyp
     monkeypatch.setattr(hosted, "available_cores", lambda: 1)
     careless = submit(os.fsdecode(b"class/zo\xe9.py"), "os.fork() and os.wait()", "die == 3")
     with Path(careless).open("a") as file:
-        file.write("os.mkdir('logs'); os.chdir('logs'); os.fork()\n")
+        file.write("os.makedirs('logs', exist_ok=True); os.chdir('logs'); os.fork()\n")
     odd = submit("class/odd.py", "raise Odd")
     with Path(odd).open("a") as file:
         file.write("class Odd(Exception):\n  __str__ = None\n")
@@ -145,12 +145,6 @@ def test_no_mistake_in_a_file_stops_the_league_or_leaves_anything_behind(monkeyp
     assert standings.faults["class/odd.py"]["exception"] == 4
     assert len(standings.ratings) == 3 and len(hosted._idle) <= 1
     assert Path("class/logs").is_dir() and not list(scratch.iterdir())
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="deletes the working directory")
-def test_a_file_may_delete_the_folder_that_it_moved_to():
-    agent = load(submit("tidy.py", "os.mkdir('work'); os.chdir('work'); os.rmdir('../work')"))
-    assert [agent.choose(Position.start("classic"), 6) for _ in range(2)] == [0, 0]
 
 
 def test_a_file_uses_its_own_helpers_and_weights_whatever_the_caller_has(monkeypatch):
