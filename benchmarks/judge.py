@@ -12,7 +12,7 @@ import numpy as np
 import ludo_agents
 from benchmarks.timing import Row
 from ludo_env import PositionBatch, Rules
-from ludo_env.move import Moves
+from ludo_env.batch import Moves
 
 HABITS: dict[str, Callable[[Moves], np.ndarray]] = {
     "captures": lambda moves: moves.captures,

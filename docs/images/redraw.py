@@ -16,10 +16,10 @@ from ludo_app.web.listening import listen, serving
 from ludo_app.web.routes import create_app
 from ludo_app.web.store import SessionStore
 from ludo_env import Game, Rules
+from ludo_env.position import Turn
 from ludo_env.render.animation import write_gif
 from ludo_env.render.picture import patches, picture
 from ludo_env.render.scene import Moment, turn_frames
-from ludo_env.turn import Turn
 
 FOLDER = Path(__file__).parent
 PLAYERS = ["champion", "hard", "normal", "easy"]

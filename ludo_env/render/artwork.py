@@ -11,9 +11,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from ludo_env.core.board import COLOURS, HOME, JUMP_SQUARES, START, TRACK_END, YARD, holds
-from ludo_env.core.grid import SIDE, TRACK, Point, centre_of, turned, yard_centre
-from ludo_env.core.view import protected_squares
+from ludo_env.core.board import (
+    COLOURS,
+    HOME,
+    JUMP_SQUARES,
+    SIDE,
+    START,
+    TRACK_CENTRES,
+    TRACK_END,
+    YARD,
+    Point,
+    centre_of,
+    holds,
+    turned,
+    yard_centre,
+)
+from ludo_env.core.engine import protected_squares
 from ludo_env.render.commentary import partner_of
 from ludo_env.rules import Rules, pack
 
@@ -229,7 +242,7 @@ _PIPS = {
 @functools.lru_cache(maxsize=64)
 def board(rules: Rules) -> Drawing:
     """The empty board. A yard that is not in play is grey, and under `teams` names its partner."""
-    shapes: list[Shape] = [box(centre, _TILE_SIDE, _TILE_CORNER, TILE) for centre in TRACK]
+    shapes: list[Shape] = [box(centre, _TILE_SIDE, _TILE_CORNER, TILE) for centre in TRACK_CENTRES]
     printed = symbols(rules)
     starts = {}  # The paint for a symbol on each start square.
     for colour in COLOURS:

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 
 from ludo_env.core.board import COLOURS, START, TRACK_END, YARD, square_of
 from ludo_env.game import Forfeit
-from ludo_env.move import Move
-from ludo_env.position import Position
+from ludo_env.position import Move, Position, Turn
 from ludo_env.rules import Rules, teams_of
-from ludo_env.turn import Turn
 
 ORDINALS = {1: "1st", 2: "2nd", 3: "3rd", 4: "4th"}
 

@@ -5,10 +5,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from ludo_env.core.board import HOME
-from ludo_env.core.grid import SIDE, Point, centre_of
-from ludo_env.move import Move
-from ludo_env.position import Position
+from ludo_env.core.board import HOME, SIDE, Point, centre_of
+from ludo_env.position import Move, Position, Turn
 from ludo_env.render.artwork import (
     GOLD,
     MIDDLE,
@@ -24,7 +22,6 @@ from ludo_env.render.artwork import (
     ring,
     spots,
 )
-from ludo_env.turn import Turn
 
 PLAYED = VIOLET
 BEST = GOLD

@@ -11,12 +11,11 @@ import numpy as np
 
 from ludo_env.errors import LudoError, require, unknown
 from ludo_env.files.saved_game import checked_names
-from ludo_env.position import Position
+from ludo_env.position import Position, Turn
 from ludo_env.render.picture import SQUARE_PIXELS, picture
 from ludo_env.render.scene import HEIGHT, WIDTH, Frame, Moment, turn_frames
 from ludo_env.render.text import board_text
 from ludo_env.rules import Rules
-from ludo_env.turn import Turn
 
 MODES = ("ansi", "rgb_array", "human")
 

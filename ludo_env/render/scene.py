@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from ludo_env.core.grid import SIDE, centre_of, yard_centre
+from ludo_env.core.board import SIDE, centre_of, yard_centre
 from ludo_env.game import Forfeit, places_after_forfeit
-from ludo_env.position import Position
+from ludo_env.position import Position, Turn
 from ludo_env.render import artwork, marks
 from ludo_env.render.artwork import (
     MIDDLE,
@@ -24,7 +24,6 @@ from ludo_env.render.artwork import (
 )
 from ludo_env.render.commentary import ORDINALS, describe, headline, short_names
 from ludo_env.rules import Rules
-from ludo_env.turn import Turn
 
 # The edges of a picture, in squares: the board, a margin around it, and the caption below.
 LEFT = -0.5

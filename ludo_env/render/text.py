@@ -8,8 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.console import COLOR_SYSTEMS, Console
 from rich.style import Style
 
-from ludo_env.core.board import COLOURS, HOME, START, TRACK_END, YARD
-from ludo_env.core.grid import SIDE, TRACK, Point, centre_of, turned
+from ludo_env.core.board import (
+    COLOURS,
+    HOME,
+    SIDE,
+    START,
+    TRACK_CENTRES,
+    TRACK_END,
+    YARD,
+    Point,
+    centre_of,
+    turned,
+)
 from ludo_env.render.artwork import DUSK, MIDDLE, MIST, NIGHT, PAINTS, TILE, WHITE, PieceId, symbols
 from ludo_env.render.commentary import describe, partner_of
 from ludo_env.render.marks import landings, walk
@@ -111,7 +121,7 @@ def _board(moment: Moment, pieces: _Pieces, standing: Mapping[int, list[PieceId]
 def _empty_board(rules: Rules) -> tuple[_Span, ...]:
     cells = SIDE * (SIDE * [("   ", f"on {DUSK}")] + [_NEW_LINE])
     printed = {centre: _SYMBOLS[symbol] for centre, symbol in symbols(rules).items()}
-    for centre in TRACK:
+    for centre in TRACK_CENTRES:
         cells[_cell(centre)] = printed.get(centre, " . "), f"{DUSK} on {TILE}"
     for colour in COLOURS:
         if colour in rules.colours:

@@ -14,8 +14,15 @@ import numpy as np
 from ludo_agents.builtin import BOTS, ScriptedBot
 from ludo_env.compiled.dice import KEY_LIMIT
 from ludo_env.compiled.jit import kernel
-from ludo_env.compiled.lanes import LANE_COUNT, new_lanes
-from ludo_env.compiled.loop import LIVE_GAME, deal_all, enter, leave, roll_lanes
+from ludo_env.compiled.loop import (
+    LANE_COUNT,
+    LIVE_GAME,
+    deal_all,
+    enter,
+    leave,
+    new_lanes,
+    roll_lanes,
+)
 from ludo_env.compiled.records import state_in, write
 from ludo_env.compiled.threads import available_cores
 from ludo_env.core.arithmetic import inline
@@ -31,10 +38,10 @@ from ludo_env.core.board import (
     holds,
     square_of,
 )
+from ludo_env.core.engine import protected_squares
 from ludo_env.core.flags import BOUNCE, GLOBES, REPEL, SEND_BACK, STAR_JUMPS, team_of_colour
 from ludo_env.core.state import ALL_HOME, NO_PIECE, NOBODY, State, count_at, pieces_of, progress_of
 from ludo_env.core.validity import SOUND, flaw_of
-from ludo_env.core.view import protected_squares
 from ludo_env.envs.driver import deciders_of
 from ludo_env.position import Position, from_element, to_states
 from ludo_env.rules import Rules, draw_rules, pack

@@ -16,11 +16,10 @@ from ludo_agents.solver.perfect import is_cached, with_exact_endgame
 from ludo_agents.solver.table import has_solved_endgame, in_endgame, is_solvable
 from ludo_env.agent import BatchAgent, adapt
 from ludo_env.batch import from_states
-from ludo_env.compiled.batch_kernels import list_moves
+from ludo_env.compiled.positions import list_moves
 from ludo_env.compiled.records import STATE
 from ludo_env.errors import LudoError
-from ludo_env.move import Move
-from ludo_env.position import Position
+from ludo_env.position import Move, Position
 from ludo_env.render.svg import decision_svg
 from ludo_env.rules import Rules, pack
 

@@ -30,8 +30,7 @@ from ludo_agents.reporting import Shown, TextTable, percent_range, progress_bar,
 from ludo_agents.solver.table import has_solved_endgame
 from ludo_env.files.storage import PathLike, check_writable, write_atomically
 from ludo_env.files.validation import whole_number
-from ludo_env.move import Move
-from ludo_env.position import Position
+from ludo_env.position import Move, Position
 from ludo_env.render.commentary import deed, headline, without_folders
 from ludo_env.render.marks import BEST, PLAYED
 from ludo_env.render.svg import decision_svg

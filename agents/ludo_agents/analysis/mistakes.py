@@ -8,8 +8,8 @@ import numpy as np
 
 from ludo_env.batch import PositionBatch
 from ludo_env.core.board import HOME, TRACK_END, holds
-from ludo_env.core.view import protected_squares
-from ludo_env.move import Move
+from ludo_env.core.engine import protected_squares
+from ludo_env.position import Move
 from ludo_env.rules import pack
 
 

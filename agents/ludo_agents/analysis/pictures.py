@@ -8,7 +8,7 @@ import numpy as np
 
 from ludo_agents.analysis.decisions import Decision
 from ludo_agents.reporting import new_figure, shortened
-from ludo_env.core.grid import SIDE, Point
+from ludo_env.core.board import SIDE, Point
 from ludo_env.errors import require
 from ludo_env.game import Game
 from ludo_env.render import artwork, marks
@@ -172,10 +172,10 @@ def _pauses(decision: Decision, names: Sequence[str]) -> Iterator[Frame]:
         stamps = tuple(Stamp(tag.drawing) for tag in tags)
         yield pause(Annotation(over=stamps, sentence=sentence), _POLICY_SECONDS)
     if decision.blunder:
-        notes = {piece: f"wins {decision.values[piece]:.0%}" for piece in (played, best)}
+        notes = {piece: f"wins {decision.values[piece]:.1%}" for piece in (played, best)}
         under, over = marks.decision(position, decision.die, played, best, notes)
-        sentence = f"Blunder: {decision.kind}. Piece {best + 1} is better"
-        sentence += f" by {100 * decision.loss:.0f} points"
+        points = f"{100 * decision.loss:.1f} points"
+        sentence = f"Blunder: {decision.kind}. Piece {best + 1} is better by {points}"
         yield pause(Annotation(under, (Stamp(over),), sentence), _BLUNDER_SECONDS)
 
 

@@ -32,11 +32,9 @@ from ludo_env.agent import BatchAgent
 from ludo_env.batch import PositionBatch
 from ludo_env.core.board import COLOURS
 from ludo_env.errors import LudoError, brief
-from ludo_env.move import Move
-from ludo_env.position import MAX_TEXT_LENGTH, Position, to_states
+from ludo_env.position import MAX_TEXT_LENGTH, Move, Position, Turn, to_states
 from ludo_env.render.commentary import describe
 from ludo_env.rules import Rules, RulesLike
-from ludo_env.turn import Turn
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def test_the_film_tells_the_chances_the_probabilities_and_each_blunder(game):
     blunders = [decision for decision in analysis.decisions if decision.blunder]
     assert len(pauses) == len(analysis.decisions) + len(blunders)
     assert texts_of(pauses[0])[-2:] == ["1: 23%", "2: 77%"]
-    best, played = (f"{blunders[0].values[piece]:.0%}" for piece in (0, 1))
+    best, played = (f"{blunders[0].values[piece]:.1%}" for piece in (0, 1))
     assert texts_of(pauses[1])[-2:] == [f"Played 2: wins {played}", f"Best 1: wins {best}"]
     assert pauses[1].moment.last_sentence.startswith("Blunder: missed capture. Piece 1 is better")
 

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image, ImageColor
 
 from ludo_env import Game, LudoError, Position, Rules
-from ludo_env.core import grid
-from ludo_env.core.board import COLOURS
+from ludo_env.core.board import COLOURS, TRACK_CENTRES, centre_of, yard_centre
+from ludo_env.position import Turn
 from ludo_env.render import artwork, marks
 from ludo_env.render.artwork import FLAME, GOLD, PAINTS, SEA, STAR, VIOLET, WHITE
 from ludo_env.render.commentary import describe, short_names, why_stuck, without_folders
@@ -20,7 +20,6 @@ from ludo_env.render.picture import patches, picture
 from ludo_env.render.renderer import Renderer, Window
 from ludo_env.render.scene import Annotation, Moment, game_frames, turn_frames
 from ludo_env.render.text import board_text
-from ludo_env.turn import Turn
 
 EMPTY = (-1, -1, -1, -1)
 SVG = "{http://www.w3.org/2000/svg}"
@@ -74,21 +73,21 @@ def test_stars_are_drawn_on_exactly_the_squares_that_the_engine_keeps_safe():
     svg_stars = {
         tuple(np.mean(points, axis=0).round(1)) for points in outlines if len(points) == 10
     }
-    squares = list(enumerate(grid.TRACK))
+    squares = list(enumerate(TRACK_CENTRES))
 
     safe = squares_where_the_engine_spares_a_piece()
     assert len(safe) == 8
     assert {n for n, centre in squares if paint_at(frame, *centre) in (STAR, WHITE)} == safe
     assert {n for n, centre in squares if cell_at(text, *centre) == "*"} == safe
-    assert {grid.TRACK.index(centre) for centre in svg_stars} == safe
+    assert {TRACK_CENTRES.index(centre) for centre in svg_stars} == safe
 
 
 @pytest.mark.parametrize("colour", COLOURS)
 def test_a_colour_walks_from_beside_its_yard_to_the_middle_without_a_gap(colour):
-    path = [grid.centre_of(colour, progress) for progress in range(56)]
+    path = [centre_of(colour, progress) for progress in range(56)]
     assert len(set(path)) == 56
     assert all(math.dist(a, b) < 1.5 for a, b in itertools.pairwise(path))
-    assert math.dist(path[0], grid.yard_centre(colour)) < 4
+    assert math.dist(path[0], yard_centre(colour)) < 4
     assert math.dist(path[-1], artwork.MIDDLE) == 2
     frame = render("rgb_array", position())
     assert {paint_at(frame, *centre) for centre in path[51:]} == {PAINTS[colour].main}
@@ -99,7 +98,7 @@ def test_pieces_that_share_a_square_stay_inside_it_and_apart(count):
     on_the_star = [(8 - 13 * (n // 4)) % 52 if n < count else -1 for n in range(16)]
     pieces = {colour: on_the_star[4 * n : 4 * n + 4] for n, colour in enumerate(COLOURS)}
     spots = artwork.spots(position(**pieces).pieces)
-    crowd = [spot for spot in spots.values() if math.dist(spot[:2], grid.TRACK[8]) < 0.6]
+    crowd = [spot for spot in spots.values() if math.dist(spot[:2], TRACK_CENTRES[8]) < 0.6]
     assert len(crowd) == count
     assert all(
         math.dist(a[:2], b[:2]) > 0.75 * a.scale for a, b in itertools.combinations(crowd, 2)
@@ -111,7 +110,7 @@ def test_text_names_every_piece_and_the_waiting_roll():
     text = render("ansi", at, die=4)
     assert text.isascii()
     assert "\x1b" not in text
-    assert [cell_at(text, *grid.TRACK[n]) for n in (3, 8, 18, 41)] == ["R1", "R+G", "G12", "Bx3"]
+    assert [cell_at(text, *TRACK_CENTRES[n]) for n in (3, 8, 18, 41)] == ["R1", "R+G", "G12", "Bx3"]
     assert cell_at(text, *artwork.MIDDLE) == "[4]"
     assert "Together: R2 G3, B1 B2 B3" in text
     assert text.endswith("Green to play a 4")
@@ -130,7 +129,7 @@ def test_a_picture_shows_the_turn_the_die_and_a_capture():
     assert (frame.shape, frame.dtype) == ((704, 640, 3), np.uint8)
     assert has_paint(frame, FLAME)
     assert not has_paint(render("rgb_array", capture.after), FLAME)
-    assert paint_at(frame, *grid.TRACK[19]) == PAINTS["red"].dark  # The trail.
+    assert paint_at(frame, *TRACK_CENTRES[19]) == PAINTS["red"].dark  # The trail.
     assert paint_at(frame, *artwork.MIDDLE) == PAINTS["red"].dark  # The middle pip of a five.
     assert paint_at(frame, 3, 0.06) == WHITE != paint_at(frame, 12, 0.06)  # Red's yard glows.
     assert len(np.unique(frame.reshape(-1, 3), axis=0)) > 1000  # Edges are blended.
@@ -249,7 +248,7 @@ def test_a_capture_is_called_forced_only_when_it_barred_another_move():
 )
 def test_globes_and_jumping_stars_are_drawn_where_the_rules_have_them(rules, globes, stars):
     frame, text = (render(mode, position(rules=rules)) for mode in ("rgb_array", "ansi"))
-    for square, (x, y) in enumerate(grid.TRACK):
+    for square, (x, y) in enumerate(TRACK_CENTRES):
         is_globe, is_star = square % 13 in globes, square % 13 in stars
         assert cell_at(text, x, y) == ("@" if is_globe else "*" if is_star else ".")
         assert (paint_at(frame, x, y) == GOLD) == is_star
@@ -274,20 +273,20 @@ def test_globes_and_jumping_stars_are_drawn_where_the_rules_have_them(rules, glo
 def test_an_animation_follows_each_part_of_a_move(before, die, legs):
     move = turn(before, die, 0)
     for leg, (kind, start, end) in zip(marks.legs(move), legs, strict=True):
-        assert (leg.kind, leg.path[0][:2]) == (kind, grid.centre_of("red", start))
-        assert end is None or leg.path[-1][:2] == grid.centre_of("red", end)
+        assert (leg.kind, leg.path[0][:2]) == (kind, centre_of("red", start))
+        assert end is None or leg.path[-1][:2] == centre_of("red", end)
     places = [each.moment.moving.get(("red", 0)) for each in turn_frames(move, None)][:-1]
     assert all(math.dist(a[:2], b[:2]) < 1.5 for a, b in itertools.pairwise(places))
     if move.move.bounces:
-        assert min(math.dist(at[:2], grid.centre_of("red", 56)) for at in places) < 0.3
+        assert min(math.dist(at[:2], centre_of("red", 56)) for at in places) < 0.3
 
 
 def test_a_still_shows_the_jump_and_tells_being_repelled_from_being_captured():
     jump, repelled = turn(danish(13), 4, 0), turn(danish(18, (8,)), 3, 0)
-    top_of_arc = marks.arc(grid.TRACK[17], grid.TRACK[24])[8]
+    top_of_arc = marks.arc(TRACK_CENTRES[17], TRACK_CENTRES[24])[8]
     assert paint_at(render("rgb_array", jump.after, jump), *top_of_arc) == WHITE
     assert paint_at(render("rgb_array", jump.after), *top_of_arc) != WHITE
-    assert cell_at(render("ansi", jump.after, jump), *grid.TRACK[17]) == "~*~"
+    assert cell_at(render("ansi", jump.after, jump), *TRACK_CENTRES[17]) == "~*~"
     frame = render("rgb_array", repelled.after, repelled)
     assert has_paint(frame, VIOLET) and not has_paint(frame, FLAME)
 
@@ -337,7 +336,7 @@ def test_rivals_that_share_a_square_under_shelter_all_stay_in_view():
     move = turn(position(rules=SHELTER, red=(13, -1, -1, -1), green=(2, 2, -1, -1)), 2, 0)
     assert describe(move) == "Red rolls 2: piece 1 moves 2 squares and joins sheltered rivals"
     assert "Together: R1 G1 G2" in render("ansi", move.after)
-    x, y = (round(40 * each) for each in grid.TRACK[15])
+    x, y = (round(40 * each) for each in TRACK_CENTRES[15])
     square = render("rgb_array", move.after, move)[y : y + 40, x : x + 40]
     assert has_paint(square, PAINTS["red"].main) and has_paint(square, PAINTS["green"].main)
     assert not has_paint(square, FLAME)
