@@ -1,9 +1,11 @@
-"""Draw the board and browser pictures again: `python docs/images/redraw.py`. It needs Chromium."""
+"""Draw the docs' pictures again: `python docs/images/redraw.py`. It needs Chromium."""
 
 import io
 import itertools
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image
@@ -56,6 +58,22 @@ def draw_clip(game: Game, index: int) -> None:
     write_gif(FOLDER / "game.gif", frames, lambda moments: patches(moments, 30))
 
 
+def draw_annotated() -> None:
+    """Two frames of an annotated film: a policy that is unsure, and a blunder."""
+    agents = ["ppo-duel", "hard"]
+    analysis = ludo_agents.analyse(ludo_agents.play(agents, seed=3), agents)
+    late = analysis.decisions[len(analysis.decisions) // 2 :]
+    unsure = min(late, key=lambda each: max((each.move_chances or {0: 1}).values()))
+    blunder = max(late, key=lambda each: each.loss)
+    pauses = [moment for moment, _ in analysis._frames(between=0) if moment.die]
+    left = picture(next(each for each in pauses if each.position == unsure.position))
+    right = picture(next(each for each in pauses[::-1] if each.position == blunder.position))
+    both = Image.new("RGB", (2 * left.width, left.height))
+    both.paste(left, (0, 0))
+    both.paste(right, (left.width, 0))
+    both.save(FOLDER / "annotated.png", optimize=True)
+
+
 def game_with_a_choice(store: SessionStore) -> str:
     """Play until the person has three moves on a busy board."""
     while True:
@@ -77,17 +95,30 @@ def photograph(page: Page, name: str) -> None:
     Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(FOLDER / name, optimize=True)
 
 
+@contextmanager
+def new_page(height: int) -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+        yield browser.new_page(viewport={"width": 1160, "height": height}, reduced_motion="reduce")
+
+
+def photograph_report() -> None:
+    with new_page(height=760) as page, tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.html")
+        ludo_agents.diagnose("hard", players=2, seed=1, out=report)
+        page.goto(report.as_uri())
+        photograph(page, "diagnosis.png")
+
+
 def photograph_browser(game: Game) -> None:
     store = SessionStore(Rules(), seed=0)
     with (
         listen("127.0.0.1", 0) as listener,
         serving(create_app(store), listener) as url,
-        sync_playwright() as playwright,
+        new_page(height=840) as page,
         tempfile.TemporaryDirectory() as scratch,
     ):
-        program = shutil.which("chromium")
-        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
-        page = browser.new_page(viewport={"width": 1160, "height": 840}, reduced_motion="reduce")
         page.goto(f"{url}#game={game_with_a_choice(store)}")
         page.get_by_role("button", name="Hint").click()
         page.locator("#actions .best").first.focus()
@@ -112,4 +143,6 @@ if __name__ == "__main__":
     classic, roll = lively_game("classic")
     draw_board(classic.turns[roll], "board.png")
     draw_clip(classic, roll)
+    draw_annotated()
+    photograph_report()
     photograph_browser(classic)

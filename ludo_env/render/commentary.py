@@ -7,10 +7,10 @@ import functools
 import re
 from collections.abc import Sequence
 
-from ludo_env.core.board import COLOURS, START, TRACK_END, YARD, square_of
-from ludo_env.game import Forfeit
+from ludo_env.core.board import COLOURS, START, TRACK_END, square_of
 from ludo_env.position import Move, Position, Turn
 from ludo_env.rules import Rules, teams_of
+from ludo_env.words import moves as phrases
 
 ORDINALS = {1: "1st", 2: "2nd", 3: "3rd", 4: "4th"}
 
@@ -58,34 +58,12 @@ def occasion(last: Turn | None) -> str:
 
 def deed(position: Position, die: int, move: Move, *, complete: bool = False) -> str:
     """What a move does, such as "jumps from a star and captures green's piece 2"."""
-    steps = move.landings[0] - move.start
-    victims = " and ".join(f"{colour}'s piece {piece + 1}" for colour, piece in move.victims)
     pieces = range(position.rules.pieces)
-    if victims and any(position.why_not(die, piece) == "forced_capture" for piece in pieces):
-        victims += " (a forced capture)"
-    rival = "a block" if move.repelled_by == "block" else "a rival on a globe"
-    events = {
-        "leaves the yard": move.start == YARD,
-        "jumps from a star": move.jumps and (move.repelled_at != move.landings[0] or move.captures),
-        "bounces back from home": move.bounces and move.end != move.start,
-        "bounces back to where it stood": move.bounces and move.end == move.start,
-        f"captures {victims}": move.captures,
-        f"is repelled to its yard by {rival}": move.repelled,
-        "reaches home": move.reaches_home,
-    }
-    gains = {
-        "forms a block": move.forms_block,
-        "reaches safety": move.reaches_safety and not move.enters,
-        "reaches its column": move.reaches_column and not move.reaches_home,
-        "joins sheltered rivals": not move.reaches_safety and _joins_rivals(position, move),
-        "breaks a block": move.breaks_block and not move.repelled,
-    }
-    told = [words for words, happens in events.items() if happens]
-    told = told or ["moves one square" if steps == 1 else f"moves {steps} squares"]
-    *others, last = (
-        told + [words for words, happens in gains.items() if happens][: None if complete else 1]
+    is_forced = move.captures and any(
+        position.why_not(die, piece) == "forced_capture" for piece in pieces
     )
-    return f"{', '.join(others)} and {last}" if others else last
+    joins_rivals = _joins_rivals(position, move)
+    return phrases.caption(move, is_forced=is_forced, joins_rivals=joins_rivals, complete=complete)
 
 
 def _joins_rivals(position: Position, move: Move) -> bool:
@@ -104,16 +82,7 @@ def _joins_rivals(position: Position, move: Move) -> bool:
 
 def why_stuck(position: Position, die: int, piece: int | None = None) -> str:
     """Why this piece of the mover's cannot use the roll, or with no piece why none can."""
-    rules = position.rules
-    friend = "a piece of its team" if rules.teams else "its own piece"
-    return {
-        "third_six": "it is a third six",
-        "forced_capture": "another piece can capture, and captures are forced",
-        "block": f"{friend} blocks it" if rules.blocks == "forbidden" else "a block is in the way",
-        "exact_roll": "an exact roll is needed",
-        "entry_roll": f"a {'one or a six' if 1 in rules.entry_rolls else 'six'} is needed to start",
-        "home": "it is home already",
-    }[str(position.why_not(die, piece))]
+    return phrases.why_stuck(position.rules, position.why_not(die, piece))
 
 
 def colours_of(position: Position, player: int) -> list[str]:
@@ -135,10 +104,8 @@ def partner_of(rules: Rules, colour: str) -> str | None:
     return next(each for each in allies_of(rules, colour) if each != colour)
 
 
-def headline(position: Position, die: int | None = None, forfeit: Forfeit | None = None) -> str:
-    """Whose turn it is, who has won, or who has forfeited."""
-    if forfeit:
-        return f"{forfeit.colour.capitalize()} forfeits"
+def headline(position: Position, die: int | None = None) -> str:
+    """Whose turn it is, or who has won."""
     winners = [colour for player in position.winners for colour in colours_of(position, player)]
     if winners:
         return f"{' and '.join(winners).capitalize()} {'win' if len(winners) > 1 else 'wins'}"

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ludo_env.core.board import SIDE, centre_of, yard_centre
-from ludo_env.game import Forfeit, places_after_forfeit
 from ludo_env.position import Position, Turn
 from ludo_env.render import artwork, marks
 from ludo_env.render.artwork import (
@@ -47,6 +46,11 @@ _OPENING_SECONDS = 0.8
 _CLOSING_SECONDS = 4.0
 
 
+class _Forfeit(Protocol):
+    @property
+    def reason(self) -> str: ...
+
+
 class GameRecord(Protocol):
     """What a picture needs of a `Game`, which imports this package to draw itself."""
 
@@ -59,7 +63,9 @@ class GameRecord(Protocol):
     @property
     def players(self) -> Sequence[str]: ...
     @property
-    def forfeit(self) -> Forfeit | None: ...
+    def forfeit(self) -> _Forfeit | None: ...
+    @property
+    def places(self) -> Sequence[int]: ...
 
 
 class Annotation(NamedTuple):
@@ -82,12 +88,17 @@ class Moment:
     # In an animation, the last of `recent` is still going on, and these pieces are on their way.
     in_motion: bool = False
     moving: Mapping[PieceId, Spot] = field(default_factory=dict)
-    forfeit: Forfeit | None = None
+    # If the mover has forfeited, the position does not tell each player's place.
+    forfeit: _Forfeit | None = None
+    places: Sequence[int] = ()
     annotation: Annotation = field(default_factory=Annotation)
 
     @classmethod
     def last_of(cls, game: GameRecord) -> "Moment":
-        return cls(game.position, None, game.turns[-1:], game.players, forfeit=game.forfeit)
+        recent = game.turns[-1:]
+        return cls(
+            game.position, None, recent, game.players, forfeit=game.forfeit, places=game.places
+        )
 
     @property
     def height(self) -> float:
@@ -95,7 +106,9 @@ class Moment:
 
     @property
     def headline(self) -> str:
-        return headline(self.position, self.die, self.forfeit)
+        if self.forfeit:
+            return f"{self.position.to_move.capitalize()} forfeits"
+        return headline(self.position, self.die)
 
     @property
     def last_sentence(self) -> str:
@@ -117,7 +130,7 @@ class Moment:
         return has_ended and not self.in_motion
 
     def place_of(self, player: int) -> str:
-        places = places_after_forfeit(self.position) if self.forfeit else self.position.places
+        places = self.places or self.position.places
         return ORDINALS[places[player]]
 
 
