@@ -14,9 +14,8 @@ from playwright.sync_api import Page, sync_playwright
 import ludo_agents
 import ludo_training
 from ludo_app.web import save_html
-from ludo_app.web.listening import listen, serving
-from ludo_app.web.routes import create_app
-from ludo_app.web.store import SessionStore
+from ludo_app.web.games import SessionStore
+from ludo_app.web.server import create_app, listen, serving
 from ludo_env import Game, Rules
 from ludo_env.position import Turn
 from ludo_env.render.animation import write_gif
@@ -64,7 +63,7 @@ def draw_annotated() -> None:
     analysis = ludo_agents.analyse(ludo_agents.play(agents, seed=3), agents)
     late = analysis.decisions[len(analysis.decisions) // 2 :]
     unsure = min(late, key=lambda each: max((each.move_chances or {0: 1}).values()))
-    blunder = max(late, key=lambda each: each.loss)
+    blunder = max(analysis.decisions, key=lambda each: each.loss)
     pauses = [moment for moment, _ in analysis._frames(between=0) if moment.die]
     left = picture(next(each for each in pauses if each.position == unsure.position))
     right = picture(next(each for each in pauses[::-1] if each.position == blunder.position))
