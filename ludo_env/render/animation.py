@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageColor
@@ -235,11 +236,7 @@ def _write_video(path: Path, frames: Sequence[Frame], draw: _Draw, fps: float) -
     with ffmpeg.stderr, ThreadPoolExecutor(1) as reader:
         messages = reader.submit(ffmpeg.stderr.read)  # Left unread, a full pipe would stall it.
         try:
-            for chunks in _timed_pictures(frames, draw, fps):
-                try:
-                    ffmpeg.stdin.writelines(chunks)
-                except OSError:  # A broken pipe: ffmpeg has stopped, and says why.
-                    break
+            took_all = _feed(ffmpeg.stdin, _timed_pictures(frames, draw, fps))
         except BaseException:
             ffmpeg.kill()
             raise
@@ -247,9 +244,19 @@ def _write_video(path: Path, frames: Sequence[Frame], draw: _Draw, fps: float) -
             with suppress(OSError):
                 ffmpeg.stdin.close()
             ffmpeg.wait()
-    if ffmpeg.returncode:
+    if ffmpeg.returncode or not took_all:
         said = " ".join(messages.result().decode(errors="replace").split())[:_LONGEST_MESSAGE]
         raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}: {said or 'no message'}")
+
+
+def _feed(pipe: IO[bytes], parts: Iterable[list[bytes | memoryview]]) -> bool:
+    """Return whether the reader took them all."""
+    for part in parts:
+        try:
+            pipe.writelines(part)
+        except OSError:  # A broken pipe, or EINVAL on Windows: ffmpeg has stopped, and says why.
+            return False
+    return True
 
 
 def _timed_pictures(

@@ -126,9 +126,10 @@ def test_a_video_plays_at_the_chosen_speed_and_ends_on_the_win(watch, short_game
     assert looks_like(end.convert("L"), the_end(short_game).convert("L").convert("RGB"))
 
 
-def test_a_failing_encoder_leaves_the_earlier_file(short_game, tmp_path, monkeypatch):
+@pytest.mark.parametrize("encoder", ["false", "true"])  # Both end without reading a frame.
+def test_a_failing_encoder_leaves_the_earlier_file(encoder, short_game, tmp_path, monkeypatch):
     pytest.importorskip("imageio_ffmpeg")
-    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", "false")
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", encoder)
     (tmp_path / "game.mp4").write_text("earlier")
     with pytest.raises(LudoError, match="ffmpeg failed"):
         animation.save_animation(short_game, tmp_path / "game.mp4")

@@ -62,7 +62,7 @@ _CURTAIN = (
         NIGHT,
     ),
 )
-_AXES = (
+_AXES: Drawing = (
     Label("Chance to win", (0.2, _LEGEND_Y), 0.46, MIST, "start", bold=False),
     Label("100%", (0.6, _CHART_TOP), 0.32, MIST, bold=False),
     Label("0%", (0.6, _CHART_BOTTOM), 0.32, MIST, bold=False),
