@@ -27,7 +27,7 @@ from ludo_env.compiled.records import STATE
 from ludo_env.core.board import COLOURS, HOME, PIECES, START, YARD, bit
 from ludo_env.core.engine import REFUSALS, Refusal
 from ludo_env.core.flags import player_of
-from ludo_env.core.state import NO_PIECE, NOBODY, STORED_COLOURS, TURN_MEMORY, State
+from ludo_env.core.state import NO_PIECE, NOBODY, STORED_COLOURS, TURN_MEMORY, State, begin_turn
 from ludo_env.core.tactics import Tactics
 from ludo_env.core.validity import SOUND, Flaw
 from ludo_env.errors import LudoError, brief
@@ -101,7 +101,8 @@ class Position:
         """Return the start of a game, with `first` to roll."""
         rules = checked_rules(rules)
         pieces = [START if piece < rules.pieces_out else YARD for piece in range(rules.pieces)]
-        return cls(rules, dict.fromkeys(rules.colours, pieces), first)
+        board = _board_of(dict.fromkeys(rules.colours, pieces))
+        return from_state(rules, begin_turn(board, _checked_colour(rules, first)))
 
     @classmethod
     def parse(cls, text: str, rules: RulesLike) -> "Position":
@@ -277,8 +278,10 @@ class Position:
     def __str__(self) -> str:
         words = [f"{name}:{','.join(map(str, own))}" for name, own in self.pieces.items()]
         words.append(f"to_move:{self.to_move}")
-        memory = {name: getattr(to_state(self), name) for name in TURN_MEMORY}
-        words += [f"{name}:{value}" for name, value in memory.items() if value != TURN_MEMORY[name]]
+        state = to_state(self)
+        for name, default in TURN_MEMORY.items():
+            if getattr(state, name) != default:
+                words.append(f"{name}:{getattr(state, name)}")
         return " ".join(words)
 
     def __repr__(self) -> str:

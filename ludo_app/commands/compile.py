@@ -35,7 +35,7 @@ def compile_kernels() -> None:
         for jobs in (first_round, second_round):
             for finished in pool.map(_run, jobs):
                 notice(finished)
-    print(f"{len(list(folder.glob('*.bin')))} kernels are in {folder}")
+    print(f"The compiled kernels are in {folder}")
 
 
 def _run(job: Callable[[], None]) -> str:
@@ -81,7 +81,7 @@ def _positions() -> None:
 
     game = copy.deepcopy(ludo_env.Game(seed=0))
     game.roll()
-    position = game.position.play(6, 0)
+    position = ludo_env.Position.parse(str(game.position.play(6, 0)), None)
     position.describe(1)
     position.why_not(1, 1)
     batch = ludo_env.PositionBatch.start(None, 2, seed=0)
