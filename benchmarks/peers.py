@@ -41,13 +41,16 @@ def maedn_from_python() -> Work:
 
 
 def maedn_children() -> Work:
-    """A step is `child`, which makes the state after a move, in positions of random games."""
-    game = pyspiel.load_game("maedn", {"players": 4})
+    """A step is `child`, which makes the state after a move.
+
+    It copies the game's history, so this takes only the first rolls of each game: its best case.
+    """
+    game = pyspiel.load_game("maedn", {"players": 2})
     rng = random.Random(0)
     moves = []
-    for _ in range(4):
+    for _ in range(100):
         state = game.new_initial_state()
-        while not state.is_terminal():
+        for _ in range(20):
             action = rng.choice(state.legal_actions())
             if not state.is_chance_node():
                 moves.append((state, action))

@@ -24,6 +24,7 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from ludo_env.compiled.records import FUNCTIONS_BY_ADDRESS
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import cache_folder, write_atomically
 
@@ -87,6 +88,8 @@ def code_hash(*functions: Callable[..., Any]) -> str:
 
 def _described(value: Any, seen: set[Any]) -> Iterator[str]:
     """Texts that change whenever the meaning of `value` does."""
+    if value is FUNCTIONS_BY_ADDRESS:  # It differs in each process, and only Python reads it.
+        return
     if isinstance(value, int | float | str | np.dtype) or value is None:
         yield repr(value)
     elif isinstance(value, np.ndarray):

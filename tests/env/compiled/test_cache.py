@@ -136,6 +136,27 @@ def test_comments_and_unused_code_are_not_in_the_hash(hash_with):
     assert hash_with(documented.format("Words.")) == hash_with(edited)
 
 
+EVERY_HASH = """
+import gc, sys
+import ludo_agents, ludo_env.ludopy, ludo_training.td.learner
+from ludo_env.compiled import bots, cache, jit, loop
+functions = [each.py_func for each in gc.get_objects() if type(each) is jit._Kernel]
+functions += [*bots.BOTS.values(), *loop.specialised(0, 0)]
+if sys.argv[1] == "play":
+    ludo_agents.evaluate("hard", games=4, workers=1)
+print(*sorted(f"{each.__qualname__}:{cache.code_hash(each)}" for each in functions))
+"""
+
+
+def test_every_kernel_has_the_same_hash_in_every_process():
+    """Or it would be compiled anew each time, and nothing else would look wrong."""
+    fresh, used = (
+        subprocess.check_output([sys.executable, "-c", EVERY_HASH, work]).split()
+        for work in ("nothing", "play")
+    )
+    assert fresh == used and len(fresh) > 30
+
+
 def test_turning_the_compiler_off_gets_a_message(ludo):
     result = ludo("bench", "hard", "--games", "4", status=2, env={"NUMBA_DISABLE_JIT": "1"})
     assert "unset NUMBA_DISABLE_JIT" in result.stderr
