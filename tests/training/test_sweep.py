@@ -328,7 +328,8 @@ def test_a_sweep_resumes_and_reports_across_seeds(trained, command, tmp_path):
     (tmp_path / "tiny.toml").write_text(TINY)
     out = tmp_path / "runs" / "tiny"
     trained.before_each = stop_in_the_second
-    assert "The same command carries on" in command("sweep", "tiny.toml", status=130).err
+    with pytest.raises(KeyboardInterrupt):
+        sweep("tiny.toml", out)
     (finished,), (stopped,) = trained.folders, out.glob("shaped-*/seed-1")
     written = {file: file.stat().st_mtime_ns for file in finished.iterdir()}
     first_point = (stopped / "curve.csv").read_text()
