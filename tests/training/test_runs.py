@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -124,16 +125,18 @@ def test_a_full_disk_is_reported_and_leaves_the_checkpoint_whole(tmp_path, monke
     assert train(longer, run, resume=True).steps == 6144
 
 
-def start_and_wait_for_progress(*arguments, run):
+@contextmanager
+def training_in_a_process(*arguments, run):
+    """Yield the process once it has saved some progress, and leave none running."""
     before = saved_steps(run)
-    process = subprocess.Popen(
-        [sys.executable, "-m", "ludo_app", "train", *map(str, arguments), "--out", run],
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    wait_until(lambda: process.poll() is not None or saved_steps(run) > before)
-    assert process.poll() is None, process.stderr.read()
-    return process
+    command = [sys.executable, "-m", "ludo_app", "train", *map(str, arguments), "--out", run]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: process.poll() is not None or saved_steps(run) > before, 900)
+            assert process.poll() is None, process.stderr.read()
+            yield process
+        finally:
+            process.kill()
 
 
 def test_a_run_survives_kills_a_second_writer_and_ctrl_c(tmp_path):
@@ -143,17 +146,13 @@ def test_a_run_survives_kills_a_second_writer_and_ctrl_c(tmp_path):
     (tmp_path / "endless.toml").write_text(text)
     run, rng = tmp_path / "run", random.Random(0)
     for argument in (tmp_path / "endless.toml", "--resume"):
-        process = start_and_wait_for_progress(argument, run=run)
-        time.sleep(rng.random() / 4)
-        process.kill()
-        process.communicate()
+        with training_in_a_process(argument, run=run):
+            time.sleep(rng.random() / 4)
         assert ludo_agents.load(run / "last.safetensors").rules == TINY.rules
 
-    process = start_and_wait_for_progress("--resume", run=run)
-    try:
+    with training_in_a_process("--resume", run=run) as process:
         with pytest.raises(LudoError, match="another process is writing"):
             train(TINY, run, resume=True)
-    finally:
         process.send_signal(signal.SIGINT)
         _, messages = process.communicate()
     assert process.returncode == 130
@@ -236,7 +235,7 @@ def test_a_stored_run_of_version_2_resumes_with_its_own_settings(name, settings,
     before, config = saved_steps(run), RunFolder(run).read_config()
     assert train(out=run, resume=True, steps=1).steps > before > 0
     after = RunFolder(run).read_config()
-    assert dataclasses.replace(after, steps=config.steps) == config
+    assert dataclasses.replace(after, steps=config.steps).to_dict() == config.to_dict()
     assert settings.items() <= after.to_dict()[after.algo].items() and after.opponent == "easy"
 
 

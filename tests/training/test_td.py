@@ -203,3 +203,11 @@ def test_a_run_ignores_the_callers_numpy_settings():
     with np.errstate(all="raise"):
         found = learned(2, Rules(players=2), actors=1)
     assert np.array_equal(found.tensors["first"], expected.tensors["first"])
+
+
+def test_four_players_learn_the_game_in_few_rolls():
+    """With 96 games for each actor, there are too few rounds for a result to reach the opening."""
+    config = {"algo": "td", "seed": 0, "steps": 300_000, "evaluations": 1, "evaluation_games": 12}
+    config |= {"final_games": 1200, "rules": {"players": 4}}
+    short, usual = (train(config | {"td": td}) for td in ({}, {"games_per_actor": 96}))
+    assert short.ci95[0] > usual.ci95[1]

@@ -27,7 +27,7 @@ from ludo_agents.reporting import (
     shortened,
 )
 from ludo_env.agent import BatchAgent
-from ludo_env.compiled.jit import seconds_compiling
+from ludo_env.compiled.jit import compile_meanwhile, seconds_compiling
 from ludo_env.compiled.threads import available_cores
 from ludo_env.errors import LudoError, located, require
 from ludo_env.files.storage import derived_file, write_all
@@ -83,12 +83,25 @@ def learner_for(config: Config) -> Iterator[Learner]:
         with closing(TdLearner(config, workers)) as td:
             yield td
     else:
+        if config.ppo.lookahead and workers > 1:
+            compile_meanwhile(_compile_later_kernels)
         require("torch", "train")
         from ludo_training.ppo.learner import PpoLearner, set_for_training
 
         threads = config.ppo.torch_threads
         with set_for_training(threads), closing(PpoLearner(config, workers)) as ppo:
             yield ppo
+
+
+def _compile_later_kernels() -> None:
+    """Use what a PPO run needs after its environment: lookahead's TD critic, and a replay."""
+    settings = {"algo": "td", "seed": 0, "rules": {"players": 2}, "workers": 1}
+    config = Config.from_dict(settings | {"td": {"actors": 1, "games_per_actor": 1}})
+    with learner_for(config) as learner:
+        for _ in range(2):  # The second round fits the games of the first.
+            learner.learn(0.0, lambda: False)
+        for agent in (learner.agent(learner.export()), "ppo-duel"):
+            play([agent, "hard"], rules=config.rules, seed=0)
 
 
 class Loop:
