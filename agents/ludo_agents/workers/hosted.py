@@ -206,8 +206,11 @@ class HostedAgent(CheckedAgent):
                     raise self._failed(error, position, 0) from None
 
     def _failed(self, error: LudoError, position: Position, die: int) -> FaultError:
-        kinds: dict[type, FaultKind] = {WorkerDiedError: "dead_process", _OverdueError: "time_out"}
-        kind = kinds.get(type(error), "exception")
+        kind: FaultKind = "exception"
+        if isinstance(error, _OverdueError):
+            kind = "time_out"
+        elif not (self._host and self._host.is_open):  # So too if it could not start again.
+            kind = "dead_process"
         return fault_at(kind, f"agent {self.name} failed: {error},", position, die).as_error()
 
     def call_method(self, method: str, *args: Any, **keywords: Any) -> Any:

@@ -221,8 +221,9 @@ def test_a_file_that_is_edited_in_mid_use_is_refused_rather_than_mixed_with_the_
     agent = load(write("mine.py", answering("0")))
     write("mine.py", answering("1"))
     agent.stop()
-    with pytest.raises(AgentError, match=r"mine\.py has changed since it was loaded"):
+    with pytest.raises(AgentError, match=r"mine\.py has changed since it was loaded") as caught:
         agent.choose(START, 6)
+    assert caught.value.fault.kind == "dead_process"  # A match soon stops waiting for those.
 
 
 @pytest.mark.parametrize("name", ["kit/mine.py", "kit.mine:Agent"])
