@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ludo_agents.workers.hosted import HostedAgent
-
 from ludo_agents.analysis.judges import move_chances_of
+from ludo_agents.workers.hosted import HostedAgent
 from ludo_app.web.views import Json
 from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.agent import AnyAgent, BatchAgent, FaultError, adapt

@@ -32,7 +32,7 @@ export class LiveGame {
     this.standings = new Standings(table, this.names);
     this.#catchUp(view);
     this.playback = this.people ? null : new Playback(id, signal);
-    this.tabs = new Tabs(id, signal, (step) => this.#skipTo(step));
+    this.tabs = new Tabs(id, signal, (step, wasLeading) => this.#skipTo(step, wasLeading));
     window.addEventListener("focus", () => this.#checkForOtherBrowsers(), { signal });
   }
 
@@ -68,10 +68,10 @@ export class LiveGame {
   }
 
   /** If the game has gone further elsewhere, end the present turn. `run` then catches up. */
-  #skipTo(step) {
+  #skipTo(step, withNotice = true) {
     if (step <= this.state.step) return;
     this.#otherTabsStep = step;
-    showBriefNotice("This game has moved on in another tab or window");
+    if (withNotice) showBriefNotice("This game has moved on in another tab or window");
     this.#turn.abort();
   }
 
@@ -308,7 +308,7 @@ class Tabs extends EventTarget {
   isLeading = true;
   #step = 0;
 
-  /** `onStep(step)` is told how far another tab has taken the game. */
+  /** `onStep(step, wasLeading)` is told how far another tab has taken the game. */
   constructor(id, signal, onStep) {
     super();
     this.channel = new BroadcastChannel(`ludo-${id}`);
@@ -316,8 +316,8 @@ class Tabs extends EventTarget {
       if (kind === "opened" && this.isLeading) this.takeLead(this.#step);
       if (kind === "closed") this.takeLead(this.#step);
       if (kind === "leading") {
+        onStep(step, this.isLeading);
         this.isLeading = false;
-        onStep(step);
       }
     };
     const leave = () => {

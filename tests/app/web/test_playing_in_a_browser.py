@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from browsing import Line, centre, is_whole, piece, run_clock_until, saved_game, start, waiting_for
 
+FULL_SPEED = """if (location.host) localStorage.setItem("ludo.v1.speed", '"25"')"""
 SET_STATUS = """async (sentence) => {
   const { setStatus } = await import("./panel.js");
   setStatus("red", "Yellow's second try · runs/a-long-name", sentence);
@@ -51,7 +52,7 @@ def test_a_whole_game_by_mouse_counts_once_and_only_in_the_browser(page, url):
 
 
 def test_a_whole_game_by_keyboard(page, url):
-    page.add_init_script("localStorage.setItem('ludo.v1.speed', '\"25\"')")
+    page.add_init_script(FULL_SPEED)
     page.goto(url)
     expect(page.get_by_role("button", name="Start")).to_be_focused()
     page.keyboard.press("Enter")
