@@ -23,6 +23,10 @@ def start(page, url, mode="Vs computer", speed="25"):
     page.get_by_label("Speed").blur()
 
 
+def resize(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+
+
 def waiting_for(page):
     """What the page wants next: a roll, a move, or nothing but to show its results."""
     return page.wait_for_function(WANTED).json_value()

@@ -73,32 +73,62 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
 
 
+def open_page(browser, errors, width=1000, height=640, motion="reduce", touch=False):
+    """A page in a profile of its own. What its tabs log as errors is added to `errors`."""
+    size = {"width": width, "height": height}
+    context = browser.new_context(viewport=size, reduced_motion=motion, has_touch=touch)
+    context.set_default_timeout(60_000)
+    context.on("console", lambda entry: entry.type == "error" and errors.append(entry.text))
+    context.on("weberror", lambda failure: errors.append(str(failure.error)))
+    return context.new_page()
+
+
+@pytest.fixture(scope="module")
+def _errors():
+    return []
+
+
 @pytest.fixture
-def console():
+def console(_errors):
     """The errors that pages have logged. A test that expects some must take them out."""
-    errors = []
-    yield errors
-    assert errors == []
+    _errors.clear()
+    yield _errors
+    assert _errors == []
+
+
+# Pages depend on the server so that they close before it does, and log no failed request.
+@pytest.fixture
+def new_page(browser, console, server):
+    pages = []
+
+    def opened(*size, **options):
+        pages.append(open_page(browser, console, *size, **options))
+        return pages[-1]
+
+    yield opened
+    for each in pages:
+        each.context.close()
+
+
+@pytest.fixture(scope="module")
+def _shared_page(browser, _errors):
+    return open_page(browser, _errors)
 
 
 @pytest.fixture
-def new_page(browser, console):
-    contexts = []
+def page(_shared_page, console, server):
+    """One tab serves many tests, as a new one costs more than most tests do.
 
-    def open_page(width=1000, height=640, motion="reduce", touch=False):
-        size = {"width": width, "height": height}
-        context = browser.new_context(viewport=size, reduced_motion=motion, has_touch=touch)
-        context.set_default_timeout(60_000)
-        context.on("console", lambda entry: entry.type == "error" and console.append(entry.text))
-        context.on("weberror", lambda failure: console.append(str(failure.error)))
-        contexts.append(context)
-        return context.new_page()
-
-    yield open_page
-    for context in contexts:
-        context.close()
-
-
-@pytest.fixture
-def page(new_page):
-    return new_page()
+    A test that adds a script, a route or a clock, or closes the tab, needs `new_page` instead.
+    """
+    _shared_page.set_viewport_size({"width": 1000, "height": 640})
+    yield _shared_page
+    for tab in _shared_page.context.pages:
+        if tab is not _shared_page:
+            tab.close()
+    _shared_page.goto("about:blank")
+    # A later server may get the same port, and must not find this one's games.
+    session = _shared_page.context.new_cdp_session(_shared_page)
+    origin = server.url.rstrip("/")
+    session.send("Storage.clearDataForOrigin", {"origin": origin, "storageTypes": "all"})
+    session.detach()

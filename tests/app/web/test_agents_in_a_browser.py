@@ -5,7 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from browsing import DESKTOP, PHONE, saved_game, start, waiting_for
+from browsing import DESKTOP, PHONE, resize, saved_game, start, waiting_for
 
 
 @pytest.fixture
@@ -24,9 +24,7 @@ class MovesSecondPiece:
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE])
-def test_a_hung_agent_holds_up_no_new_game_and_can_be_stopped(
-    new_page, server, stage, release, size
-):
+def test_a_hung_agent_holds_up_no_new_game_and_can_be_stopped(page, server, stage, release, size):
     class Hangs:
         def choose(self, position, die):
             release.wait()
@@ -34,7 +32,7 @@ def test_a_hung_agent_holds_up_no_new_game_and_can_be_stopped(
     instances = iter([Hangs(), MovesSecondPiece()])
     server.restart({"mine": lambda: next(instances)})
     stage("red:4,9 yellow:4,9 to_move:yellow", 1)
-    page = new_page(*size)
+    resize(page, *size)
     start(page, server.url)
     expect(page.locator("#status-detail")).to_contain_text("hinking")
     hung = page.url
@@ -82,7 +80,7 @@ def test_a_slow_policy_holds_back_neither_the_hint_nor_the_game(page, server, st
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE])
 def test_an_error_stays_beside_the_board_and_its_roll_outlives_a_restart(
-    new_page, server, stage, release, console, size
+    page, server, stage, release, console, size
 ):
     class Fails:
         def choose(self, position, die):
@@ -91,7 +89,7 @@ def test_an_error_stays_beside_the_board_and_its_roll_outlives_a_restart(
 
     server.restart({"my agent.py": Fails})
     stage("red:4,9 yellow:4,9 to_move:yellow", 5)
-    page = new_page(*size)
+    resize(page, *size)
     start(page, server.url)
     expect(page.locator("#status-detail")).to_contain_text("hinking")
     page.get_by_role("button", name="New game").click()

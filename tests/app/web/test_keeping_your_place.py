@@ -21,8 +21,9 @@ def download(page):
 
 @pytest.mark.parametrize("reloads", [False, True])
 def test_a_game_is_saved_with_no_server_and_goes_on_with_a_new_one(
-    page, server, url, stage, console, reloads
+    new_page, server, url, stage, console, reloads
 ):
+    page = new_page()
     stage("red:4,9 yellow:-1,-1 to_move:red", 6)
     line = Line(page)
     start(page, url, "Pass and play")
@@ -76,7 +77,8 @@ def test_after_a_restart_hints_and_moves_work_and_an_idle_tab_loses_nothing(
     console.clear()
 
 
-def test_a_new_tab_offers_the_game_that_start_left_behind(page, url, stage):
+def test_a_new_tab_offers_the_game_that_start_left_behind(new_page, url, stage):
+    page = new_page()
     stage("red:4,9 yellow:4,9 to_move:red", 2)
     start(page, url, "Pass and play")
     page.click(".die.ready")
@@ -91,7 +93,9 @@ def test_a_new_tab_offers_the_game_that_start_left_behind(page, url, stage):
     assert tab.url == first
 
 
-def test_an_answer_that_is_cut_off_is_made_good(page, url, stage):
+def test_an_answer_that_is_cut_off_is_made_good(new_page, url, stage):
+    page = new_page()
+
     def cut_off(route):
         route.fulfill(response=route.fetch(), body='{"step": 1, "fra')
 
@@ -117,7 +121,8 @@ def test_back_finds_each_replay_and_a_button_finds_the_game(page, url, tmp_path)
     assert (waiting_for(page), page.url) == ("roll", address)
 
 
-def test_a_slow_open_gives_way_to_a_game_started_after_it(page, url):
+def test_a_slow_open_gives_way_to_a_game_started_after_it(new_page, url):
+    page = new_page()
     held = []
     page.route("**/replays", lambda route: held.append(route))
     page.goto(url)

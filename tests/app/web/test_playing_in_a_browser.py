@@ -51,7 +51,8 @@ def test_a_whole_game_by_mouse_counts_once_and_only_in_the_browser(page, url):
     expect(page.locator("#status")).to_contain_text(f"Roll 0 of {len(game.turns)}")
 
 
-def test_a_whole_game_by_keyboard(page, url):
+def test_a_whole_game_by_keyboard(new_page, url):
+    page = new_page()
     page.add_init_script(FULL_SPEED)
     page.goto(url)
     expect(page.get_by_role("button", name="Start")).to_be_focused()
@@ -228,7 +229,8 @@ def second_tab(page):
     return tab, sent
 
 
-def test_a_second_tab_follows_auto_and_never_plays_by_it(page, url, stage):
+def test_a_second_tab_follows_auto_and_never_plays_by_it(new_page, url, stage):
+    page = new_page()
     stage("red:4,56 yellow:4,56 to_move:red", 2)
     page.clock.install()
     start(page, url, "Pass and play")
@@ -246,7 +248,8 @@ def test_a_second_tab_follows_auto_and_never_plays_by_it(page, url, stage):
     assert (len(saved_game(other).turns), sent) == (1, [])
 
 
-def test_a_second_tab_plays_the_computers_only_when_asked_or_left_alone(page, url, stage):
+def test_a_second_tab_plays_the_computers_only_when_asked_or_left_alone(new_page, url, stage):
+    page = new_page()
     stage("red:4,9 yellow:4,9 to_move:red", 2)
     page.clock.install(time=0)
     page.clock.pause_at(3600)  # So that the pause comes before the first roll.
@@ -267,7 +270,8 @@ def test_a_second_tab_plays_the_computers_only_when_asked_or_left_alone(page, ur
     expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
 
 
-def test_a_lost_server_or_game_is_explained(page, url, console):
+def test_a_lost_server_or_game_is_explained(new_page, url, console):
+    page = new_page()
     line = Line(page)
     start(page, url, "Pass and play")
     line.is_cut = True
@@ -284,7 +288,8 @@ def test_a_lost_server_or_game_is_explained(page, url, console):
     console.clear()
 
 
-def test_computers_play_alone_with_pause_and_step(page, url, stage):
+def test_computers_play_alone_with_pause_and_step(new_page, url, stage):
+    page = new_page()
     stage("red:10,56 yellow:10,56 to_move:red", 1)
     page.clock.install(time=0)
     page.clock.pause_at(3600)  # So that the pause comes before the first roll.

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import ludo_agents
 import ludo_training
-from browsing import DESKTOP, PHONE
+from browsing import DESKTOP, PHONE, resize
 from ludo_agents.arena.seating import play_roll
 from ludo_app.web import save_html
 from ludo_env import Game, Position, Rules
@@ -156,9 +156,7 @@ def test_a_runs_page_shows_the_same_dice_at_each_evaluation(page, run, tmp_path)
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE])
-def test_a_runs_page_hides_no_evaluation_and_keeps_the_roll(
-    new_page, run, tmp_path, monkeypatch, size
-):
+def test_a_runs_page_hides_no_evaluation_and_keeps_the_roll(page, run, tmp_path, monkeypatch, size):
     monkeypatch.setattr("ludo_app.web.export.MOST_EVALUATIONS", 9)
     long = run.replays[0]
     saved = json.loads(long.to_json())
@@ -166,7 +164,7 @@ def test_a_runs_page_hides_no_evaluation_and_keeps_the_roll(
     replays = [long, short, long] + [short] * 7
     ten = dataclasses.replace(run, curve=run.curve[:1] * 10, replays=replays)
     save_html(ten, path := tmp_path / "run.html")
-    page = new_page(*size)
+    resize(page, *size)
     page.goto(path.as_uri())
     page.get_by_label("Roll", exact=True).fill("40")
     for count, roll in (("2 of 9", "Roll 10 of 10"), ("3 of 9", "Roll 40 of")):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import ludo_agents
-from browsing import centre, piece, saved_game, start, waiting_for
+from browsing import centre, piece, resize, saved_game, start, waiting_for
 from ludo_app.web import save_html, views
 from ludo_env import Game, Position
 from ludo_env.core.board import centre_of
@@ -65,8 +65,8 @@ def tap_everywhere(page, position, die, points, hint=None):
 
 
 @pytest.mark.parametrize(("size", "rules"), [((390, 720), "classic"), ((1280, 800), "danish")])
-def test_a_tap_anywhere_in_a_square_means_every_move_from_it_or_to_it(new_page, url, size, rules):
-    page = new_page(*size)
+def test_a_tap_anywhere_in_a_square_means_every_move_from_it_or_to_it(page, url, size, rules):
+    resize(page, *size)
     page.goto(url)
     expect(page.get_by_role("button", name="Start")).to_be_visible()
     shared = "red:8,5,-1,-1 green:47,9,-1,-1 yellow:34,-1,-1,-1 blue:-1,-1,-1,-1 to_move:red"
