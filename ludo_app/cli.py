@@ -16,6 +16,7 @@ from ludo_app.commands.compile import compile_kernels
 from ludo_app.commands.league import league
 from ludo_app.commands.options import Command
 from ludo_app.commands.play import play
+from ludo_app.commands.quiz import quiz
 from ludo_app.commands.rules import rules
 from ludo_app.commands.solve import solve
 from ludo_app.commands.sweep import sweep
@@ -39,6 +40,7 @@ app = typer.Typer(
 for command in (
     train,
     bench,
+    quiz,
     diagnose,
     compare,
     watch,

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-OUR_PACKAGES = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
-_PLUMBING = (*OUR_PACKAGES, "importlib", "contextlib", "inspect", "pkgutil")
+_LUDO_PACKAGES = ("ludo_env", "ludo_agents", "ludo_training", "ludo_app")
+_NOT_USER_CODE = (*_LUDO_PACKAGES, "importlib", "contextlib", "inspect", "pkgutil")
 
 
 class LudoError(ValueError):
@@ -63,26 +63,30 @@ def _is_mistyped(typed: str, name: str) -> bool:
 
 
 def described(error: BaseException) -> str:
-    """An exception from a user's code, with its last line in the file that we called."""
+    """An exception from a user's code in one line, with the place in their file."""
     text = str(error) if isinstance(error, LudoError) else f"{type(error).__name__}: {error}"
-    theirs = [
+    stack = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _PLUMBING
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _NOT_USER_CODE
         and not frame.f_code.co_filename.startswith("<frozen")
     ]
     if isinstance(error, SyntaxError) and error.filename:
-        text, theirs = f"SyntaxError: {error.msg}", [(error.filename, error.lineno or 1)]
-    return " ".join(text.split())[:500] + place_in(theirs)
+        text = f"SyntaxError: {error.msg}"
+        stack = [(error.filename, error.lineno or 1)]
+    return " ".join(text.split())[:500] + place_in(stack)
 
 
 def place_in(stack: list[tuple[str, int]]) -> str:
     """The last line that ran in the outermost file of a stack, as " (file, line 3)"."""
-    own = [(Path(file), line) for file, line in stack if file == stack[0][0]]
-    if not own:
+    if not stack:
         return ""
-    path, line = own[-1]
-    return f" ({path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path}, line {line})"
+    outermost = stack[0][0]
+    lines = [line for file, line in stack if file == outermost]
+    path = Path(outermost)
+    if Path.cwd() in path.parents:
+        path = path.relative_to(Path.cwd())
+    return f" ({path}, line {lines[-1]})"
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -98,7 +102,7 @@ def require(module: str, extra: str) -> ModuleType:
 
 @contextmanager
 def located(where: object) -> Iterator[None]:
-    """Put a file's or a field's name in front of any error of ours."""
+    """Put a file's or a field's name in front of any `LudoError`."""
     try:
         yield
     except LudoError as error:

@@ -28,7 +28,7 @@ CURVE_GAMES = 1200
 
 # Stable-Baselines3's own learners and networks, with batches large enough to be quick.
 ENVS = 256
-MASKABLE_PPO = {
+MASKABLE_PPO: dict[str, Any] = {
     "n_steps": 32,
     "batch_size": 2048,
     "n_epochs": 2,
@@ -36,7 +36,7 @@ MASKABLE_PPO = {
     "gamma": 1.0,
     "gae_lambda": 0.8,
 }
-DQN_SETTINGS = {
+DQN_SETTINGS: dict[str, Any] = {
     "buffer_size": 100_000,
     "learning_starts": 10_000,
     "train_freq": 1,
@@ -69,7 +69,7 @@ def dqn(task: Task, steps: int, seed: int, watch: Watch) -> tuple[int, Agent]:
     return _learned(model, model.q_net, task, steps, watch)
 
 
-def _envs(task: Task, **options: str) -> VecEnv:
+def _envs(task: Task, **options: Any) -> VecEnv:
     torch.set_num_threads(1)
     return ludo_training.make_vec_env(ENVS, workers=1, **task.env_options, **options)
 
@@ -94,10 +94,10 @@ def _learned(
 
 def q_learning(task: Task, steps: int, seed: int, watch: Watch) -> tuple[int, Agent]:
     """The table of examples/q_learning.py."""
-    options = {"reward": "shaped", "autoreset_mode": "SameStep", "workers": 1}
-    envs = gymnasium.make_vec(task.env_id, example.GAMES, **options)
+    options: dict[str, Any] = {"reward": "shaped", "autoreset_mode": "SameStep", "workers": 1}
+    envs: Any = gymnasium.make_vec(task.env_id, example.GAMES, **options)
     envs.reset(seed=seed)
-    agent = example.Agent()
+    agent: Any = example.Agent()
     rng = np.random.default_rng(seed)
     visits = np.zeros_like(agent.table)
     rows = np.arange(envs.num_envs)

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium
 
 from ludo_agents.analysis.perfect_play import Score, score_match
-from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
+from ludo_agents.arena.entrants import AgentLike
 from ludo_agents.arena.evaluation import Evaluation, evaluate_on
 from ludo_agents.arena.match import set_up
 from ludo_agents.arena.options import MatchOptions
@@ -170,13 +170,12 @@ def score(
 
 
 def score_task(
-    agent: AgentLike | Entrant, task: Task, options: MatchOptions, *, luck_adjusted: bool = False
+    agent: AgentLike, task: Task, options: MatchOptions, *, luck_adjusted: bool = False
 ) -> TaskScore:
     """What `score` does, for callers that have their options in one object."""
-    entrant = entrant_of(agent, options)
     result = evaluate_on(
         "task",
-        entrant,
+        agent,
         task.opponent,
         task.rules,
         task.games,
@@ -187,7 +186,7 @@ def score_task(
     exact = None
     if task.is_solved:
         (match,) = set_up(
-            [entrant], "perfect", task.rules, EXACT_LOSS_VERSION, options, purpose="task_loss"
+            [agent], "perfect", task.rules, EXACT_LOSS_VERSION, options, purpose="task_loss"
         )
         exact = score_match(match, task.games)
     evaluation = {field.name: getattr(result, field.name) for field in fields(result)}
