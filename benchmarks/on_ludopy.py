@@ -1,4 +1,4 @@
-"""One loop on LUDOpy and on `ludo_env.ludopy`: its speed, and what LUDOpy's slips do to a win rate.
+"""One loop on LUDOpy and on `ludo_env.ludopy`: its speed, and what LUDOpy's bugs do to a win rate.
 
 `python -m benchmarks on_ludopy` times it, and `python -m benchmarks.on_ludopy` plays the games.
 """
@@ -19,7 +19,8 @@ HEADINGS = ("Rolls in LUDOpy's loop", "Ours", "Against", "Theirs", "Ratio")
 _GLOBES = (*ours.player.GLOB_INDEXS, 14, 27, 40)  # The last three are the rivals' starts.
 
 
-def _random_games(library: ModuleType, ghosts: list[int]) -> Work:
+def _random_games(library: ModuleType, ghosts: list[int], reads: int = 0) -> Work:
+    """Before each move, it reads every player's pieces `reads` times, as some programs do."""
     game = library.Game(ghost_players=ghosts)
 
     def work() -> int:
@@ -27,6 +28,8 @@ def _random_games(library: ModuleType, ghosts: list[int]) -> Work:
         rolls, is_over = 0, False
         while not is_over:
             (_, legal, _, _, _, is_over), _ = game.get_observation()
+            for _ in range(reads):
+                _ = [game.players[seat].pieces for seat in range(4)]
             piece = legal[np.random.randint(0, len(legal))] if len(legal) else -1
             _, _, _, _, _, is_over = game.answer_observation(piece)
             rolls += 1
@@ -39,6 +42,8 @@ def rows() -> Iterator[Row]:
     for ghosts in ([], [1, 3]):
         rates = median_rates(_random_games(ours, ghosts), _random_games(real, ghosts))
         yield comparison(f"{4 - len(ghosts)} random players", rates[0], "LUDOpy", rates[1])
+    rates = median_rates(_random_games(ours, [], reads=25), _random_games(real, [], reads=25))
+    yield comparison("The same 4, reading `pieces` 100 times", rates[0], "LUDOpy", rates[1])
 
 
 def simple(die: int, legal: np.ndarray, own: np.ndarray, rivals: np.ndarray) -> int:

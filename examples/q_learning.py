@@ -17,7 +17,7 @@ class Agent:
     def __init__(self) -> None:
         self.table = np.zeros((2**KINDS, KINDS))
 
-    def look(self, positions: PositionBatch, dice: np.ndarray) -> tuple[np.ndarray, ...]:
+    def evaluate(self, positions: PositionBatch, dice: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each game's state, and for each piece its kind of move and the table's value of that."""
         move = positions.moves(dice)
         risk, safe = move.danger_after - move.danger_before, move.reaches_safety | move.forms_block
@@ -28,7 +28,7 @@ class Agent:
         return states, kinds, np.where(move.legal, values, -np.inf)
 
     def choose_many(self, positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
-        return self.look(positions, dice)[2].argmax(axis=1)
+        return self.evaluate(positions, dice)[2].argmax(axis=1)
 
 
 def main(rules: str, steps: int, games: int) -> None:
@@ -38,13 +38,13 @@ def main(rules: str, steps: int, games: int) -> None:
     envs.reset(seed=0)
     agent, rng, visits = Agent(), np.random.default_rng(0), np.zeros((2**KINDS, KINDS))
     print("Before:", ludo_agents.evaluate(agent, "random", rules=rules, games=games, seed=1))
-    states, kinds, values = agent.look(envs.positions, envs.dice)
+    states, kinds, values = agent.evaluate(envs.positions, envs.dice)
     for exploration in np.linspace(1, 0, steps // GAMES):
         explores = rng.random((GAMES, 1)) < exploration  # Noise then outweighs the values.
         pieces = (values + explores * 100 * rng.random((GAMES, 4))).argmax(axis=1)
         entry = states, kinds[np.arange(GAMES), pieces]
         _, rewards, ended, _, _ = envs.step(pieces)
-        states, kinds, values = agent.look(envs.positions, envs.dice)
+        states, kinds, values = agent.evaluate(envs.positions, envs.dice)
         targets = ~ended * (rewards + DISCOUNT * values.max(axis=1))  # An ending would swamp it.
         np.add.at(visits, entry, 1)
         np.add.at(agent.table, entry, (targets - agent.table[entry]) / visits[entry])

@@ -317,6 +317,13 @@ def test_a_player_as_an_agent_sees_what_it_sees_in_the_game(ghosts, players):
     assert asked == expected and position.winner is not None
 
 
+def test_a_player_that_takes_59_for_the_goal_is_told_in_ludopy_s_indices():
+    agent = ludo_agents.from_ludopy(lambda die, legal, own, rivals: np.argmax(own * (own != 59)))
+    line = "red:56,3,9,-1 yellow:-1,-1,-1,-1 to_move:red"
+    with pytest.raises(LudoError, match=r"indices \[57, 4, 10, 0\].* index 57.* it was 59"):
+        agent.choose(Position.parse(line, {"preset": "danish", "players": 2}), 2)
+
+
 def test_such_an_agent_is_measured_under_danish_rules():
     agent = ludo_agents.from_ludopy(lambda die, legal, own, rivals: legal[own[legal].argmax()])
     result = ludo_agents.evaluate(agent, "random", games=120, seed=0)
