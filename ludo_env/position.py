@@ -7,7 +7,7 @@ import functools
 import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal
 
@@ -28,7 +28,6 @@ from ludo_env.core.board import COLOURS, HOME, PIECES, START, YARD, bit
 from ludo_env.core.engine import REFUSALS, Refusal
 from ludo_env.core.flags import player_of
 from ludo_env.core.state import NO_PIECE, NOBODY, STORED_COLOURS, TURN_MEMORY, State, begin_turn
-from ludo_env.core.tactics import Tactics
 from ludo_env.core.validity import SOUND, Flaw
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name, named_fields, whole_number
@@ -200,21 +199,16 @@ class Position:
 
     def _move(self, die: int, piece: int) -> "Move":
         tactics, details, after = explain_one(self._flags, self._state, die, piece)
-        landing, arrival, repelled_at, meets_block, *victims = details
-        # A frozen dataclass's own `__init__` would take several times as long as all the rest.
-        move = object.__new__(Move)
-        fields = vars(move)
-        fields.update(_PLAIN_MOVE)
-        fields.update(zip(Tactics._fields, tactics, strict=False))
-        fields["piece"] = piece
-        fields["after"] = self._with_state(after)
-        fields["landings"] = (landing,) if landing == arrival else (landing, arrival)
+        landing, arrival, repelled_at, meets_block, first_victim, second_victim = details
+        landings = (landing,) if landing == arrival else (landing, arrival)
+        move = _UnfrozenMove(piece, *tactics, self._with_state(after), (), landings, None, None)
         if move.captures:
-            numbers = (divmod(victim, PIECES) for victim in victims if victim != NOBODY)
-            fields["victims"] = tuple((COLOURS[colour], number) for colour, number in numbers)
+            victims = (divmod(n, PIECES) for n in (first_victim, second_victim) if n != NOBODY)
+            move.victims = tuple((COLOURS[colour], number) for colour, number in victims)
         if move.repelled:
-            fields["repelled_at"] = repelled_at
-            fields["repelled_by"] = "block" if meets_block else "globe"
+            move.repelled_at = repelled_at
+            move.repelled_by = "block" if meets_block else "globe"
+        move.__class__ = Move
         return move
 
     def why_not(self, die: int, piece: int | None = None) -> Refusal | None:
@@ -247,11 +241,14 @@ class Position:
         """Return the position after this roll and move. `piece` is None when no move is legal."""
         if self._state[_WINNER] != NOBODY:
             raise LudoError(f"the game is over in '{self}'")
-        die = whole_number("a die", die, 1, 6)
-        number = NO_PIECE if piece is None else whole_number("a piece", piece, 0, PIECES - 1)
-        state = play_one(self._flags, self._state, die, number)
+        # Searches call this millions of times, so plain integers skip the full check.
+        if type(die) is not int or not 1 <= die <= 6:
+            die = whole_number("a die", die, 1, 6)
+        if type(piece) is not int or not 0 <= piece < PIECES:
+            piece = NO_PIECE if piece is None else whole_number("a piece", piece, 0, PIECES - 1)
+        state = play_one(self._flags, self._state, die, piece)
         if state == ILLEGAL:
-            raise self._illegal_move(die, number)
+            raise self._illegal_move(die, piece)
         return self._with_state(state)
 
     def _illegal_move(self, die: int, piece: int) -> LudoError:
@@ -359,7 +356,8 @@ class Move:
         return self.words()
 
 
-_PLAIN_MOVE = dict.fromkeys(Move.__match_args__) | {"victims": ()}
+# A frozen dataclass takes seven times as long to fill, so a move is made as this and then frozen.
+_UnfrozenMove = make_dataclass("_UnfrozenMove", Move.__match_args__, repr=False, eq=False)
 
 
 @dataclass(frozen=True)

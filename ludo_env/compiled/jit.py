@@ -81,17 +81,15 @@ def of_fixed_types(function: Function) -> Function:
     dispatcher: Any = function
 
     def first_call(*arguments: object) -> Any:
-        nonlocal entry
         result = dispatcher(*arguments)
         if dispatcher.overloads:  # It no longer runs as Python.
             entry = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            call.__setstate__((entry, (), {}, vars(call)))
         return result
 
-    @functools.wraps(function, updated=())
-    def call(*arguments: object) -> Any:
-        return entry(*arguments)
-
-    entry = first_call
+    # A partial can be pointed at another function, and is much quicker than a Python wrapper.
+    call: Any = functools.partial(first_call)
+    call.__wrapped__ = function
     return cast(Function, call)
 
 

@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from ludo_env.compiled.dice import FIRST_PLAYER, derive
-from ludo_env.compiled.jit import kernel, light
+from ludo_env.compiled.jit import kernel, light, of_fixed_types
 from ludo_env.compiled.records import STATE, load, store, write
 from ludo_env.core.arithmetic import below, inline
 from ludo_env.core.board import PIECES, bit
@@ -62,12 +62,14 @@ def _allows(legal: int, piece: int) -> bool:
 # One position.
 
 
+@of_fixed_types
 @kernel
 def legal_in_one(flags: int, numbers: Numbers, die: int) -> int:
     state = State(*numbers)
     return _legal_pieces(flags, state, survey(flags, state, state.colour), die)
 
 
+@of_fixed_types
 @kernel
 def play_one(flags: int, numbers: Numbers, die: int, piece: int) -> Numbers:
     """The game must not be over."""
@@ -78,6 +80,7 @@ def play_one(flags: int, numbers: Numbers, die: int, piece: int) -> Numbers:
     return play(flags, state, view, die, piece)[:]
 
 
+@of_fixed_types
 @kernel
 def explain_one(flags: int, numbers: Numbers, die: int, piece: int) -> tuple[Any, Any, Numbers]:
     """A legal move's `Tactics`, its `Details` and the state after it, as plain tuples."""

@@ -47,6 +47,8 @@ class _PythonView:
     Compiled code widens a small integer as it calculates, where NumPy's would overflow.
     """
 
+    _data: Any
+
     def __init__(self, data: Any) -> None:
         vars(self).update(_data=data, shape=data.shape)
 

@@ -31,7 +31,7 @@ from ludo_env.core.state import NOBODY, State, begin_turn, count_at, pieces_of
 
 
 class Tactics(NamedTuple):
-    """The numbers and truth values of a `Move`, which explains each."""
+    """The numbers and truth values of a `Move`, in its order. `Move` explains each."""
 
     start: int
     end: int

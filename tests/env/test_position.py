@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import pickle
 
 import numpy as np
@@ -32,6 +33,17 @@ def test_a_position_is_a_value():
         position.pieces["red"] = (0, 0, 0, 0)
 
 
+def test_a_move_is_a_frozen_value():
+    move, again = (Position.parse(TEXT, TWO).moves(3)[0] for _ in range(2))
+    assert len({move, again, dataclasses.replace(move), pickle.loads(pickle.dumps(move))}) == 1
+    with pytest.raises(AttributeError):
+        move.end = 0
+
+
+def test_a_notebook_draws_a_position():
+    assert Position.parse(TEXT, TWO)._repr_svg_().startswith("<svg")
+
+
 def test_numpy_integers_are_accepted():
     position = Position.parse(TEXT, TWO)
     assert position.play(np.int8(3), np.int64(1)) == position.play(3, 1)
@@ -63,7 +75,8 @@ def test_impossible_positions_name_their_fault(text, options, cause):
 
 
 @pytest.mark.parametrize(
-    ("die", "piece"), [(0, 1), (7, 1), (2.0, 1), (2, -1), (2, 4), (2, True), (2, 0)]
+    ("die", "piece"),
+    [(0, 1), (7, 1), (2.0, 1), (2, -1), (2, 4), (2, True), (2, 0), (2, None), (2**70, 1)],
 )
 def test_bad_moves_never_reach_the_engine(die, piece):
     with pytest.raises(LudoError):
