@@ -176,7 +176,7 @@ class Computer:
         if instance is None:
             return
         answer = message = None
-        has_died = False
+        is_broken = False
         try:
             if instance.agent is None:
                 instance.agent = adapt(self._load())
@@ -185,10 +185,13 @@ class Computer:
         except BaseException as error:  # Whatever ends this thread must reach the page.
             message = str(error) if isinstance(error, LudoError) else described(error)
             message = message.encode(errors="replace").decode()
-            has_died = isinstance(error, FaultError) and error.fault.kind == "dead_process"
+            if isinstance(error, FaultError):
+                is_broken = error.fault.kind == "dead_process"
+            else:  # Such as a process that ended between two moves, and took the memory along.
+                is_broken = self.agent.has_new_game
         with self._changed:
             instance.question = None
-            if has_died or question.is_stopped or instance.agent is None:
+            if is_broken or question.is_stopped or instance.agent is None:
                 self._discard(instance)
             if not question.is_stopped:
                 question.answer = answer

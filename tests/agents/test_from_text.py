@@ -157,6 +157,13 @@ def test_calls_overlap_in_a_match(is_file, tmp_path):
     assert ludo_agents.evaluate(agent, "random", rules=rules, games=16, seed=0).games == 16
 
 
+@pytest.mark.parametrize("is_file", [False, True])
+def test_calls_overlap_in_the_quiz(is_file, tmp_path):
+    (tmp_path / "model.py").write_text(OVERLAPPING_MODEL)
+    agent = tmp_path / "model.py" if is_file else overlapping_agent()
+    assert ludo_agents.benchmark.quiz(agent, players=4).unanswered == 0
+
+
 def test_without_concurrency_ask_runs_on_the_callers_thread():
     threads = []
     agent = ludo_agents.from_text(lambda prompt: threads.append(threading.current_thread()) or "1")

@@ -375,6 +375,33 @@ def test_an_agent_with_memory_is_told_of_each_game_and_sees_no_other():
     assert told in (expected, expected[::-1])
 
 
+CRASHES_ONCE = """
+import os
+
+class Agent:
+    def new_game(self, position, player):
+        self.moves = 0
+
+    def choose(self, position, die):
+        self.moves += 1
+        if self.moves == 2:
+            os._exit(1)
+        return position.legal_moves(die)[0]
+"""
+
+
+def test_a_file_with_memory_is_told_of_the_game_again_after_a_crash(stage, tmp_path):
+    (tmp_path / "mine.py").write_text(CRASHES_ONCE)
+    client = connect({"mine": lambda: ludo_agents.load(tmp_path / "mine.py")})
+    stage("red:4,5 yellow:4,5 to_move:red", 3)
+    game = new_game(client, ["mine", "mine"])
+    moved, crashed, retried = (play_a_step(client, game).json() for _ in range(3))
+    assert (moved["step"], crashed["step"], retried["step"]) == (2, 2, 4)
+    assert "mine.py" in crashed["fault"]
+    assert retried["frames"][0]["turn"]["die"] == crashed["agentDie"]
+    assert "started again at roll 2" in retried["notes"][0]
+
+
 def test_an_agent_that_lost_its_memory_starts_again_and_the_page_is_told(stage, monkeypatch):
     monkeypatch.setattr(computers, "MAX_INSTANCES", 1)
     agent = Remembers()

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_app.web.server import create_app  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_app.web.games import SessionStore  # noqa
