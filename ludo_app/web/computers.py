@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ludo_agents.analysis.judges import move_chances_of
+from ludo_agents.analysis.decisions import move_chances_of
 from ludo_agents.workers.hosted import HostedAgent
 from ludo_app.web.views import Json
 from ludo_env import Game, LudoError, Position, Rules
@@ -98,7 +98,7 @@ class Computer:
         self._start(question, choose, game)
         return question
 
-    def ask_opinion(self, position: Position, die: int) -> Question | None:
+    def _ask_opinion(self, position: Position, die: int) -> Question | None:
         """Ask a policy for its probability of each move. Other agents give None.
 
         While an earlier such question is open, that is returned, so slow ones cannot pile up.
@@ -123,13 +123,13 @@ class Computer:
             return self._opinion
 
     def opinion_for_page(self, position: Position, die: int) -> Json | None:
-        """How its answer to `ask_opinion` stands, after a short wait."""
-        question = self.ask_opinion(position, die)
+        """How its answer to `_ask_opinion` stands, after a short wait."""
+        question = self._ask_opinion(position, die)
         if question is None:
             return None
         question.done.wait(QUICK_HINT_SECONDS)
         with self._changed:
-            if not question.done.is_set() or question is not self.ask_opinion(position, die):
+            if not question.done.is_set() or question is not self._ask_opinion(position, die):
                 return {"label": self.label, "isThinking": True, "isSlow": question.is_slow}
         if question.is_stopped:
             return {"label": self.label, "isStopped": True}
