@@ -26,7 +26,6 @@ from ludo_agents.models.move_inputs import MoveInputs, default_network
 from ludo_agents.models.pickled import encoder_for_space
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env.agent import AnyAgent
-from ludo_env.envs.legal_pieces import legal_pieces_in
 from ludo_env.errors import LudoError, brief, located
 from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import convert, named_fields
@@ -65,7 +64,7 @@ class _Heads(nn.Module):
         scores, values = self.scorer(features)
         if self._masks_by:
             seen = features.numpy(force=True)
-            legal = torch.from_numpy(legal_pieces_in(seen, self._masks_by)).to(scores.device)
+            legal = torch.from_numpy(self._masks_by.legal_pieces(seen)).to(scores.device)
             scores = scores.masked_fill(~legal, ILLEGAL_SCORE)
         return scores, values[:, None]
 
@@ -99,7 +98,7 @@ class _ScoresMoves:
             for name, default in _DEFAULT_LAYERS.items()
         }
         self._encoder = encoder
-        self._knows_legal = bool(made_for or rules) or encoder.name != "onehot"
+        self._knows_legal = bool(made_for or rules) or encoder.shows_legal
         super().__init__(observation_space, *args, **options)  # type: ignore[call-arg]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
@@ -108,13 +107,15 @@ class _ScoresMoves:
         return {name: stock[name] for name in stock if name not in unused} | self._own_options
 
     def _build(self: Any, lr_schedule: Any) -> None:
-        encoder, own = self._encoder, self._own_options
+        encoder = self._encoder
+        own = self._own_options
         inputs = MoveInputs(default_network(encoder.name), encoder)
         scorer = ActorCritic(inputs, own["policy_layers"], own["value_layers"])
         scorer.calibrate(sample_of_random_play(encoder.rules, encoder.name, seed=0))
         masks_itself = self._knows_legal and not self._is_given_masks
         self.mlp_extractor = _Heads(scorer, encoder if masks_itself else None)
-        self.action_net, self.value_net = nn.Identity(), nn.Identity()
+        self.action_net = nn.Identity()
+        self.value_net = nn.Identity()
         options = {"lr": lr_schedule(1)} | self.optimizer_kwargs
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
@@ -155,7 +156,7 @@ class MaskableLudoPolicy(_ScoresMoves, MaskableActorCriticPolicy):  # type: igno
     ) -> Tensor:
         if action_masks is None:
             self._require_legal_known()
-            action_masks = legal_pieces_in(observation.cpu().numpy(), self._encoder)
+            action_masks = self._encoder.legal_pieces(observation.numpy(force=True))
         return super()._predict(observation, deterministic, action_masks)
 
 

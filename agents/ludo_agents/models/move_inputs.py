@@ -1,7 +1,7 @@
 """An observation cut into a context and a part for each move, for a scorer that the moves share.
 
-The `track` cut reads `onehot` or `board` along the track, as a convolution would that is computed
-only under each piece and its destination. It places pieces, and judges nothing.
+The `track` network reads `onehot` or `board` along the track, as a convolution would that is
+computed only under each piece and its destination. It is told where pieces are, and no more.
 """
 
 import math
@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ludo_env.compiled.intrinsics import on_stack
-from ludo_env.compiled.jit import as_int, kernel
-from ludo_env.core.arithmetic import subroutine
+from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.records import on_stack
+from ludo_env.core.arithmetic import as_int, subroutine
 from ludo_env.core.board import (
     COLOUR_COUNT,
     HOME,
@@ -26,8 +26,7 @@ from ludo_env.core.engine import route
 from ludo_env.envs.own_observation import OwnEncoder
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import choose_name
-from ludo_env.observations import planes
-from ludo_env.observations.encoder import Encoder
+from ludo_env.observations.encoder import OBSERVATIONS, Encoder
 from ludo_env.observations.viewpoint import clear, slot_count, turns_per_slot
 from ludo_env.rules import pack
 
@@ -36,9 +35,11 @@ _Array = TypeVar("_Array", bound=Any)  # numpy's or torch's.
 NETWORKS = ("moves", "track")
 
 PROGRESSES = HOME - YARD + 1
-_BEHIND, _AHEAD = 12, 6
+_BEHIND = 12  # The squares that a move sees behind a place,
+_AHEAD = 6  # and ahead of it.
 _WINDOW = _BEHIND + 1 + _AHEAD
-_FACES, _RUNS_OF_SIXES = 6, 3
+_FACES = 6
+_RUNS_OF_SIXES = 3
 _TURN = _FACES + _RUNS_OF_SIXES
 
 # Each colour's pieces on each square, from `_BEHIND` the observer's start and on round the track.
@@ -79,7 +80,7 @@ def along_track(
         start, counts = YARD, places[piece * PROGRESSES :]
         for index in range(PROGRESSES):
             start += index * (counts[index] != 0)
-        start = min(start, HOME)  # Whatever a caller's array holds, stay inside ours.
+        start = min(start, HOME)  # Whatever a caller's array holds, stay inside the buffers.
         clear(moves[piece])
         for side, progress in enumerate((start, route(flags, start, die)[1])):
             spot = moves[piece, side * (moves.shape[1] // 2) :]
@@ -92,86 +93,73 @@ def along_track(
 
 @kernel
 def _all_along_track(
-    flags: int, turns: np.ndarray, places: np.ndarray, context_size: int, inputs: np.ndarray
+    flags: int,
+    dice: np.ndarray,
+    sixes: np.ndarray,
+    places: np.ndarray,
+    context_size: int,
+    inputs: np.ndarray,
 ) -> None:
     for row in range(len(places)):
-        context, moves = inputs[row, :context_size], inputs[row, context_size:].reshape(PIECES, -1)
-        along_track(flags, turns[row, 0], turns[row, 1], places[row], context, moves)
+        context = inputs[row, :context_size]
+        moves = inputs[row, context_size:].reshape(PIECES, -1)
+        along_track(flags, dice[row], sixes[row], places[row], context, moves)
 
 
 def default_network(observation: object) -> str:
-    return "track" if observation in ("onehot", "board") else "moves"
+    """The built-in network that suits an observation's name, or a user's function."""
+    is_built_in = isinstance(observation, str) and observation in OBSERVATIONS
+    return "track" if is_built_in and OBSERVATIONS[str(observation)].shows_track else "moves"
 
 
 class MoveInputs:
     """Call it on observations for a row each, which holds the context and then the four moves."""
 
     def __init__(self, network: str, encoder: Encoder | OwnEncoder) -> None:
-        self.network, self.encoder = choose_name("network", network, NETWORKS), encoder
-        if self.network == "moves" and isinstance(encoder, Encoder):
-            self.sizes = encoder.part_sizes()
-        elif self.network == "moves":
-            self.sizes = math.prod(encoder.shape), PIECES
-        elif isinstance(encoder, Encoder) and encoder.name != "tactical":
-            slots = slot_count(pack(encoder.rules))
-            self.sizes = _TURN + slots * PROGRESSES, 2 * (PROGRESSES + 1 + slots * _WINDOW)
-        else:
-            raise LudoError('the "track" network reads only the onehot and board observations')
-
-    @property
-    def is_the_observation(self) -> bool:
+        self.network = choose_name("network", network, NETWORKS)
+        self.encoder = encoder
+        self.is_the_observation = isinstance(encoder, Encoder) and encoder.describes_moves
         """Whether an observation is laid out as such a row already."""
-        return isinstance(self.encoder, Encoder) and self.encoder.name == "tactical"
-
-    @property
-    def is_the_default(self) -> bool:
+        self.is_the_default = isinstance(encoder, Encoder) and self.network == default_network(
+            encoder.name
+        )
         """Whether this is a built-in observation with its default network."""
+        self.sizes = self._sizes()
+        """How many inputs the context has, and how many one move."""
+
+    def _sizes(self) -> tuple[int, int]:
         encoder = self.encoder
-        return isinstance(encoder, Encoder) and self.network == default_network(encoder.name)
+        if self.network == "moves":
+            if isinstance(encoder, Encoder):
+                return encoder.part_sizes()
+            return math.prod(encoder.shape), PIECES
+        if not (isinstance(encoder, Encoder) and encoder.shows_track):
+            readable = [name for name, each in OBSERVATIONS.items() if each.shows_track]
+            raise LudoError(
+                f'the "track" network reads only the {" and ".join(readable)} observations'
+            )
+        slots = slot_count(pack(encoder.rules))
+        return _TURN + slots * PROGRESSES, 2 * (PROGRESSES + 1 + slots * _WINDOW)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        count, encoder = len(observations), self.encoder
-        flat = observations.reshape(count, math.prod(encoder.shape))
-        if not isinstance(encoder, Encoder):  # Nothing is known of it, so a move is its number.
-            return np.hstack([flat, np.tile(np.eye(PIECES).ravel(), (count, 1))], dtype=np.float32)
-        if encoder.name == "tactical":  # It is laid out so already.
+        encoder = self.encoder
+        flat = observations.reshape(len(observations), math.prod(encoder.shape))
+        if self.is_the_observation:
             return flat
+        if not isinstance(encoder, Encoder):  # Nothing is known of it, so a move is its number.
+            numbers = np.tile(np.eye(PIECES).ravel(), (len(flat), 1))
+            return np.hstack([flat, numbers], dtype=np.float32)
         flat = flat.astype(np.int8, copy=False)
-        if self.network == "track":
-            return self._track(encoder, flat)
-        parts = flat[:, encoder.layout.context], flat[:, encoder.layout.moves]
-        return np.hstack(parts).astype(np.uint8, order="C")
+        if self.network == "moves":
+            return np.hstack([flat[:, encoder.layout.context], flat[:, encoder.layout.moves]])
+        track = encoder.track(flat)
+        context_size, move_size = self.sizes
+        inputs = np.empty((len(flat), context_size + PIECES * move_size), np.uint8)
+        flags = pack(encoder.rules)
+        _all_along_track(flags, track.dice, track.sixes, track.places, context_size, inputs)
+        return inputs
 
     def split(self, inputs: _Array) -> tuple[_Array, _Array]:
         """The context, (N, C), and the moves, (N, 4, M)."""
         context_size, move_size = self.sizes
-        moves = inputs[:, context_size:].reshape(-1, PIECES, move_size)
-        return inputs[:, :context_size], moves
-
-    def _track(self, encoder: Encoder, flat: np.ndarray) -> np.ndarray:
-        die, sixes, to_move = (encoder.fields[name] for name in ("die", "sixes", "to_move"))
-        if encoder.name == "onehot":
-            faces, runs = np.arange(1, _FACES + 1), np.arange(_RUNS_OF_SIXES)
-            turns = np.stack([flat[:, die] @ faces, flat[:, sixes] @ runs], 1)
-            is_mover = flat[:, to_move.start] != 0
-            places = np.ascontiguousarray(flat[:, encoder.fields["progress"]])
-        else:
-            turns = flat[:, [die.start * planes.AREA, sixes.start * planes.AREA]]
-            is_mover = flat[:, to_move.start * planes.AREA] == 0
-            places = flat.take(_board_cells(encoder), axis=1)
-        turns = np.ascontiguousarray(turns.clip(0, (_FACES, _RUNS_OF_SIXES - 1)), np.int64)
-        inputs = np.empty((len(flat), self.sizes[0] + PIECES * self.sizes[1]), np.uint8)
-        _all_along_track(pack(encoder.rules), turns, places, self.sizes[0], inputs)
-        # After a move no die waits, so the six's column is free to show a bonus roll.
-        inputs[:, _FACES - 1] |= is_mover & (turns[:, 0] == 0)
-        return inputs
-
-
-def _board_cells(encoder: Encoder) -> np.ndarray:
-    """Where a flat `board` holds the `places` that `along_track` takes."""
-    step = turns_per_slot(pack(encoder.rules))
-    turns = np.arange(step, COLOUR_COUNT, step)
-    own = encoder.fields["own_pieces"].start + np.arange(PIECES)
-    others = encoder.fields["other_colours"].start + turns - 1
-    cells = planes.CELLS[[*[0] * PIECES, *turns]]
-    return (np.concatenate([own, others])[:, None] * planes.AREA + cells).ravel()
+        return inputs[:, :context_size], inputs[:, context_size:].reshape(-1, PIECES, move_size)

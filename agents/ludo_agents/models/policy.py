@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_agents.models.dense import Layer, Network, forward
+from ludo_agents.models.compiled_policy import TIE, Layer, PaddedLayers, PolicyBot, best_legal
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.move_inputs import NETWORKS, MoveInputs
-from ludo_agents.models.policy_bot import TIE, PolicyBot, best_legal
 from ludo_env.agent import BatchAgent, CompiledAgent, require_move
-from ludo_env.compiled.deciders import Bot
+from ludo_env.compiled.bots import choose_all
 from ludo_env.compiled.jit import kernel
+from ludo_env.compiled.loop import Bot
 from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
-from ludo_env.core.engine import movable
-from ludo_env.core.view import pieces_on, survey
+from ludo_env.core.engine import movable, pieces_on, survey
 from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder, encoder_of
 from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.imports import import_named, is_import_path
@@ -64,7 +63,8 @@ class ObservingAgent(BatchAgent):
     def __init__(
         self, name: str, observation: str | ObservationFunction, trained_on: Rules | None
     ) -> None:
-        self.name, self.rules = name, trained_on
+        self.name = name
+        self.rules = trained_on
         self._observation = observation
         self._encoders = {trained_on: encoder_of(observation, trained_on)} if trained_on else {}
 
@@ -74,7 +74,8 @@ class ObservingAgent(BatchAgent):
 
     def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
         encoder = self._encoder(rules)
-        states, dice = np.ascontiguousarray(states), np.ascontiguousarray(dice, dtype=np.int8)
+        states = np.ascontiguousarray(states)
+        dice = np.ascontiguousarray(dice, dtype=np.int8)
         pieces = np.empty(len(states), dtype=np.int8)
         for first in range(0, len(states), self._batch_size):
             part = slice(first, first + self._batch_size)
@@ -112,15 +113,16 @@ class ObservingAgent(BatchAgent):
 
 
 class TrainedPolicy(ObservingAgent):
-    """One whose scores are known to be logits. A user's function might give Q-values."""
+    """An agent whose scores are known to be logits, and not, say, Q-values."""
 
     def move_chances(self, position: Position, die: int) -> dict[int, float]:
-        """Each legal piece's probability, which is the softmax of the scores.
+        """Return each legal piece's probability, which is the softmax of the scores.
 
         Training draws its moves with these. `choose` plays the likeliest.
         """
         require_move(position, die)
-        legal, dice = list(position.legal_moves(die)), np.array([die], np.int8)
+        legal = list(position.legal_moves(die))
+        dice = np.array([die], np.int8)
         seen = self._encoder(position.rules).for_movers(to_states([position]), dice)
         scores = np.nan_to_num(self.scores(seen)[0, legal].astype(np.float64))
         odds = np.exp(scores - scores.max())
@@ -193,20 +195,8 @@ def checked_answer(what: str, given: ArrayLike, shape: tuple[int, int]) -> np.nd
     return answer
 
 
-@kernel
-def _score(
-    network: Network, context: np.ndarray, moves: np.ndarray, room: np.ndarray, scores: np.ndarray
-) -> None:
-    chunk = room.shape[1]
-    for first in range(0, len(moves), chunk):
-        shared = context[first // PIECES : (first + chunk) // PIECES]
-        forward(network, shared, moves[first : first + chunk], room)
-        for row in range(len(shared) * PIECES):
-            scores[first + row] = room[-1, row, 0]
-
-
 class PolicyAgent(TrainedPolicy, CompiledAgent):
-    """A model from PPO training: one small network scores each move, given the context."""
+    """A built-in network that PPO trained: it scores each move, given the context."""
 
     def __init__(
         self, model: Model, name: str, observation: str | ObservationFunction | None = None
@@ -217,44 +207,47 @@ class PolicyAgent(TrainedPolicy, CompiledAgent):
         self.model = model
         self.runs_user_code = not isinstance(encoder, Encoder)
         self.inputs = MoveInputs(model.details.get("network", "moves"), encoder)
-        self._network, kind = _network_of(model, *self.inputs.sizes), self.inputs.network
-        has_bot = isinstance(encoder, Encoder) and (kind == "track" or encoder.name == "tactical")
-        self._bot = PolicyBot(kind, self._network) if has_bot else None
-
-    @property
-    def widths(self) -> list[int]:
-        """Those of the hidden layers."""
-        count = sum(name.startswith("bias.") for name in self.model.tensors)
-        return [len(self.model.tensors[f"bias.{index}"]) for index in range(count - 1)]
+        layers = _layers_of(model, *self.inputs.sizes)
+        self.widths = [len(bias) for _, bias in layers[1:-1]]  # Those of the hidden layers.
+        self._layers = PaddedLayers.of(layers)
+        has_bot = self.inputs.is_the_default
+        self._bot = PolicyBot(self.inputs.network, self._layers) if has_bot else None
 
     def bot_for(self, rules: Rules) -> Bot | None:
         self._encoder(rules)  # It refuses rules that do not fit.
         return self._bot.bot() if self._bot else None
+
+    def choose_batch(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        bot = self.bot_for(rules)
+        if bot is None:
+            return super().choose_batch(rules, states, dice)
+        pieces = np.empty(len(states), np.int64)
+        choose_all(bot.function, bot.memory, pack(rules), states, dice, 0, 0, pieces)
+        return pieces
 
     def _fits(self, encoder: Encoder | OwnEncoder, trained_on: Encoder | OwnEncoder) -> bool:
         same_inputs = MoveInputs(self.inputs.network, encoder).sizes == self.inputs.sizes
         return super()._fits(encoder, trained_on) and same_inputs
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
-        parts = self.inputs.split(self.inputs(observations))
-        context, moves = (part.astype(np.float32, order="C") for part in parts)
-        scores = np.empty((len(context), PIECES), np.float32)
-        room, rows = self._network.room(16 * PIECES), moves.reshape(-1, moves.shape[2])
-        _score(self._network, context, rows, room, scores.ravel())
-        return scores
+        return self._layers.scores(*self.inputs.split(self.inputs(observations)))
 
 
-def _network_of(model: Model, context_size: int, move_size: int) -> Network:
-    first = model.tensor("weight.0", move_size, None)
-    width = first.shape[1]
-    layers: list[Layer] = [
-        (model.tensor("context", context_size, width), model.tensor("bias.0", width))
+def _layers_of(model: Model, context_size: int, move_size: int) -> list[Layer]:
+    """The context's layer, which has the first bias, the move's layer, and those after them."""
+    move_weight = model.tensor("weight.0", move_size, None)
+    width = move_weight.shape[1]
+    layers = [
+        (model.tensor("context", context_size, width), model.tensor("bias.0", width)),
+        (move_weight, np.zeros(width, np.float32)),
     ]
     count = max(sum(name.startswith("weight.") for name in model.tensors), 2)
     for index in range(1, count):
-        weight = model.tensor(f"weight.{index}", width, 1 if index == count - 1 else None)
-        layers.append((weight, model.tensor(f"bias.{index}", width := weight.shape[1])))
-    return Network.of([layers[0], (first, None), *layers[1:]])
+        outputs = 1 if index == count - 1 else None
+        weight = model.tensor(f"weight.{index}", width, outputs)
+        width = weight.shape[1]
+        layers.append((weight, model.tensor(f"bias.{index}", width)))
+    return layers
 
 
 def policy_agent(
@@ -263,7 +256,7 @@ def policy_agent(
     trust_code: bool,
     network: NetworkMaker | None = None,
     observation: str | ObservationFunction | None = None,
-) -> "PolicyAgent | OwnPolicy":
+) -> PolicyAgent | OwnPolicy:
     """The agent of a policy model.
 
     A model holds no code. If it was trained with the user's own network or observation, it holds
@@ -300,7 +293,7 @@ def _part_of(
 
 def policy_agent_from(
     model: Model, name: str, observation: str | ObservationFunction, network: NetworkMaker
-) -> "PolicyAgent | OwnPolicy":
+) -> PolicyAgent | OwnPolicy:
     """The same, with the observation and the network that the model was trained with."""
     if callable(network) or is_import_path(network):
         return OwnPolicy(model, name, observation, network)

@@ -38,8 +38,11 @@ def untrained(rules, observation="tactical", widths=(24, 8), seed=0):
 
 
 class AskedBetweenSteps:
+    """It plays by the agent's scores, and not through its compiled bot."""
+
     def __init__(self, agent):
-        self.choose_many = agent.choose_many
+        observation = agent.model.details["observation"]
+        self.choose_many = ludo_agents.from_policy(agent.scores, observation).choose_many
 
 
 def positions_after_play(rules, opponents):

@@ -299,7 +299,7 @@ def update(
 
     remaining = max(1 - progress, 0.0)
     learning_rate = settings.learning_rate * remaining
-    entropy_bonus = settings.entropy_bonus * remaining
+    entropy_bonus = (settings.entropy_bonus or 0.0) * remaining
     optimiser.param_groups[0]["lr"] = learning_rate
 
     for batch_rows in _minibatches(rows, settings, rng):

@@ -14,7 +14,7 @@ import numpy as np
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.value_network import ValueNetwork
 from ludo_env.batch import PositionBatch, states_of
-from ludo_env.compiled.batch_kernels import list_moves
+from ludo_env.compiled.positions import list_moves
 from ludo_env.core.board import PIECES
 from ludo_env.rules import pack, teams_of
 from ludo_training.config import Config

@@ -55,7 +55,7 @@ class PpoSettings:
     gamma: Annotated[float, Interval(gt=0, le=1)] = 1.0
     gae_lambda: Fraction = 0.75
     clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
-    entropy_bonus: Fraction = 0.01  # Falls to zero over the run.
+    entropy_bonus: Fraction | None = None  # Falls to zero over the run. None is left to `settled`.
 
     policy_layers: Layers = (32, 32)
     value_layers: Layers = (64, 32)
@@ -91,7 +91,7 @@ class PpoSettings:
             raise LudoError(f"envs times rollout_steps is at most {limit:,}, not {rollout:,}")
 
     def settled(self, rules: Rules, from_scratch: bool) -> "PpoSettings":
-        """With `lookahead` checked or, if it was left open, on where it learns the same task."""
+        """With `lookahead` and `entropy_bonus` filled in, if they were left open."""
         has_two_sides = len(set(teams_of(rules))) == 2  # Then the place is the win.
         pays_the_win = self.reward == "win" or (self.reward == "place" and has_two_sides)
         maximises_wins = pays_the_win and self.gamma == 1
@@ -100,17 +100,20 @@ class PpoSettings:
                 'lookahead needs the reward "win" and gamma = 1: its critic learns only the chance '
                 "of winning"
             )
-        if self.lookahead is not None:
-            return self
-        suits = (
-            maximises_wins
-            and self.sole_opponent is not None
-            and (self.partner == SELF or not rules.teams)
-            and not _is_own(self.observation)
-            and not _is_own(self.chosen_network)
-            and from_scratch  # A trained policy would first have to wait for its critic.
-        )
-        return replace(self, lookahead=suits)
+        lookahead = self.lookahead
+        if lookahead is None:  # It is on where its critic learns the very task that was asked for.
+            lookahead = (
+                maximises_wins
+                and self.sole_opponent is not None
+                and (self.partner == SELF or not rules.teams)
+                and not _is_own(self.observation)
+                and not _is_own(self.chosen_network)
+                and from_scratch  # A trained policy would first have to wait for its critic.
+            )
+        entropy_bonus = self.entropy_bonus
+        if entropy_bonus is None:  # Advantages with no noise in them push far harder against it.
+            entropy_bonus = 0.3 if lookahead else 0.01
+        return replace(self, lookahead=lookahead, entropy_bonus=entropy_bonus)
 
     @property
     def sole_opponent(self) -> str | None:
