@@ -1,4 +1,4 @@
-"""Masked PPO in plain torch, on the Gymnasium vector environment."""
+"""Masked PPO in plain torch, on the Gymnasium vector environment. It learns to beat Hard."""
 
 import argparse
 
@@ -8,65 +8,100 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 import ludo_agents
-from ludo_env import Rules
+import ludo_env
 
-ENVS, ROLLOUT_STEPS, BATCH_SIZE, EPOCHS = 256, 32, 1024, 2
-LAMBDA, CLIP = 0.8, 0.2
-
-
-def mlp(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, outputs))
+RULES = ludo_env.Rules(players=2)
+LAYOUT = ludo_env.observation_layout("tactical", RULES)
+ENVS, ROLLOUT_STEPS, BATCH_SIZE = 512, 16, 1024
+LEARNING_RATE, GAE_LAMBDA, CLIP, ENTROPY_BONUS = 8e-3, 0.75, 0.2, 0.01
 
 
-def main(steps: int) -> None:
+class Network(nn.Module):
+    """The observation is a context and then a block for each move. One scorer serves all four."""
+
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        context, moves = self.split(sample)
+        self.context_std, self.context_mean = torch.std_mean(context, dim=0)
+        self.move_std, self.move_mean = torch.std_mean(moves, dim=(0, 1))
+        self.actor = nn.Sequential(nn.Linear(LAYOUT.move_size, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.critic = nn.Sequential(nn.Linear(context.shape[1], 64), nn.ReLU(), nn.Linear(64, 1))
+
+    def split(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        start = LAYOUT.fields["moves"].start
+        return observations[:, :start], observations[:, start:].unflatten(1, (4, -1))
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        context, moves = self.split(observations)
+        logits = self.actor((moves - self.move_mean) / (self.move_std + 0.05))
+        values = self.critic((context - self.context_mean) / (self.context_std + 0.05))
+        return logits[:, :, 0], values[:, 0]
+
+    def policy_and_value(self, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
+        logits, values = self(observations)
+        return Categorical(logits=logits.masked_fill(~masks, -1e8), validate_args=False), values
+
+
+def main(steps: int, games: int) -> None:
     torch.manual_seed(0)
-    rules = Rules(players=2)
     # Resetting in the same step means that every action counts, and no mask is ever empty.
     envs = gymnasium.make_vec(
-        "ludo_env:Ludo-v0", ENVS, rules=rules, opponents="random", autoreset_mode="SameStep"
+        "ludo_env:Ludo-v0", ENVS, rules=RULES, opponents="hard", autoreset_mode="SameStep"
     )
-    size = envs.single_observation_space.shape[0]
-    actor, critic = mlp(size, 4), mlp(size, 1)
-    optimiser = torch.optim.Adam([*actor.parameters(), *critic.parameters()], lr=3e-3)
+    observation, info = envs.reset(seed=0)
+    for _ in range(200):  # Random play spreads the games over all stages, to scale the inputs by.
+        noise = torch.rand(ENVS, 4).numpy()
+        observation, *_, info = envs.step((info["action_mask"] * noise).argmax(axis=1))
+    network = Network(torch.tensor(observation))
+    optimiser = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE)
+    updates = steps // (ENVS * ROLLOUT_STEPS)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, updates)
+    agent = ludo_agents.from_policy(lambda seen: network(torch.tensor(seen))[0])
+    print("Before:", ludo_agents.evaluate(agent, "hard", rules=RULES, games=games, seed=10**6))
 
-    def policy(seen: Tensor, legal: Tensor) -> Categorical:
-        return Categorical(logits=actor(seen).masked_fill(~legal, -torch.inf))
-
-    agent = ludo_agents.from_policy(lambda seen: actor(torch.tensor(seen)))
-    print("Before:", ludo_agents.evaluate(agent, "random", rules=rules, games=2000, seed=10**6))
-    observations, info = envs.reset(seed=0)
-    for _ in range(steps // (ENVS * ROLLOUT_STEPS)):
+    shape = (ROLLOUT_STEPS, ENVS)
+    observations = torch.zeros(*shape, *LAYOUT.shape)
+    masks = torch.zeros(*shape, 4, dtype=torch.bool)
+    actions = torch.zeros(shape, dtype=torch.long)
+    log_probs, values, rewards, dones, advantages = torch.zeros(5, *shape)
+    for _ in range(updates):
         with torch.no_grad():
-            rollout = []
-            for _ in range(ROLLOUT_STEPS):
-                seen, legal = torch.tensor(observations), torch.tensor(info["action_mask"]).bool()
-                choices = policy(seen, legal)
-                actions = choices.sample()
-                observations, rewards, ended, _, info = envs.step(actions.numpy())
-                outcome = torch.tensor(rewards).float(), torch.tensor(ended)
-                rollout.append((seen, legal, actions, choices.log_prob(actions), *outcome))
-            seen, legal, actions, old, rewards, ended = map(torch.stack, zip(*rollout, strict=True))
-            values = critic(torch.cat([seen, torch.tensor(observations)[None]]))[..., 0]
-            returns = values.clone()
-            for step in reversed(range(ROLLOUT_STEPS)):
-                later = torch.lerp(values[step + 1], returns[step + 1], LAMBDA)
-                returns[step] = rewards[step] + later * ~ended[step]
-            columns = seen, legal, actions, old, returns[:-1], (returns - values)[:-1]
+            for t in range(ROLLOUT_STEPS):
+                observations[t] = torch.from_numpy(observation)
+                masks[t] = torch.from_numpy(info["action_mask"])
+                policy, values[t] = network.policy_and_value(observations[t], masks[t])
+                actions[t] = policy.sample()
+                log_probs[t] = policy.log_prob(actions[t])
+                observation, reward, terminated, _, info = envs.step(actions[t].numpy())
+                rewards[t] = torch.from_numpy(reward)
+                dones[t] = torch.from_numpy(terminated)
 
-        for _ in range(EPOCHS):
-            for rows in torch.randperm(ENVS * ROLLOUT_STEPS).split(BATCH_SIZE):
-                seen, legal, actions, old, returns, gains = (c.flatten(0, 1)[rows] for c in columns)
-                gains = (gains - gains.mean()) / (gains.std() + 1e-8)
-                ratio = (policy(seen, legal).log_prob(actions) - old).exp()
-                objective = torch.min(ratio * gains, ratio.clamp(1 - CLIP, 1 + CLIP) * gains)
-                loss = 0.5 * (critic(seen)[:, 0] - returns).square().mean() - objective.mean()
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-    print("After:", ludo_agents.evaluate(agent, "random", rules=rules, games=2000, seed=10**6))
+            _, next_value = network(torch.from_numpy(observation))
+            next_advantage = torch.zeros(ENVS)
+            for t in reversed(range(ROLLOUT_STEPS)):
+                future = (1 - dones[t]) * (next_value + GAE_LAMBDA * next_advantage)
+                advantages[t] = rewards[t] + future - values[t]
+                next_value, next_advantage = values[t], advantages[t]
+            returns = values + advantages
+            normalised = (advantages - advantages.mean()) / advantages.std()
+
+        for rows in torch.randperm(ENVS * ROLLOUT_STEPS).split(BATCH_SIZE):
+            batch = rows // ENVS, rows % ENVS
+            policy, value = network.policy_and_value(observations[batch], masks[batch])
+            ratio = (policy.log_prob(actions[batch]) - log_probs[batch]).exp()
+            clipped = ratio.clamp(1 - CLIP, 1 + CLIP)
+            surrogate = torch.min(ratio * normalised[batch], clipped * normalised[batch])
+            value_loss = (value - returns[batch]).square()
+            loss = value_loss - surrogate - ENTROPY_BONUS * policy.entropy()
+            optimiser.zero_grad()
+            loss.mean().backward()
+            optimiser.step()
+        schedule.step()
+    print("After:", ludo_agents.evaluate(agent, "hard", rules=RULES, games=games, seed=10**6))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=1_000_000)
+    parser.add_argument("--steps", type=int, default=5_000_000)
+    parser.add_argument("--games", type=int, default=10_000, help="for each win rate")
     main(**vars(parser.parse_args()))
