@@ -94,7 +94,7 @@ def test_a_policy_goes_to_sb3_and_comes_back(name, observation, tmp_path):
 
     assert_same_moves(ludo_agents.load(name), scores(), games, step)
     model.learn(64).save(tmp_path / "model.zip")
-    ppo = TINY | {"observation": observation, "learning_rate": 1e-12, "policy_layers": [32, 32]}
+    ppo = TINY | {"observation": observation, "learning_rate": 1e-12}
     run = train(QUICK | {"ppo": ppo}, init_from=tmp_path / "model.zip")
     assert_same_moves(run.agent, scores(), games, step)
     module = to_torch(ludo_agents.load(tmp_path / "model.zip", allow_pickle=True))

@@ -19,7 +19,7 @@ from ludo_training.config import Config
 from ludo_training.ppo import lookahead
 from ludo_training.ppo.algorithm import Collector, PpoBatch, ppo_loss, sampled_targets
 from ludo_training.ppo.learner import PpoLearner, Rivals
-from ludo_training.ppo.network import to_torch
+from ludo_training.ppo.network import sample_of_random_play, to_torch
 from ludo_training.ppo.settings import PpoSettings
 from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
@@ -265,7 +265,7 @@ def test_a_loss_that_cannot_be_minimised_is_explained(loss):
     ],
 )
 def test_a_moves_value_is_the_movers_expected_reward_after_it(rules, opponent, monkeypatch):
-    monkeypatch.setattr(lookahead, "_SELF_PLAY_ROLLS", 1)
+    monkeypatch.setattr(lookahead, "_FIRST_PHASE_ROLLS", 1)
     config = Config(seed=0, rules=rules, ppo=PpoSettings(opponents=(opponent,)))
     critic = lookahead.LookaheadCritic(config, 1)
     critic.learn(0.0, lambda: False)
@@ -288,11 +288,11 @@ def test_a_moves_value_is_the_movers_expected_reward_after_it(rules, opponent, m
 
 
 def test_a_critic_that_faces_a_bot_is_resumed_and_started_from(monkeypatch):
-    monkeypatch.setattr(lookahead, "_SELF_PLAY_ROLLS", 1)
+    monkeypatch.setattr(lookahead, "_FIRST_PHASE_ROLLS", 1)
     first = learner_for(lookahead_rolls=20)
     learn(first, 3)
     saved = Model("checkpoint", TWO, 1, first.checkpoint())
-    assert saved.tensors["lookahead.faces_a_bot"]
+    assert not saved.tensors["lookahead.in_first_phase"]
     resumed, started, selfish = learner_for(), learner_for(), learner_for(opponents=("self",))
     resumed.restore(saved)
     assert same_tensors(resumed.checkpoint(), saved.tensors)
@@ -309,6 +309,20 @@ def test_a_run_from_before_the_td_critic_trains_one_before_its_policy_moves(tmp_
     assert seen[0]["steps"] == 1024 <= seen[0]["lookahead/rolls"]
     assert "train/loss" not in seen[0]
     assert run.steps == 1280
+
+
+def test_a_run_starts_from_a_narrower_policy_and_plays_as_it_does():
+    model = Model.load(SAVED_POLICY)
+    learner = learner_for(policy_layers=(80, 70), lookahead=False)
+    learner.start_from(model, None)
+    seen = sample_of_random_play(TWO, "tactical", seed=0)
+    scores = learner.agent(learner.export()).scores(seen)
+    assert scores == pytest.approx(PolicyAgent(model, "narrow").scores(seen), abs=1e-3)
+    for widths in (4, 4), (80, 70, 60):
+        with pytest.raises(LudoError, match=r"it needs ppo\.policy_layers = \[\d+, \d+\]"):
+            learner_for(policy_layers=widths, lookahead=False).start_from(model, None)
+    with pytest.raises(LudoError, match="players = 2"):
+        learner_for(Rules(), lookahead=False).start_from(model, None)
 
 
 class Convolution(torch.nn.Module):

@@ -186,16 +186,17 @@ class PpoLearner:
             if needed != own.details.get(key, default):
                 raise LudoError(f'it needs ppo.{key} = "{needed}"')
         model.require_features(own.feature_version)
-        if _shapes(model.tensors) != _shapes(own.tensors):
-            raise LudoError(
-                "its network has other sizes: give that run's policy_layers, and rules with as "
-                "many colours"
-            )
-        # A model has no value head. Its run's checkpoint has, unless value_layers differ.
+        tensors = model.tensors
+        if isinstance(self.network, ActorCritic):
+            self.agent(model).check_rules(self._config.rules)
+            tensors = _widened(model.tensors, own.tensors)
+        elif _shapes(model.tensors) != _shapes(own.tensors):
+            raise LudoError("its network has other sizes than this run's")
+        # A model has no value head. Its run's checkpoint has one, which fits if the widths do.
         weights = _tensors_of("network", checkpoint.tensors if checkpoint else {})
         if _shapes(weights) == _shapes(self.network.state_dict()):
             self.network.load_state_dict(weights)
-        self.network.load_model_tensors(model.tensors)
+        self.network.load_model_tensors(tensors)
         self._rivals = Rivals(self._config, self._key, self.export(), self.agent)
         if self._critic:
             self._critic.restore(checkpoint)
@@ -213,6 +214,24 @@ def _loss_function(given: Part | None) -> Loss:
     if not callable(loss):
         raise LudoError(f"{given} must be a function of (scores, values, batch), not {brief(loss)}")
     return loss
+
+
+def _widened(
+    trained: Mapping[str, np.ndarray], untrained: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """A trained move scorer inside an untrained one that is as wide or wider. It scores the same."""
+    widths = [len(trained[f"bias.{index}"]) for index in range(len(trained) // 2 - 1)]
+    fits = trained.keys() == untrained.keys() and all(
+        width <= len(untrained[f"bias.{index}"]) for index, width in enumerate(widths)
+    )
+    if not fits:
+        raise LudoError(f"it needs ppo.policy_layers = {widths}, or as many wider layers")
+    tensors = {name: tensor.copy() for name, tensor in untrained.items()}
+    for name, tensor in trained.items():
+        outputs = tensor.shape[-1]
+        tensors[name][..., :outputs] = 0  # The trained units read nothing from the new ones yet.
+        tensors[name][tuple(map(slice, tensor.shape))] = tensor
+    return tensors
 
 
 def _shapes(tensors: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:

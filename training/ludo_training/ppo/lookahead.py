@@ -25,29 +25,36 @@ from ludo_training.td.settings import TdSettings
 
 _PREFIX = "lookahead."  # Of its tensors in a checkpoint.
 
-# An untrained player almost never beats three Hards, and so learns nothing from them. In self-play
-# somebody always wins. So it begins with this many rolls of that for each other colour.
-_SELF_PLAY_ROLLS = 700_000
+_FIRST_PHASE_ROLLS = 700_000  # For each colour after the first.
 _MAX_WARM_UP_ROLLS = 4_000_000
 
 
 class LookaheadCritic:
-    """It learns by self-play and then, if the policy meets one scripted bot, against that bot."""
+    """It learns in two phases.
+
+    The first is self-play, because an untrained player almost never beats three Hards, and so learns
+    nothing from them. It plays few games at a time, so that the first ones end, and teach, soon.
+    The second has more games, and faces the policy's opponent if that is one scripted bot.
+    """
 
     def __init__(self, config: Config, workers: int) -> None:
         self._config = config
         self._workers = workers
         self._rules = config.rules
-        self._final_opponent = config.ppo.sole_opponent or SELF
-        self._opponent = SELF
-        self._td = self._new_td()
+        self._opponent = config.ppo.sole_opponent or SELF
+        self._in_first_phase = True
+        self._td = self._new_td(TdSettings(opponent="self", actors=2, games_per_actor=32))
         self._rolls_owed = 0.0
         self._warm_up_rolls = 0
 
-    def _new_td(self) -> TdLearner:
-        # With few games at a time, the first ones end, and teach, much sooner.
-        settings = TdSettings(opponent=cast(Any, self._opponent), actors=2, games_per_actor=32)
+    def _new_td(self, settings: TdSettings) -> TdLearner:
         return TdLearner(dataclasses.replace(self._config, td=settings), self._workers)
+
+    def _begin_second_phase(self) -> None:
+        self._in_first_phase = False
+        self._td.close()
+        opponent = cast(Any, self._opponent)
+        self._td = self._new_td(TdSettings(opponent=opponent, actors=4, games_per_actor=64))
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> dict[str, float]:
         """Play its share of rolls for one rollout of the policy, and learn from them."""
@@ -71,20 +78,15 @@ class LookaheadCritic:
     def _learn_one_round(
         self, progress: float, interrupted: Callable[[], bool]
     ) -> dict[str, float]:
-        self_play_is_over = self._td.steps >= _SELF_PLAY_ROLLS * (len(self._rules.colours) - 1)
-        if self_play_is_over and self._opponent != self._final_opponent:
+        first_phase_rolls = _FIRST_PHASE_ROLLS * (len(self._rules.colours) - 1)
+        if self._in_first_phase and self._td.steps >= first_phase_rolls:
             self_taught = self._td
-            self._face_final_opponent()
+            self._begin_second_phase()
             self._td.start_from(self_taught.export(), None)
             self._td.steps = self_taught.steps
         metrics = self._td.learn(progress, interrupted)
         renamed = {name.replace("td/", "lookahead/"): value for name, value in metrics.items()}
         return renamed | {"lookahead/rolls": self._td.steps}
-
-    def _face_final_opponent(self) -> None:
-        self._td.close()
-        self._opponent = self._final_opponent
-        self._td = self._new_td()
 
     def frozen(self) -> MoveValues:
         """The values of moves as they are now. Further learning does not change them."""
@@ -112,28 +114,29 @@ class LookaheadCritic:
     def checkpoint(self) -> dict[str, np.ndarray]:
         arrays = self._td.checkpoint() | {
             "feature_version": np.array(self._td.feature_version),
-            "faces_a_bot": np.array(self._opponent != SELF),
+            "in_first_phase": np.array(self._in_first_phase),
+            "opponent": np.frombuffer(self._opponent.encode(), np.uint8),
             "rolls_owed": np.array(self._rolls_owed),
             "warm_up_rolls": np.array(self._warm_up_rolls),
         }
         return {_PREFIX + name: array for name, array in arrays.items()}
 
     def restore(self, checkpoint: Model | None) -> None:
-        """Go on with the critic in a checkpoint. Where there is none that fits, warm one up."""
+        """Go on with the critic in a checkpoint. If it has none for this task, warm one up."""
         tensors = checkpoint.tensors if checkpoint else {}
         saved = {
             name.removeprefix(_PREFIX): array
             for name, array in tensors.items()
             if name.startswith(_PREFIX)
         }
-        same_game = checkpoint is not None and checkpoint.rules == self._rules
-        if not (saved and same_game) or (saved["faces_a_bot"] and self._final_opponent == SELF):
+        same_rules = checkpoint is not None and checkpoint.rules == self._rules
+        if not (saved and same_rules and saved["opponent"].tobytes().decode() == self._opponent):
             policy_steps = int(tensors.get("steps", _MAX_WARM_UP_ROLLS))
             rolls = int(policy_steps * self._config.ppo.lookahead_rolls)
             self._warm_up_rolls = min(rolls, _MAX_WARM_UP_ROLLS)
             return
-        if saved["faces_a_bot"]:
-            self._face_final_opponent()
+        if not saved["in_first_phase"]:
+            self._begin_second_phase()
         self._td.restore(Model("checkpoint", self._rules, int(saved["feature_version"]), saved))
         self._rolls_owed = float(saved["rolls_owed"])
         self._warm_up_rolls = int(saved["warm_up_rolls"])

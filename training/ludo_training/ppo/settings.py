@@ -57,7 +57,7 @@ class PpoSettings:
     clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
     entropy_bonus: Fraction | None = None  # Falls to zero over the run. None is left to `settled`.
 
-    policy_layers: Layers = (32, 32)
+    policy_layers: Layers = (64, 32)
     value_layers: Layers = (64, 32)
     torch_threads: Annotated[int, Interval(ge=1, le=256)] = 1  # More pay off for wide layers.
 
