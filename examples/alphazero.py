@@ -1,7 +1,7 @@
 """An AlphaZero-style learner: one search tree with chance nodes for each game, all in one batch.
 
-A few sampled dice would drown the small differences between moves. So a node is worth the mean, over
-all six faces, of its best move, and the policy learns from the moves' values, not from visits.
+A few sampled dice would drown the small differences between moves. So a node is worth the mean,
+over all six faces, of its best move, and the policy learns from the moves' values, not from visits.
 Values are player 0's, from -1 to 1, since bonus rolls mean that the players do not alternate.
 """
 

@@ -219,7 +219,9 @@ def _loss_function(given: Part | None) -> Loss:
 def _widened(
     trained: Mapping[str, np.ndarray], untrained: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """A trained move scorer inside an untrained one that is as wide or wider. It scores the same."""
+    """A trained move scorer inside an untrained one that is at least as wide, scoring the same."""
+    if len(trained["context"]) != len(untrained["context"]):
+        raise LudoError("its observation has another size under these rules")
     widths = [len(trained[f"bias.{index}"]) for index in range(len(trained) // 2 - 1)]
     fits = trained.keys() == untrained.keys() and all(
         width <= len(untrained[f"bias.{index}"]) for index, width in enumerate(widths)

@@ -32,9 +32,9 @@ _MAX_WARM_UP_ROLLS = 4_000_000
 class LookaheadCritic:
     """It learns in two phases.
 
-    The first is self-play, because an untrained player almost never beats three Hards, and so learns
-    nothing from them. It plays few games at a time, so that the first ones end, and teach, soon.
-    The second has more games, and faces the policy's opponent if that is one scripted bot.
+    The first is self-play, because an untrained player almost never beats three Hards, and so
+    learns nothing from them. It plays few games at a time, so that the first ones end, and teach,
+    soon. The second has more games, and faces the policy's opponent if that is a scripted bot.
     """
 
     def __init__(self, config: Config, workers: int) -> None:
