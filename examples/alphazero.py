@@ -18,8 +18,9 @@ from ludo_env import PositionBatch
 RULES = ludo_env.Rules(players=2)
 LAYOUT = ludo_env.observation_layout("tactical", RULES)
 MOVES = LAYOUT.fields["moves"]
-ENVS, ROLLOUT_STEPS, BATCH_SIZE = 256, 8, 256
-SIMULATIONS, EXPLORATION, TEMPERATURE, LAMBDA = 2, 0.1, 0.02, 0.9
+ENVS, ROLLOUT_STEPS, BATCH_SIZE, EPOCHS = 192, 16, 256, 3
+EXPLORATION, TEMPERATURE, LAMBDA = 0.1, 0.02, 0.9
+SIMULATIONS_IN_TRAINING, SIMULATIONS_IN_PLAY = 1, 4
 FACES = 6
 ACTIONS = 5  # The four pieces, and a pass, which piece -1 indexes.
 
@@ -34,9 +35,14 @@ class Network(nn.Module):
     def __init__(self, sample: PositionBatch) -> None:
         super().__init__()
         context = torch.tensor(sample.observe("tactical")[:, : MOVES.start])
-        self.std, self.mean = torch.std_mean(context, dim=0)
+        # Whitening makes the critic's inputs uncorrelated, so that Adam learns sooner.
+        self.mean = context.mean(dim=0)
+        variances, axes = torch.linalg.eigh(context.T.cov())
+        self.whitening = axes / (variances + 0.002).sqrt()
         self.scorer = nn.Sequential(nn.Linear(LAYOUT.move_size, 32), nn.ReLU(), nn.Linear(32, 1))
-        self.critic = nn.Sequential(nn.Linear(MOVES.start, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.critic = nn.Sequential(
+            nn.Linear(MOVES.start, 64), nn.SiLU(), nn.Linear(64, 32), nn.SiLU(), nn.Linear(32, 1)
+        )
 
     def logits(self, positions: PositionBatch, dice: np.ndarray, legal: np.ndarray) -> Tensor:
         """The observation has a block for each move, and one small network scores them all."""
@@ -46,7 +52,7 @@ class Network(nn.Module):
 
     def value(self, positions: PositionBatch) -> Tensor:
         context = torch.from_numpy(positions.observe("tactical")[:, : MOVES.start])
-        for_mover = self.critic((context - self.mean) / (self.std + 0.05))[:, 0].tanh()
+        for_mover = self.critic((context - self.mean) @ self.whitening)[:, 0].tanh()
         estimate = for_mover * torch.tensor(sign(positions))
         winner = torch.tensor(positions.winner)
         return torch.where(winner < 0, estimate, 1 - 2 * winner)
@@ -55,19 +61,20 @@ class Network(nn.Module):
 class Search:
     """A node is a position before a roll. It has an edge for each face and each action."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, simulations: int) -> None:
         self.network = network
+        self.simulations = simulations
         self.random = np.random.default_rng(0)
 
     @torch.no_grad()
     def run(self, roots: PositionBatch, dice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each root's value before the roll, and the mover's value of each action after it."""
-        shape = (len(roots) * (SIMULATIONS + 1), FACES, ACTIONS)
+        shape = (len(roots) * (self.simulations + 1), FACES, ACTIONS)
         self.q = np.full(shape, -np.inf, np.float32)  # For the mover. An illegal move keeps -inf.
         self.children, self.visits = np.zeros((2, *shape), np.int32)
         self.nodes = roots[:0]
         nodes = self.expand(roots)
-        for _ in range(SIMULATIONS):
+        for _ in range(self.simulations):
             self.simulate(nodes, dice)
         return self.value_of(nodes), self.q[nodes, dice - 1]
 
@@ -113,26 +120,27 @@ def play(positions: PositionBatch, dice: np.ndarray, actions: np.ndarray) -> Pos
     return positions.play(dice, np.where(actions == ACTIONS - 1, -1, actions))
 
 
-def staggered(positions: PositionBatch, random: np.random.Generator) -> PositionBatch:
-    """Games at every stage of random play, so that some end, and teach, from the first update."""
+def random_play(positions: PositionBatch, random: np.random.Generator) -> PositionBatch:
+    """The positions that random moves reach from these, at all stages of the game."""
     stages = []
     for _ in range(300):
         after, rows, _ = positions.afterstates(random.integers(1, FACES + 1, len(positions)))
         counts = np.bincount(rows)
         positions = after[counts.cumsum() - 1 - random.integers(counts)]
         stages.append(positions[positions.winner < 0])
-    seen = PositionBatch.of(stages)
-    return seen[random.integers(len(seen), size=len(positions))]
+    return PositionBatch.of(stages)
 
 
 def main(steps: int, games: int) -> None:
     torch.manual_seed(0)
     random = np.random.default_rng(1)
     starts = PositionBatch.start(RULES, ENVS, seed=0)
-    positions = staggered(starts, random)
-    network = Network(positions)
-    search = Search(network)
-    print("Before:", ludo_agents.evaluate(search, "hard", rules=RULES, games=games, seed=10**6))
+    sample = random_play(starts, random)
+    network = Network(sample)
+    positions = sample[random.integers(len(sample), size=ENVS)]  # So that some games end soon.
+    search = Search(network, SIMULATIONS_IN_TRAINING)
+    agent = Search(network, SIMULATIONS_IN_PLAY)
+    print("Before:", ludo_agents.evaluate(agent, "hard", rules=RULES, games=games, seed=10**6))
     optimiser = torch.optim.Adam(network.parameters(), lr=5e-3)
     updates = steps // (ENVS * ROLLOUT_STEPS)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, updates)
@@ -155,7 +163,7 @@ def main(steps: int, games: int) -> None:
         seen = PositionBatch.of(visited)
         q = q.reshape(-1, ACTIONS)
 
-        for rows in random.permutation(len(seen)).reshape(-1, BATCH_SIZE):
+        for rows in random.integers(len(seen), size=(EPOCHS * len(seen) // BATCH_SIZE, BATCH_SIZE)):
             logits = network.logits(seen[rows], dice.ravel()[rows], np.isfinite(q[rows]))
             improved_policy = torch.tensor(q[rows] / TEMPERATURE).softmax(dim=1)
             policy_loss = nn.functional.cross_entropy(logits, improved_policy)
@@ -164,11 +172,11 @@ def main(steps: int, games: int) -> None:
             (policy_loss + errors.square().mean()).backward()
             optimiser.step()
         schedule.step()
-    print("After:", ludo_agents.evaluate(search, "hard", rules=RULES, games=games, seed=10**6))
+    print("After:", ludo_agents.evaluate(agent, "hard", rules=RULES, games=games, seed=10**6))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=600_000, help="rolls of self-play")
+    parser.add_argument("--steps", type=int, default=800_000, help="rolls of self-play")
     parser.add_argument("--games", type=int, default=2000, help="for each win rate")
     main(**vars(parser.parse_args()))

@@ -19,15 +19,17 @@ ENVS, ROLLOUT_STEPS, BATCH_SIZE = 512, 16, 1024
 LEARNING_RATE, GAE_LAMBDA, CLIP, ENTROPY_BONUS = 8e-3, 0.8, 0.2, 0.01
 
 
-class Standardised(nn.Sequential):
-    """A small network whose inputs are scaled to the mean and the deviation of a sample."""
+class Whitened(nn.Sequential):
+    """A small network whose inputs are first made uncorrelated, so that Adam learns sooner."""
 
     def __init__(self, sample: Tensor, width: int) -> None:
         super().__init__(nn.Linear(sample.shape[1], width), nn.ReLU(), nn.Linear(width, 1))
-        self.std, self.mean = torch.std_mean(sample, dim=0)
+        self.mean = sample.mean(dim=0)
+        variances, axes = torch.linalg.eigh(sample.T.cov())
+        self.whitening = axes / (variances + 0.002).sqrt()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return super().forward((inputs - self.mean) / (self.std + 0.05)).squeeze(-1)
+        return super().forward((inputs - self.mean) @ self.whitening).squeeze(-1)
 
 
 def context_of(observations: Tensor) -> Tensor:
@@ -43,11 +45,11 @@ def main(steps: int, games: int) -> None:
     torch.manual_seed(0)
     envs = ludo_env.self_play_env(ENVS, rules=RULES)
     step = envs.reset(seed=0)
-    for _ in range(400):  # Random play spreads the games over all stages, to scale the inputs by.
+    for _ in range(400):  # Random play spreads the games over all stages, as a sample of inputs.
         step = envs.step((step.action_mask * torch.rand(ENVS, 4).numpy()).argmax(axis=1))
     sample = torch.tensor(step.observation)
-    actor = Standardised(moves_of(sample).flatten(0, 1), width=32)
-    critic = Standardised(context_of(sample), width=64)  # The value for the player who moves.
+    actor = Whitened(moves_of(sample).flatten(0, 1), width=32)
+    critic = Whitened(context_of(sample), width=64)  # The value for the player who moves.
     optimiser = torch.optim.Adam([*actor.parameters(), *critic.parameters()], lr=LEARNING_RATE)
     updates = steps // (ENVS * ROLLOUT_STEPS)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, updates)

@@ -16,16 +16,32 @@ ENVS, ROLLOUT_STEPS, BATCH_SIZE = 512, 16, 1024
 LEARNING_RATE, GAE_LAMBDA, CLIP, ENTROPY_BONUS = 8e-3, 0.75, 0.2, 0.01
 
 
+class Whiten(nn.Module):
+    """Makes inputs uncorrelated and of equal size. Adam is slow on those that move together."""
+
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        self.mean = sample.mean(dim=0)
+        variances, axes = torch.linalg.eigh(sample.T.cov())
+        self.matrix = axes / (variances + 0.002).sqrt()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.mean) @ self.matrix
+
+
+def mlp(sample: Tensor, width: int) -> nn.Module:
+    first = nn.Linear(sample.shape[1], width)
+    return nn.Sequential(Whiten(sample), first, nn.ReLU(), nn.Linear(width, 1))
+
+
 class Network(nn.Module):
     """The observation is a context and then a block for each move. One scorer serves all four."""
 
     def __init__(self, sample: Tensor) -> None:
         super().__init__()
         context, moves = self.split(sample)
-        self.context_std, self.context_mean = torch.std_mean(context, dim=0)
-        self.move_std, self.move_mean = torch.std_mean(moves, dim=(0, 1))
-        self.actor = nn.Sequential(nn.Linear(LAYOUT.move_size, 32), nn.ReLU(), nn.Linear(32, 1))
-        self.critic = nn.Sequential(nn.Linear(context.shape[1], 64), nn.ReLU(), nn.Linear(64, 1))
+        self.actor = mlp(moves.flatten(0, 1), width=32)
+        self.critic = mlp(context, width=64)
 
     def split(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         start = LAYOUT.fields["moves"].start
@@ -33,9 +49,7 @@ class Network(nn.Module):
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         context, moves = self.split(observations)
-        logits = self.actor((moves - self.move_mean) / (self.move_std + 0.05))
-        values = self.critic((context - self.context_mean) / (self.context_std + 0.05))
-        return logits[:, :, 0], values[:, 0]
+        return self.actor(moves)[:, :, 0], self.critic(context)[:, 0]
 
     def policy_and_value(self, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
         logits, values = self(observations)
@@ -49,7 +63,7 @@ def main(steps: int, games: int) -> None:
         "ludo_env:Ludo-v0", ENVS, rules=RULES, opponents="hard", autoreset_mode="SameStep"
     )
     observation, info = envs.reset(seed=0)
-    for _ in range(200):  # Random play spreads the games over all stages, to scale the inputs by.
+    for _ in range(200):  # Random play spreads the games over all stages, as a sample of inputs.
         noise = torch.rand(ENVS, 4).numpy()
         observation, *_, info = envs.step((info["action_mask"] * noise).argmax(axis=1))
     network = Network(torch.tensor(observation))
@@ -102,6 +116,6 @@ def main(steps: int, games: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=5_000_000)
+    parser.add_argument("--steps", type=int, default=4_000_000)
     parser.add_argument("--games", type=int, default=10_000, help="for each win rate")
     main(**vars(parser.parse_args()))
