@@ -12,8 +12,8 @@ from sb3_contrib import MaskablePPO
 
 import ludo_training
 from benchmarks.timing import Row, Work, comparison, median_rates
-from ludo_training.algorithms import learner_for
 from ludo_training.config import Config
+from ludo_training.loop import learner_for
 from ludo_training.ppo.settings import PpoSettings
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
@@ -22,9 +22,9 @@ SECONDS, SEEDS = 40, (1, 2, 3)
 ROUNDS = 8  # In each turn of the timing.
 
 
-def our_steps(stack: ExitStack, lookahead: bool) -> Work:
-    """A step is one decision of the learner, played and learned from."""
-    config = Config.from_dict({"seed": 0, "rules": RULES, "ppo": {"lookahead": lookahead}})
+def our_steps(stack: ExitStack) -> Work:
+    """A step is one decision of the learner, played and learned from, without lookahead."""
+    config = Config.from_dict({"seed": 0, "rules": RULES, "ppo": {"lookahead": False}})
     learner = stack.enter_context(learner_for(config))
 
     def work() -> int:
@@ -60,10 +60,8 @@ def stock_steps(threads: int) -> Work:
 
 def speed_rows() -> Iterator[Row]:
     with ExitStack() as stack:
-        ours = our_steps(stack, lookahead=True), our_steps(stack, lookahead=False)
-        default, plain, *stock = median_rates(*ours, stock_steps(1), stock_steps(2), rounds=11)
-    yield comparison("PPO steps", default, "`MaskablePPO`", max(stock))
-    yield comparison("PPO steps without `lookahead`", plain, "`MaskablePPO`", max(stock))
+        ours, *stock = median_rates(our_steps(stack), stock_steps(1), stock_steps(2), rounds=11)
+    yield comparison("PPO steps", ours, "`MaskablePPO`", max(stock))
 
 
 def learned_in_time(algo: str) -> tuple[float, str]:

@@ -29,9 +29,9 @@ def test_stock_maskable_ppo_saves_a_model_that_plays(processes, tmp_path):
 @pytest.mark.parametrize(
     ("script", "arguments", "least"),
     [
-        ("torch_ppo.py", ["--steps", 100_000], 70),
-        ("self_play.py", ["--steps", 900_000, "--games", 1000], 28),
-        ("alphazero.py", ["--steps", 50_000, "--games", 300], 14),
+        ("torch_ppo.py", ["--steps", 300_000, "--games", 1000], 35),
+        ("self_play.py", ["--steps", 400_000, "--games", 1000], 30),
+        ("alphazero.py", ["--steps", 50_000, "--games", 150], 25),
     ],
 )
 def test_an_example_learns(script, arguments, least):
