@@ -23,7 +23,7 @@ from ludo_env.core.board import (
     YARD,
 )
 from ludo_env.core.engine import route
-from ludo_env.envs.own_observation import OwnEncoder
+from ludo_env.envs.custom import OwnEncoder
 from ludo_env.errors import LudoError
 from ludo_env.files.validation import choose_name
 from ludo_env.observations.encoder import OBSERVATIONS, Encoder

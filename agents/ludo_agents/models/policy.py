@@ -21,7 +21,7 @@ from ludo_env.compiled.loop import Bot
 from ludo_env.compiled.records import load
 from ludo_env.core.board import PIECES
 from ludo_env.core.engine import movable, pieces_on, survey
-from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder, encoder_of
+from ludo_env.envs.custom import ObservationFunction, OwnEncoder, encoder_of
 from ludo_env.errors import LudoError, brief, require
 from ludo_env.files.imports import import_named, is_import_path
 from ludo_env.files.validation import as_array

@@ -58,9 +58,8 @@ class PpoLearner:
                 workers=1,
             )
             self.network = self._new_network().to(device)
-        self._playing_network = copy.deepcopy(
-            self.network
-        ).eval()  # It plays while the other learns.
+        # A copy plays the next rollout while the network learns from the last one.
+        self._playing_network = copy.deepcopy(self.network).eval()
         with located("ppo.loss"):
             self._loss = _loss_function(settings.loss)
         self._optimiser = _OPTIMISERS[settings.optimiser](self.network.parameters(), eps=1e-5)
@@ -107,13 +106,12 @@ class PpoLearner:
             self._collector = None
             return {}
 
-        collected = self._start(collect)
-        critic_metrics: Callable[[], Mapping[str, float]] = dict
-        if self._critic:
-            critic_metrics = self._start(self._critic.learn, progress, interrupted)
+        wait_for_rollout = self._start(collect)
+        wait_for_critic = self._critic and self._start(self._critic.learn, progress, interrupted)
         metrics = self._update(rollout, progress, key, interrupted)
-        metrics |= critic_metrics()
-        self._next_rollout = collected()
+        if wait_for_critic:
+            metrics |= wait_for_critic()
+        self._next_rollout = wait_for_rollout()
         if self._next_rollout is None:
             self._collector = None
         self.steps += self._settings.envs * self._settings.rollout_steps

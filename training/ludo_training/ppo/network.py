@@ -16,7 +16,7 @@ from ludo_agents.models.pickled import PickledAgent
 from ludo_agents.models.policy import NetworkMaker, OwnPolicy, PolicyAgent, label_of, own_network
 from ludo_env.agent import AdaptedAgent, AnyAgent, name_of
 from ludo_env.core.board import PIECES
-from ludo_env.envs.own_observation import ObservationFunction, OwnEncoder
+from ludo_env.envs.custom import ObservationFunction, OwnEncoder
 from ludo_env.envs.self_play import SelfPlayEnv
 from ludo_env.errors import LudoError
 from ludo_env.files.storage import PathLike

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_MEMORY = 0.98  # Of the gradients' covariance, at each step.
-_STEPS_PER_TURN = 32  # Finding the axes costs several steps.
+_COVARIANCE_DECAY = 0.98
+_STEPS_PER_ROTATION = 32  # Finding the axes takes as long as several steps.
 _LONGEST_SIDE = 512  # Larger matrices get plain Adam, as do vectors and convolutions.
 
 
@@ -28,37 +28,37 @@ class Soap(torch.optim.Adam):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        turned = []
+        rotated = []
         for weight in self._matrices:
             state = self.state[weight]
             if state and weight.grad is not None:  # Adam's first step makes the state.
-                _follow(state, weight.grad)
+                _update_axes(state, weight.grad)
                 weight.grad.copy_(state["left_axes"].T @ weight.grad @ state["right_axes"])
-                turned.append((weight, weight.clone(), state))
+                rotated.append((weight, weight.clone(), state))
                 weight.zero_()  # So that Adam leaves just its change there.
         super().step()
-        for weight, before, state in turned:
+        for weight, before, state in rotated:
             torch.addmm(before, state["left_axes"] @ weight, state["right_axes"].T, out=weight)
 
 
-def _follow(state: dict[str, Tensor], gradient: Tensor) -> None:
-    """Add to the covariance of the rows and of the columns, and now and then turn to its axes."""
+def _update_axes(state: dict[str, Tensor], gradient: Tensor) -> None:
+    """Update the covariance of the gradient's rows and columns, and now and then find its axes."""
     is_new = "left" not in state
-    turns = is_new or int(state["step"]) % _STEPS_PER_TURN == 0
-    for side, rows, mean in (
+    rotates = is_new or int(state["step"]) % _STEPS_PER_ROTATION == 0
+    for side, rows, momentum in (
         ("left", gradient, state["exp_avg"]),
         ("right", gradient.T, state["exp_avg"].T),
     ):
         if is_new:
             state[side] = rows.new_zeros(len(rows), len(rows))
             state[f"{side}_axes"] = torch.eye(len(rows)).to(rows)
-        state[side].addmm_(rows, rows.T, beta=_MEMORY, alpha=1 - _MEMORY)
-        if turns:
+        state[side].addmm_(rows, rows.T, beta=_COVARIANCE_DECAY, alpha=1 - _COVARIANCE_DECAY)
+        if rotates:
             # In single precision it can fail to converge on the zeros that dead units leave.
             axes = torch.linalg.eigh(state[side].cpu().double()).eigenvectors.to(rows).contiguous()
-            mean.copy_(axes.T @ state[f"{side}_axes"] @ mean)
+            momentum.copy_(axes.T @ state[f"{side}_axes"] @ momentum)
             state[f"{side}_axes"] = axes
-    if turns:
-        # The mean squares are still those of the old axes. Where one is near zero, the turned
+    if rotates:
+        # The mean squares are still those of the old axes. Where one is near zero, the rotated
         # momentum would make a step large enough to wreck a trained network.
         state["exp_avg_sq"].clamp_(min=state["exp_avg"].square())
