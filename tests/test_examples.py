@@ -29,8 +29,8 @@ def test_stock_maskable_ppo_saves_a_model_that_plays(processes, tmp_path):
 @pytest.mark.parametrize(
     ("script", "arguments", "least"),
     [
-        ("torch_ppo.py", ["--steps", 300_000, "--games", 1000], 35),
-        ("self_play.py", ["--steps", 400_000, "--games", 1000], 30),
+        ("torch_ppo.py", ["--steps", 300_000, "--games", 1000], 45),
+        ("self_play.py", ["--steps", 400_000, "--games", 1000], 45),
         ("alphazero.py", ["--steps", 50_000, "--games", 150], 25),
     ],
 )
