@@ -51,7 +51,7 @@ _FFMPEG_OPTIONS = (
     "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 "  # H.264 takes only even sizes.
     "-c:v libx264 -pix_fmt yuv420p -movflags +faststart "
     # A board has no fades or cuts and little motion, so the search for them is turned off.
-    "-preset veryfast -qp 26 -bf 0 -x264-params weightp=0:scenecut=0"
+    "-preset veryfast -qp 28 -bf 0 -x264-params weightp=0:scenecut=0"
 )
 _LONGEST_MESSAGE = 500
 
