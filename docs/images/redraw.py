@@ -130,6 +130,7 @@ def photograph_browser(game: Game) -> None:
         page.locator("#blunders button").last.click()
         photograph(page, "replay.png")
         save_html(ludo_training.train(SHORT_RUN), learning := Path(scratch, "learning.html"))
+        page.set_viewport_size({"width": 1280, "height": 800})
         page.goto(learning.as_uri())
         page.locator("#evaluation-list button").first.click()
         page.locator("#blunders button").first.click()
