@@ -2,7 +2,9 @@ import csv
 import json
 import os
 import shutil
+import sys
 import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
@@ -264,6 +266,52 @@ def test_a_table_says_when_its_runs_come_from_different_releases(trained):
     description = trained.folders[0] / "run.json"
     description.write_text(description.read_text().replace('"ludo-env": "', '"ludo-env": "0.0.'))
     assert "These runs come from ludo-env 0.0." in sweep(config, "out").to_markdown()
+
+
+# What travels to a cluster. test_cluster.py has a real one.
+
+
+@pytest.mark.parametrize("reward", ["win", "mine:reward"])
+def test_a_node_needs_only_what_is_sent_and_its_runs_resume_here(reward, command, monkeypatch):
+    """The node has copies of what is sent, while the originals are out of its reach."""
+
+    def local_copy(path):
+        for original, copy in copies.items():
+            if path.is_relative_to(original):
+                return copy / path.relative_to(original)
+        return path
+
+    @contextmanager
+    def running(work, jobs, workers, address, *, send, **options):
+        jobs = list(jobs)
+        for index, path in enumerate(send):
+            copies[path] = copy = root / "node" / str(index) / path.name
+            copy.parent.mkdir(parents=True)
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+        ours.rename(root / "out of reach")
+        os.chdir(copies[send[0]])
+        sys.modules.pop("mine", None)
+        results = [(job, work(job)) for job in jobs]
+        (root / "out of reach").rename(ours)
+        os.chdir(ours / "project")
+        yield results
+
+    root, copies = Path.cwd().resolve(), {}
+    ours = root / "ours"
+    (ours / "project").mkdir(parents=True)
+    shutil.copy(FIXTURES / "run-ppo-tactical-v1" / "best.safetensors", ours / "rival")
+    monkeypatch.chdir(ours / "project")
+    Path("mine.py").write_text(REWARD)
+    monkeypatch.setattr("ludo_training.sweeps.trials.running", running)
+    monkeypatch.setattr("ludo_training.sweeps.trials.local_copy", local_copy)
+
+    config = tiny({"ppo.reward": [reward]}, opponent="../rival")
+    result = sweep(config, "out", ray="somewhere:1")
+    assert (ours / "project" in copies) == (reward != "win")
+    assert sweep(config, "out", reuse=True, ray="nowhere:1").to_dict() == result.to_dict()
+    run = Path("out", result.rows[0].folder_name, "seed-1")
+    assert Config.load(run / "config.toml").opponent == "../rival"
+    assert train(out=run, resume=True, steps=1, trust_code=True).steps == 512
 
 
 # The folder and the results.
