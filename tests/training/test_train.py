@@ -370,3 +370,14 @@ def test_a_resumed_run_saves_its_best_model_and_not_its_last(tmp_path):
         Model.load, (tmp_path / "saved.safetensors", FIXTURES / "policy-v1.safetensors")
     )
     assert all(np.array_equal(saved.tensors[name], best.tensors[name]) for name in best.tensors)
+
+
+def test_a_loss_of_ones_own_is_a_part_like_any_other(command):
+    source = "from ludo_training import ppo_loss\ndef loss(*given): return 2 * ppo_loss(*given)\n"
+    Path("parts.py").write_text(source)
+    train(config(loss="parts:loss"), "run")
+    with pytest.raises(LudoError, match="resuming would run parts:loss"):
+        train(out="run", resume=True, steps=256)
+    Path("parts.py").write_text(source.replace("2 *", "30 *"))
+    with pytest.raises(LudoError, match="loss: parts:loss is not what this run was trained"):
+        train(out="run", resume=True, steps=256, trust_code=True)

@@ -67,7 +67,7 @@ class Config:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Config":
         """Check the settings, and fill in all that they leave open but for the seed."""
-        settings = {"ppo": {}, "td": {}} | merged(data)
+        settings: Settings = {"ppo": {}, "td": {}, **merged(data)}
         settings["rules"] = rules_in(settings)
         if "task" in settings:
             _apply_task(settings)

@@ -7,13 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ludo_agents import Agent, play
 from ludo_agents.arena.deals import head_to_head
-from ludo_agents.arena.entrants import entrant_of
+from ludo_agents.arena.entrants import AgentLike, entrant_of
 from ludo_agents.arena.evaluation import evaluate_on
 from ludo_agents.arena.options import MatchOptions
 from ludo_agents.loading.names import parse_name
@@ -128,7 +128,8 @@ class Loop:
         self._last_plotted = history.seconds
         self._options = MatchOptions(workers=config.workers, trust_code=config.trust_code)
         with located("opponent"):
-            self._opponent = entrant_of(config.opponent, self._options)
+            # It is loaded once, so a model that changes meanwhile cannot distort the curve.
+            self._opponent = cast(AgentLike, entrant_of(config.opponent, self._options))
             # `play` seeds a built-in agent anew for each replay, if it is given the name.
             self._replay_opponent: Agent | str = config.opponent
             if isinstance(config.opponent, str) and parse_name(config.opponent).kind != "shipped":

@@ -59,8 +59,12 @@ def renamed(settings: Settings, names: Mapping[str, str]) -> Settings:
 
 def code_in(settings: Settings) -> list[str]:
     """The names of the user's modules and Python files."""
-    names = (part.value for part in parts_in(settings) if isinstance(part.value, str))
-    return [name for name in dict.fromkeys(names) if parse_name(name).is_code]
+    names = [
+        name
+        for setting, name in parts_in(settings)
+        if isinstance(name, str) and (setting in FUNCTION_SETTINGS or parse_name(name).is_code)
+    ]
+    return list(dict.fromkeys(names))
 
 
 def require_names(config: Config) -> None:

@@ -1,6 +1,5 @@
 """A sweep's file: base settings, a grid of changes to them, and seeds."""
 
-import functools
 import itertools
 import json
 import math
@@ -109,10 +108,10 @@ def _settings(base: Settings, changes: Settings) -> Settings:
 
 
 def _look_up(dotted_name: str, settings: Settings) -> object:
-    def inside(table: object, key: str) -> object:
-        return table.get(key) if isinstance(table, dict) else None
-
-    return functools.reduce(inside, dotted_name.split("."), settings)
+    found: object = settings
+    for key in dotted_name.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found
 
 
 def _text(value: object) -> str:
