@@ -102,14 +102,14 @@ def q_learning(task: Task, steps: int, seed: int, watch: Watch) -> tuple[int, Ag
     visits = np.zeros_like(agent.table)
     rows = np.arange(envs.num_envs)
     done = 0
-    states, kinds, values = agent.look(envs.positions, envs.dice)
+    states, kinds, values = agent.evaluate(envs.positions, envs.dice)
     while done < steps:
         at_random = np.where(np.isfinite(values), rng.random(values.shape), -1)
         explores = rng.random((envs.num_envs, 1)) > done / steps
         pieces = np.where(explores, at_random, values).argmax(axis=1)
         played = states, kinds[rows, pieces]
         _, rewards, is_over, _, _ = envs.step(pieces)
-        states, kinds, values = agent.look(envs.positions, envs.dice)
+        states, kinds, values = agent.evaluate(envs.positions, envs.dice)
         targets = ~is_over * (rewards + example.DISCOUNT * values.max(axis=1))
         np.add.at(visits, played, 1)
         np.add.at(agent.table, played, (targets - agent.table[played]) / visits[played])

@@ -77,26 +77,33 @@ def test_a_score_is_of_the_test_games_and_records_the_versions(command):
     assert "--task or --games" in command("bench", "easy", "--task=duel", "--games=8", status=2).err
 
 
-def test_the_exact_loss_is_versioned_and_has_deals_of_its_own(solved):
+def test_the_exact_loss_is_versioned_and_as_published(solved):
     result = benchmark.score("normal", "two-pieces")
     (published,) = (r for r in published_results("normal") if r["task"] == "two-pieces")
     assert result.to_dict()["exact_loss_version"] == published["exact_loss_version"] == 2
     assert result.exact.given_away == pytest.approx(published["exact_loss"], abs=1e-6)
-    ordinary = score("normal", games=result.exact.games, seed=result.exact.seed)
-    assert result.exact.decisions != ordinary.decisions
     assert "Exact loss v2" in repr(result)
 
 
 class RarelyIllegal:
     def choose_many(self, positions, dice):
         own = positions.pieces[np.arange(len(positions)), positions.player]
-        is_illegal = (own[:, 0] == 17) & (own[:, 1] == 0)
+        is_illegal = (own[:, 0] == 17) & (dice == 6)
         return np.where(is_illegal, 3, positions.legal_mask(dice).argmax(axis=1))
 
 
-def test_the_exact_loss_takes_the_callers_handling_of_faults(solved, monkeypatch):
-    short = dataclasses.replace(TASKS["two-pieces"], games=2000)
+@pytest.fixture
+def short_task(solved, monkeypatch):
+    short = dataclasses.replace(TASKS["two-pieces"], games=1000)
     monkeypatch.setattr("ludo_agents.benchmark.tasks.TASKS", {"two-pieces": short})
+
+
+def test_the_exact_loss_has_deals_that_its_seed_does_not_give(short_task):
+    exact = benchmark.score("normal", "two-pieces").exact
+    assert exact.decisions != score("normal", games=exact.games, seed=exact.seed).decisions
+
+
+def test_the_exact_loss_takes_the_callers_handling_of_faults(short_task):
     result = benchmark.score(RarelyIllegal(), "two-pieces", on_fault="forfeit")
     assert result.faults and result.exact.forfeits
     with pytest.raises(AgentError, match="chose piece 3"):

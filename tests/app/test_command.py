@@ -22,11 +22,15 @@ from ludo_env.rules import OPTIONS, PRESETS
         ("train --resume", "no run to resume"),
     ],
 )
-def test_a_mistake_gets_one_message_and_status_2(ludo, tmp_path, arguments, cause):
-    result = ludo(*arguments.split(), status=2)
-    assert cause in result.stderr
-    assert result.stdout == ""
+def test_a_mistake_gets_one_message_and_status_2(command, tmp_path, arguments, cause):
+    printed = command(*arguments.split(), status=2)
+    assert cause in printed.err
+    assert printed.out == ""
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_mistake_ends_the_real_process_without_a_traceback(ludo):
+    assert ludo("bench", "hrad", status=2).stderr.startswith("ludo: unknown agent")
 
 
 def test_the_first_compile_is_announced_and_can_be_interrupted(tmp_path):
