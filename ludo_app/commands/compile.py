@@ -1,7 +1,9 @@
 """`ludo compile` fills the kernel cache, by doing a little of each kind of work on every core."""
 
+import functools
 import importlib.util
 import logging
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -31,7 +33,8 @@ def compile_kernels() -> None:
     if importlib.util.find_spec("torch"):
         second_round = [_ppo_training, _td_training, *second_round]
     workers = min(available_cores(), len(second_round))
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+    end_silently_on_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with ProcessPoolExecutor(workers, get_context("spawn"), end_silently_on_ctrl_c) as pool:
         for jobs in (first_round, second_round):
             for finished in pool.map(_run, jobs):
                 notice(finished)
@@ -120,7 +123,7 @@ def _train(algorithm: str) -> None:
     with suppress(MissingExtraError):  # torch may be there for another purpose.
         import ludo_training
 
-        config = {"algo": algorithm, "rules": _TWO_PLAYERS, "steps": 1}
+        config = {"algo": algorithm, "rules": _TWO_PLAYERS, "steps": 1, "workers": 1}
         ludo_training.train(config | {"evaluation_games": 12, "final_games": 12})
 
 
