@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_training.loop import learner_for  # noqa
