@@ -7,6 +7,7 @@ the agent's process. That process is sent positions and dice, and never the dice
 import copy
 import faulthandler
 import functools
+import gc
 import logging
 import operator
 import os
@@ -419,8 +420,13 @@ def _start_host() -> str:
         faulthandler.register(signal.SIGTERM, descriptor, all_threads=False, chain=True)
     # The caller's clock stands while kernels compile or load, but not while they run as Python.
     use_machine_code()
-    on_compiling(functools.partial(send_note, True), functools.partial(send_note, False))
+    on_compiling(functools.partial(send_note, True), _resume_clock)
     return path
+
+
+def _resume_clock() -> None:
+    gc.freeze()  # Or the agent would be charged for searching the compiler's objects for garbage.
+    send_note(False)
 
 
 def _open(source: Source, build_seed: int) -> None:
