@@ -33,10 +33,7 @@ from ludo_env.compiled import vectors  # noqa: F401  It has the machine code of 
 from ludo_env.compiled.cache import KernelCache
 from ludo_env.compiled.compiler import KERNEL_OPTIONS, OPTIONS, Pipeline
 from ludo_env.compiled.records import FUNCTIONS_BY_ADDRESS, as_python
-from ludo_env.core.arithmetic import (
-    Function,
-    as_int,  # noqa # FORWARDER
-)
+from ludo_env.core.arithmetic import Function
 from ludo_env.errors import LudoError
 
 PYTHON_CALLS = 500
