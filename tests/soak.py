@@ -1,7 +1,6 @@
 """Many games under every house rule, with what must always hold checked after each roll.
 
 The checks count squares for themselves, since they could not catch the engine by asking it.
-This is a package because the cache of kernels follows the imports of packages only.
 """
 
 import math

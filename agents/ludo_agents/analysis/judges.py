@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_agents.analysis.decisions import move_chances_of  # noqa
