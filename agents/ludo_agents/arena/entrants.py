@@ -118,7 +118,6 @@ def _named_entrant(spec: str, options: MatchOptions, name: str | None) -> Entran
         label=name,
         allow_pickle=options.allow_pickle,
         trust_code=options.trust_code,
-        move_time=options.move_time,
         patience=options.patience,
     )
     agent.release()

@@ -204,15 +204,17 @@ class Referee:
     def _timed_answers(self, index: int, states: np.ndarray, dice: np.ndarray) -> list[int | Fault]:
         agent = self._agents[index]
         assert isinstance(agent, CheckedAgent)
+        limit = self._options.move_time
         started = _clock_of(agent)
         try:
+            if isinstance(agent, HostedAgent):
+                return agent.answers(self._rules, states, dice, limit)
             answers = agent.answers(self._rules, states, dice)
         finally:
             seconds = _clock_of(agent) - started
             self._conduct[index].seconds += seconds
-        limit = self._options.move_time
         # Nothing can stop an object in this process, so its answer is judged when it comes.
-        if limit and seconds > limit and not (isinstance(agent, HostedAgent) and agent.move_time):
+        if limit and seconds > limit:
             what = f"agent {agent.name} failed: {too_slow(limit)},"
             return [fault_at("time_out", what, from_element(self._rules, states[0]), dice[0])]
         return answers

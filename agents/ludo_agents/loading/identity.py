@@ -47,7 +47,9 @@ def identity_of(given: object) -> Identity:
         key = digest(_contents(given))
     except FileNotFoundError:
         return _UNKNOWN
-    return Identity(key, has_user_code=given.is_code or bool(modules_named(given)))
+    # A pickle imports its classes, which may be the user's, and nothing says from where.
+    has_user_code = given.is_code or given.is_pickled or bool(modules_named(given))
+    return Identity(key, has_user_code)
 
 
 def _contents(name: AgentName) -> list[object]:

@@ -46,6 +46,10 @@ class AgentName:
         return self.path / BEST_MODEL if self.path.is_dir() else self.path
 
     @property
+    def is_pickled(self) -> bool:
+        return self.kind == "model" and self.model_file.suffix.lower() == ".zip"
+
+    @property
     def base(self) -> str:
         return f"{self.source}:{self.attribute}" if self.attribute else self.source
 

@@ -111,7 +111,7 @@ def load(
     name = parse_name(spec)
     given = {"network": network, "observation": observation}
     parts = {key: part for key, part in given.items() if part is not None}
-    if parts and (name.kind not in ("model", "unknown") or _is_pickled(name)):
+    if parts and (name.kind not in ("model", "unknown") or name.is_pickled):
         raise _takes_no_parts(name.source, parts)
     if name.kind == "file":
         return cast(LoadedAgent, hosted(spec, seed))
@@ -171,17 +171,13 @@ def _with_search(agent: BatchAgent, name: AgentName) -> BatchAgent:
 # Models.
 
 
-def _is_pickled(name: AgentName) -> bool:
-    return name.model_file.suffix.lower() == ".zip"
-
-
 def _load_model(
     name: AgentName, allow_pickle: bool, trust_code: bool, parts: dict[str, OwnPart]
 ) -> BatchAgent:
     path = name.model_file
     if not path.exists():
         raise LudoError(f"{name.path} is not a run folder with a model: it has no {path.name}")
-    if _is_pickled(name):
+    if name.is_pickled:
         if not allow_pickle:
             raise LudoError(
                 f"{path} is a pickled model, which can run any code when it loads. If you trust "
@@ -281,7 +277,6 @@ def hosted(
     label: str | None = None,
     allow_pickle: bool = False,
     trust_code: bool = False,
-    move_time: float | None = None,
     patience: float | None = None,
 ) -> HostedAgent:
     """Start a file, a module or a model in a process of its own. `label` replaces its name."""
@@ -302,7 +297,7 @@ def hosted(
         trust_code=trust_code,
     )
     label = encodable(label or str(name))
-    return HostedAgent(source, label, seed, move_time=move_time, patience=patience)
+    return HostedAgent(source, label, seed, patience=patience)
 
 
 @dataclass(frozen=True)

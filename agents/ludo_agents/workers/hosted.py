@@ -98,8 +98,7 @@ class HostedAgent(CheckedAgent):
         source: Where it comes from.
         name: What its faults call it.
         seed: For the agent's `seed` argument, and for its process's global generators.
-        move_time: The seconds that it has for each call of `answers`.
-        patience: The seconds that it has for anything else, such as starting.
+        patience: The seconds that it has to start, and for any question that has no other limit.
     """
 
     def __init__(
@@ -108,13 +107,11 @@ class HostedAgent(CheckedAgent):
         name: str,
         seed: int | None,
         *,
-        move_time: float | None = None,
         patience: float | None = None,
     ) -> None:
         self.source = source
         self.name = name
         self.seconds = 0.0  # Spent on answers, by the agent's own clock.
-        self.move_time = move_time
         self._patience = patience
         self._seed = seed
         self._build_seed = secrets.randbits(32) if seed is None else seed
@@ -173,10 +170,13 @@ class HostedAgent(CheckedAgent):
         if host := self._host:
             host.close(StoppedError(f"{self.name} was stopped"))
 
-    def answers(self, rules: Rules, states: np.ndarray, dice: np.ndarray) -> list[int | Fault]:
+    def answers(
+        self, rules: Rules, states: np.ndarray, dice: np.ndarray, move_time: float | None = None
+    ) -> list[int | Fault]:
+        """With `move_time`, its process is ended if the call takes more seconds than that."""
         if not len(states):
             return []
-        limit = self.move_time or self._patience
+        limit = move_time or self._patience
         if limit and self._traits.is_slow_by_row:
             limit *= len(states)
         with self._lock:
@@ -402,6 +402,8 @@ class _Hosts:
 def _close_all(hosts: set[_Host]) -> None:
     for host in hosts.copy():
         _idle.pop(host, False)
+        host.ask_to_exit()
+    for host in hosts.copy():
         host.close()
 
 

@@ -4,7 +4,6 @@ A worker needs a second to import the engine. A command that will need one runs 
 imports the engine itself, so that both wait at once. So this imports only the standard library.
 """
 
-import atexit
 import functools
 import os
 import subprocess
@@ -73,21 +72,22 @@ _telling_reaper = threading.RLock()
 
 
 @functools.cache
-def _reaper_of(parent: int) -> Any:
-    reaper: Any = subprocess.Popen(
+def _pipe_to_reaper(parent: int) -> int:
+    """It is never closed, so the reaper acts only when this process has quite ended."""
+    reading_end, writing_end = os.pipe()
+    reaper = subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", _REAPER],
-        bufsize=0,
-        stdin=subprocess.PIPE,
+        stdin=reading_end,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         **_DETACHED,
     )
+    os.close(reading_end)
     reaper.returncode = 0  # It is meant to outlive us, so Popen need not warn that it still runs.
-    atexit.register(reaper.stdin.close)
-    return reaper
+    return writing_end
 
 
 def tell_reaper(worker: int) -> None:
     """Call this when a worker starts, and again when it has ended."""
-    with _telling_reaper, suppress(OSError, ValueError):  # The pipe is closed as Python exits.
-        _reaper_of(os.getpid()).stdin.write(b"%d\n" % worker)
+    with _telling_reaper, suppress(OSError):
+        os.write(_pipe_to_reaper(os.getpid()), b"%d\n" % worker)

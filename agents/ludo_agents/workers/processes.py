@@ -5,6 +5,7 @@ call costs no more than its trip through a pipe, which matters at one call a mov
 that is stuck in compiled code still ends with its parent.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -20,6 +21,7 @@ from ludo_agents.workers.launch import take_process, tell_reaper
 from ludo_env.errors import LudoError
 
 _WATCH_SECONDS = 0.05
+_EXIT_SECONDS = 5  # For an idle worker to flush its files and run its `atexit` functions.
 _RESULT, _ERROR, _NOTE = range(3)  # The kinds of message that a worker sends.
 
 
@@ -111,8 +113,17 @@ class Worker:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(0.2)
 
+    def ask_to_exit(self) -> None:
+        """Let an idle worker begin to exit. `close` must follow."""
+        with self._lock, suppress(OSError):
+            if self._watch is None and self._parent == os.getpid():
+                self._process.stdin.close()
+
     def close(self, reason: BaseException | None = None) -> None:
-        """End the process, with all that it started. A call in progress raises `reason`."""
+        """End the process, with all that it started. An idle one first exits as programs do.
+
+        A call in progress is cut short, and raises `reason`.
+        """
         if self._parent != os.getpid():
             return
         with self._lock:
@@ -120,6 +131,10 @@ class Worker:
                 return
             self._why_ended = reason
             self._ended.set()
+            if self._watch is None:
+                self.ask_to_exit()
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_EXIT_SECONDS)
             with suppress(OSError):
                 getattr(os, "killpg", os.kill)(self._process.pid, 9)
             self._process.wait()
@@ -160,9 +175,12 @@ def serve() -> None:
         while True:
             reply = _reply_to(pickle.load(requests))
             if os.getpid() != _worker_id:
-                break  # The function forked, and its child must not become a second worker.
+                os._exit(0)  # The function forked, and its child must not be a second worker.
             _send(reply)
-    os._exit(0)  # An ordinary exit would wait for any threads that a function has left.
+    gc.unfreeze()  # Python flushes a file that was left open only as it collects it.
+    requests.close()
+    with suppress(OSError):
+        _replies.close()
 
 
 def _reply_to(request: bytes) -> bytes:
@@ -177,7 +195,7 @@ def _reply_to(request: bytes) -> bytes:
 
 def send_note(note: object) -> None:
     """Tell the parent's `Worker.on_note` something in the middle of a call."""
-    if os.getpid() == _worker_id:
+    if os.getpid() == _worker_id and not _replies.closed:
         _send(_packed((_NOTE, note)))
 
 

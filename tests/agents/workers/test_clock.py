@@ -7,12 +7,14 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from ludo_agents import AgentError
+from ludo_agents import AgentError, evaluate
 from ludo_agents.loading.registry import hosted
 from ludo_agents.workers.hosted import StoppedError
 from ludo_env import Position
+from ludo_env.position import to_states
 from support import wait_until
 
 START = Position.start({"players": 2})
@@ -22,10 +24,10 @@ from numba.core.compiler_lock import global_compiler_lock
 
 class Agent:
     def choose(self, position, die):
-        return self.move(position) or 0
+        return self.move(position) or position.legal_moves(die)[0]
 
     def move(self, position):
-        if position.to_move == "red":
+        if position.to_move == "red" and max(position.pieces["red"]) < 0:
             with global_compiler_lock:  # As while one of our kernels compiles.
                 time.sleep(1)
         else:
@@ -42,10 +44,13 @@ def _agent_file(tmp_path, monkeypatch):
 
 
 def test_compiling_is_free_thinking_is_not_and_any_thread_can_end_a_stuck_agent():
-    agent = hosted("ada.py", move_time=0.5)
-    assert agent.choose(START, 6) == 0 and agent.seconds < 0.5
+    agent = hosted("ada.py", patience=60)
+    assert (
+        agent.answers(START.rules, to_states([START]), np.array([6]), 0.5) == [0]
+        and agent.seconds < 0.5
+    )
     with pytest.raises(AgentError, match=r"ada\.py .*more than 0\.5 seconds \(ada\.py, line 1\d"):
-        agent.choose(Position.start(START.rules, "yellow"), 6)
+        evaluate(agent, "hard", START.rules, games=2, seed=0, move_time=0.5)
 
     Path("pid").unlink()
     agent = hosted("ada.py")
@@ -58,8 +63,8 @@ def test_compiling_is_free_thinking_is_not_and_any_thread_can_end_a_stuck_agent(
 
 def test_a_pause_of_every_process_is_no_time_out():
     program = (
-        "from ludo_agents.loading.registry import hosted; from ludo_env import Position;"
-        "hosted('ada.py', move_time=1.5).choose(Position.start('classic', 'green'), 6)"
+        "from ludo_agents import evaluate;"
+        "evaluate('ada.py', games=1, players=2, seed=0, move_time=1.5)"
     )
     with subprocess.Popen([sys.executable, "-c", program]) as caller:
         host = int(wait_until(lambda: Path("pid").exists() and Path("pid").read_text()))

@@ -5,6 +5,7 @@ import os
 import pickle
 import random
 import runpy
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -201,6 +202,22 @@ def test_a_loaded_file_runs_in_its_folder_and_only_its_methods_are_in_reach():
     assert pickle.loads(pickle.dumps(agent)).choose(START, 6) == 2
 
 
+def test_a_files_process_flushes_its_files_and_runs_atexit_as_it_ends():
+    before = "import atexit, os\nLOG = open('log', 'w')\natexit.register(os.mkdir, 'saved')"
+    write("logs.py", answering("print(die, file=LOG) or position.legal_moves(die)[0]", before))
+    # One ends when it is no longer used, and the other as Python exits.
+    program = """
+import os, ludo_agents, ludo_env
+ludo_agents.play(["logs.py", "hard"], seed=0)
+assert os.path.getsize("log") > 20
+os.rmdir("saved")
+agent = ludo_agents.load("logs.py")
+agent.choose(ludo_env.Position.start("classic"), 6)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert Path("log").read_text() == "6\n" and Path("saved").is_dir()
+
+
 def test_a_file_with_a_value_function_searches_and_judges():
     source = """
 import ludo_agents
@@ -249,5 +266,7 @@ def test_bots_are_known_by_version_models_by_bytes_and_objects_not_at_all():
     assert not identity_of("copy.safetensors:1").matches(key)
     Path("copy.safetensors").write_bytes(model.read_bytes() + b" ")
     assert not identity_of("copy.safetensors").matches(key)
+    write("pickled.zip", "It may import any module.")
+    assert identity_of("pickled.zip").has_user_code
     agent = Delegate(print)
     assert not identity_of(agent).matches(identity_of(agent).key, reuse=True)
