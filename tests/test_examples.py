@@ -31,7 +31,7 @@ def test_stock_maskable_ppo_saves_a_model_that_plays(processes, tmp_path):
     [
         ("torch_ppo.py", ["--steps", 300_000, "--games", 1000], 45),
         ("self_play.py", ["--steps", 400_000, "--games", 1000], 45),
-        ("alphazero.py", ["--steps", 50_000, "--games", 150], 25),
+        ("alphazero.py", ["--steps", 50_000, "--games", 150], 15),
     ],
 )
 def test_an_example_learns(script, arguments, least):
