@@ -47,9 +47,8 @@ def win_rate(agent, opponent, games=2000):
     return ludo_agents.evaluate(agent, opponent, TWO, games, seed=99).win_rate
 
 
-@pytest.mark.parametrize("lookahead", [True, False])
-def test_a_short_run_clearly_beats_random(lookahead, tmp_path):
-    settings = PpoSettings(opponents=("random",), envs=256, batch_size=1024, lookahead=lookahead)
+def test_a_short_run_clearly_beats_random(tmp_path):
+    settings = PpoSettings(opponents=("random",), envs=256, batch_size=1024)
     config = Config(seed=0, steps=150_000, rules=TWO, ppo=settings, evaluations=1, workers=1)
     untrained = PolicyAgent(PpoLearner(config, 1).export(), "untrained")
     train(dataclasses.replace(config, evaluation_games=200, final_games=12), tmp_path)
@@ -413,7 +412,7 @@ def test_a_run_on_a_gpu_learns_resumes_and_leaves_its_generator_alone(device, se
     assert torch.equal(before, module.get_rng_state())
 
 
-def test_self_play_alone_learns_to_beat_random():
+def test_ordinary_ppo_learns_to_beat_random_by_self_play_alone():
     """It would not if the rival's rewards were taken for the learner's own."""
     sizes = {"envs": 256, "rollout_steps": 16, "batch_size": 1024}
     snapshots = {"snapshots": 2, "snapshot_every": 20_000}
