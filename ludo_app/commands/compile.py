@@ -1,9 +1,10 @@
 """`ludo compile` fills the kernel cache, by doing a little of each kind of work on every core."""
 
-import functools
 import importlib.util
 import logging
+import os
 import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -33,12 +34,24 @@ def compile_kernels() -> None:
     if importlib.util.find_spec("torch"):
         second_round = [_ppo_training, _td_training, *second_round]
     workers = min(available_cores(), len(second_round))
-    end_silently_on_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with ProcessPoolExecutor(workers, get_context("spawn"), end_silently_on_ctrl_c) as pool:
+    with ProcessPoolExecutor(workers, get_context("spawn"), _end_with_the_command) as pool:
         for jobs in (first_round, second_round):
             for finished in pool.map(_run, jobs):
                 notice(finished)
     print(f"The compiled kernels are in {folder}")
+
+
+def _end_with_the_command() -> None:
+    """Make this worker end, without a word, on Ctrl-C or if the command is killed."""
+    from multiprocessing import parent_process
+
+    def exit_after_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=exit_after_parent, daemon=True).start()
 
 
 def _run(job: Callable[[], None]) -> str:
