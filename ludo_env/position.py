@@ -433,7 +433,8 @@ def from_state(rules: Rules, state: Numbers) -> Position:
 
 def from_element(rules: Rules, element: np.void) -> Position:
     """Wrap one element of a STATE array."""
-    return from_state(rules, element.item())
+    numbers: Any = element.item()
+    return from_state(rules, numbers)
 
 
 def to_state(position: Position) -> State:
