@@ -159,6 +159,11 @@ class HostedAgent(CheckedAgent):
         finally:
             instance.release()
 
+    def seed_generators(self, seed: int) -> None:
+        """Seed the global generators of its process, which the caller cannot reach."""
+        with self._lock, self._loading():
+            self._ready().timed(self._patience, _seed_globals, seed)
+
     def release(self) -> None:
         """Leave its process to the next instance that needs one."""
         if self._host:
