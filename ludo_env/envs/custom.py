@@ -188,8 +188,9 @@ class Transition:
         return self._by_player("repelled")
 
     def _by_player(self, field: str) -> np.ndarray:
-        counts = np.where(self._changes["played"], self._changes[field], 0)
-        return np.stack([of_player(counts, n) for n in range(self._rules.players)], axis=1)
+        counts: Any = np.where(self._changes["played"], self._changes[field], 0)
+        columns: list[Any] = [of_player(counts, player) for player in range(self._rules.players)]
+        return np.stack(columns, axis=1)
 
 
 RewardFunction = Callable[[Transition], ArrayLike]

@@ -126,7 +126,7 @@ def alike(arrays: Tree) -> Tree:
     An array that is the same in every game is not split over the devices as the others are, and
     JAX refuses to mix the two kinds in a loop, a `stack` or a `vmap`.
     """
-    zero = 0 * sum(array.ravel()[0].astype(np.int32) for array in jax.tree.leaves(arrays))
+    zero: Any = 0 * sum(array.ravel()[0].astype(np.int32) for array in jax.tree.leaves(arrays))
     return cast(Tree, jax.tree.map(lambda array: array + zero.astype(array.dtype), arrays))
 
 

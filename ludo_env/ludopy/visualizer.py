@@ -54,9 +54,10 @@ def save_hist_video(
 
     if fourcc is not None:
         raise LudoError("leave out fourcc: the file's suffix chooses the format")
+    frames: Any = hist
     if isinstance(hist, Mapping):
-        hist = zip(*(hist[key] for key in HIST_KEYS), strict=True)
-    moments = [_moment(pieces, die, seat) for pieces, die, seat, _ in hist]
+        frames = zip(*(hist[key] for key in HIST_KEYS), strict=True)
+    moments = [_moment(pieces, die, seat) for pieces, die, seat, _ in frames]
     save_moments(moments, filename, fps, frame_size)
 
 
