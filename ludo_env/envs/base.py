@@ -138,7 +138,9 @@ class BaseEnv:
 
     @np_random.setter
     def np_random(self, generator: np.random.Generator) -> None:
-        self._stepper.reseed(keys_of(seed_from(generator), len(self._stepper.games)))
+        keys = keys_of(seed_from(generator), len(self._stepper.games))
+        self._stepper.reseed(keys)
+        self._stepper.seed_opponents(keys.item(0))
         self._np_random = generator
         self._seed = -1
         self._is_seeded = True
@@ -167,6 +169,8 @@ class BaseEnv:
             if playing_on is not None:
                 keys[playing_on] = NO_KEY
         self._stepper.reseed(keys)
+        if keys.item(0) != NO_KEY:
+            self._stepper.seed_opponents(keys.item(0))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy has dice of its own, or a planner could read the future off it."""
@@ -412,8 +416,9 @@ class OneGameEnv(BaseEnv):
         return self._frame(0)
 
     def close(self) -> None:
-        """Close the window, if there is one."""
+        """Close any window, and end the process of any opponent that was given as a file."""
         self._close_renderer()
+        self._stepper.stop_opponents()
 
     def _set_render_mode(self, mode: str | None) -> None:
         super()._set_render_mode(mode)

@@ -8,6 +8,7 @@ import numbers
 import os
 import pkgutil
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, cast
 
@@ -161,6 +162,7 @@ class Seating(NamedTuple):
 
     agents: list[BatchAgent | None]  # None is the caller, who is always the first.
     thresholds: np.ndarray  # For each other seat, clockwise: cumulative weights of `agents[1:]`.
+    loaded: tuple[AnyAgent, ...] = ()  # Those that were given by name, which nobody else holds.
 
     def take_over(self, old: "Seating", lineups: np.ndarray) -> "Seating":
         """Renumber the lineups of the games in progress, which keep their agents to the end."""
@@ -171,7 +173,8 @@ class Seating(NamedTuple):
                 agents.append(old.agents[index])
             new_index[index] = [agent is old.agents[index] for agent in agents].index(True)
         lineups[:] = new_index[lineups]
-        return Seating(agents, self.thresholds)
+        kept = [agent for agent in old.loaded if any(agent is each for each in agents)]
+        return Seating(agents, self.thresholds, (*self.loaded, *kept))
 
 
 CALLER_ALONE = Seating([None], np.zeros((1, 0), np.int64))
@@ -201,12 +204,19 @@ def seating_for(options: Options) -> Seating:
         groups.append((own_rows, [None], np.ones((len(own_rows), 1))))
 
     agents: list[AnyAgent | None] = []
+    loaded = []
     columns = []
     for group_rows, group_agents, weights in groups:
-        agents += group_agents
+        for given in group_agents:
+            agent = given
+            if isinstance(given, str | os.PathLike):
+                with located("partner") if group_rows == partner_rows else nullcontext():
+                    agent = _load(given)
+                loaded.append(agent)
+            agents.append(agent)
         columns.append(np.zeros((len(rows), len(group_agents))))
         columns[-1][group_rows] = weights
-    return weighted_seating(rules, agents, np.hstack(columns))
+    return weighted_seating(rules, agents, np.hstack(columns))._replace(loaded=tuple(loaded))
 
 
 def weighted_seating(
@@ -234,34 +244,36 @@ def weighted_seating(
     return Seating([None, *adapted], thresholds)
 
 
-def _agents_and_weights(opponents: Any, seats: int) -> tuple[list[AnyAgent | None], np.ndarray]:
-    """The agents in an `Opponents` value, and each seat's weight for each of them."""
+def _agents_and_weights(opponents: Any, seats: int) -> tuple[list[Any], np.ndarray]:
+    """The agents and names in an `Opponents` value, and each seat's weight for each of them."""
     if not is_agent(opponents):
         opponents = plain(opponents)
     if is_agent(opponents) or not isinstance(opponents, dict | list | tuple):
-        return [_as_agent(opponents)], np.ones((seats, 1))
+        return [_checked_opponent(opponents)], np.ones((seats, 1))
     if isinstance(opponents, dict):
         weights = [convert("a mix's weights", weight, float) for weight in opponents.values()]
-        return list(map(_as_agent, opponents)), np.tile(weights, (seats, 1))
+        return list(map(_checked_opponent, opponents)), np.tile(weights, (seats, 1))
     if len(opponents) != seats:
         raise LudoError(
             f"opponents must be one agent, or one for each of the {seats} rival seats, "
             f"not {len(opponents)}"
         )
-    return list(map(_as_agent, opponents)), np.eye(seats)
+    return list(map(_checked_opponent, opponents)), np.eye(seats)
 
 
-def _as_agent(opponent: object) -> AnyAgent:
-    if isinstance(opponent, str | os.PathLike):
-        # The one reference to a higher package, which alone knows the agents' names.
-        load = pkgutil.resolve_name("ludo_agents:load")
-        return cast(AnyAgent, load(opponent, seed=0))  # Seeded, so that any process plays alike.
-    if not is_agent(opponent):
+def _load(name: PathLike) -> AnyAgent:
+    # The one reference to a higher package, which alone knows the agents' names.
+    load = pkgutil.resolve_name("ludo_agents:load")
+    return cast(AnyAgent, load(name, seed=0))  # Seeded, so that any process plays alike.
+
+
+def _checked_opponent(opponent: object) -> object:
+    if not (isinstance(opponent, str | os.PathLike) or is_agent(opponent)):
         raise LudoError(
             "an opponent is a name, or an object with choose(position, die) or "
             f"choose_many(positions, dice), not {brief(opponent)}"
         )
-    return cast(AnyAgent, opponent)
+    return opponent
 
 
 # The arguments of `reset`.

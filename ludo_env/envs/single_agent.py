@@ -142,6 +142,11 @@ class LudoVectorEnv(BaseEnv, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         info = self._info(step)
         return step.observations, step.rewards[:, 0], step.terminated, step.truncated, info
 
+    def close_extras(self, **kwargs: Any) -> None:
+        """End the process of any opponent that was given as a file."""
+        if hasattr(self, "_stepper"):  # Gymnasium also closes one whose options were refused.
+            self._stepper.stop_opponents()
+
     def _info(self, step: Step) -> Info:
         info = _vector_info(self._stepper.outcomes, step.masks, self._every_row)
         if len(step.final_observations):  # Those games have been reset already.

@@ -12,6 +12,7 @@ import numpy as np
 
 from ludo_env.agent import BatchAgent, CompiledAgent, refuse_memory, start_game
 from ludo_env.batch import MASK_LIST, MASKS
+from ludo_env.compiled.dice import NOISE, derive_key
 from ludo_env.compiled.loop import LIVE_GAME
 from ludo_env.compiled.threads import run_shares, shares_of
 from ludo_env.core.board import PIECES
@@ -71,6 +72,7 @@ class Stepper:
         self.options = options
         self.rules = options.rules
         self.ready = False  # Whether the games wait for actions.
+        self._is_copy = False  # A deep copy shares its opponents' processes with the original.
         self._multi_agent = multi_agent
         self._same_step_reset = same_step_reset
         self.games = np.zeros(count, LIVE_GAME)
@@ -166,7 +168,7 @@ class Stepper:
     def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
         """Planners copy at every node of a search, so what cannot change is shared."""
         twin = memo[id(self)] = object.__new__(Stepper)
-        vars(twin).update(vars(self))
+        vars(twin).update(vars(self), _is_copy=True)
         for name in _ARRAYS:
             setattr(twin, name, quick_copy(getattr(self, name)))
         if self._recorder:
@@ -206,6 +208,18 @@ class Stepper:
 
     def reseed(self, keys: np.ndarray) -> None:
         episodes.reseed(self.games, self.episodes, keys)
+
+    def seed_opponents(self, key: int) -> None:
+        """Seed `random` and the like in the opponents' own processes, as the caller cannot."""
+        for index, agent in enumerate(self._seating.agents):
+            if seed_generators := getattr(type(agent), "seed_generators", None):
+                seed_generators(agent, derive_key(derive_key(key, NOISE), index))
+
+    def stop_opponents(self) -> None:
+        """End the processes of the files that were loaded for these games."""
+        for agent in () if self._is_copy else self._seating.loaded:
+            if stop := getattr(type(agent), "stop", None):
+                stop(agent)
 
     def keys_for_copy(self) -> np.ndarray:
         keys = np.empty(len(self.games), np.int64)

@@ -180,4 +180,5 @@ class LudoVecEnv(VecEnv, BaseEnv):
         return BaseEnv.render(self) or [None] * self.num_envs
 
     def close(self) -> None:
-        """It holds nothing that needs closing."""
+        """End the process of any opponent that was given as a file."""
+        self._stepper.stop_opponents()
