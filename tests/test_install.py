@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -19,6 +20,13 @@ from support import ROOT
 pytestmark = pytest.mark.install
 
 PINS = ("--constraint", ROOT / "constraints.txt")
+CROSS_SECTION = (
+    "tests/env/test_jax.py",
+    "tests/env/test_game.py",
+    "tests/env/core/test_rules_of_play.py",
+    "tests/env/envs/test_pettingzoo.py",
+    "tests/agents/test_scripted.py",
+)
 BASE_USE = """
 import importlib.util, gymnasium, ludo_agents, ludo_env
 assert "site-packages" in ludo_env.__file__ and not importlib.util.find_spec("torch")
@@ -122,3 +130,24 @@ def test_the_oldest_allowed_versions_pass_the_tests(wheel, tmp_path):
     scripts = install(tmp_path, wheel, *oldest, *tools)
     chosen = os.environ.get("LUDO_OLDEST_TESTS", "tests").split()
     run(scripts / "pytest", "-q", "--disable-warnings", "--numprocesses", 2, *chosen, cwd=ROOT)
+
+
+def newest_python(folder):
+    """From conda-forge, the newest that numba supports. Without micromamba, the newest on PATH."""
+    if shutil.which("micromamba"):
+        create = ("micromamba", "create", "--yes", "--channel", "conda-forge")
+        run(*create, "--prefix", folder / "conda", "python", "numba", cwd=folder)
+        return folder / "conda" / "bin" / "python"
+    names = (f"python3.{minor}" for minor in range(30, 11, -1))
+    found = next(filter(shutil.which, names), None)
+    assert found, "this needs micromamba, or Python 3.12 or later on PATH"
+    return found
+
+
+def test_the_newest_python_and_libraries_pass_a_cross_section(wheel, tmp_path):
+    run(newest_python(tmp_path), "-m", "venv", "env", cwd=tmp_path)
+    scripts = tmp_path / "env" / "bin"
+    run(scripts / "pip", "install", f"{wheel}[jax]", "pytest", "hypothesis", cwd=tmp_path)
+    print(run(scripts / "python", "--version", cwd=tmp_path).stdout)
+    print(run(scripts / "pip", "freeze", cwd=tmp_path).stdout)
+    print(run(scripts / "pytest", "-q", *CROSS_SECTION, cwd=ROOT).stdout)
