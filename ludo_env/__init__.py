@@ -15,7 +15,7 @@ from ludo_env.observations.encoder import ObservationLayout, observation_layout
 from ludo_env.position import Move, Position, Turn
 from ludo_env.rules import Rules
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Agent",
     "Forfeit",

@@ -148,6 +148,4 @@ def test_the_newest_python_and_libraries_pass_a_cross_section(wheel, tmp_path):
     run(newest_python(tmp_path), "-m", "venv", "env", cwd=tmp_path)
     scripts = tmp_path / "env" / "bin"
     run(scripts / "pip", "install", f"{wheel}[jax]", "pytest", "hypothesis", cwd=tmp_path)
-    print(run(scripts / "python", "--version", cwd=tmp_path).stdout)
-    print(run(scripts / "pip", "freeze", cwd=tmp_path).stdout)
-    print(run(scripts / "pytest", "-q", *CROSS_SECTION, cwd=ROOT).stdout)
+    run(scripts / "pytest", *CROSS_SECTION, cwd=ROOT)

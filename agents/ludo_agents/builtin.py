@@ -112,7 +112,7 @@ def value_agent(model: Model, name: str) -> LookaheadAgent:
 
 
 def shipped_path(name: str) -> Path:
-    return Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
+    return Path(__file__).parent / "weights" / f"{name}.safetensors"
 
 
 _networks: dict[str, ValueNetwork] = {}

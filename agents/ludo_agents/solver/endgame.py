@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_agents.solver.perfect import with_exact_endgame  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_app.commands.bench import compare  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.compiled.dice import CopiedWithNewDice  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.core.rewards import place_of  # noqa

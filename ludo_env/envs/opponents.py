@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.envs.options import Opponents  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.envs.custom import ObservationFunction, OwnEncoder, encoder_of  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.observations.encoder import ObservationLayout, observation_layout  # noqa

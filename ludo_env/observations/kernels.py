@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.observations.tactical import write_tactical  # noqa

@@ -1,2 +1,0 @@
-# FORWARDER
-from ludo_env.position import Turn  # noqa
