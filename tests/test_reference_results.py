@@ -23,6 +23,11 @@ def test_a_learner_is_trained_and_scored(name, tmp_path):
     assert summarise({name: [result]})[name].curves[0][-1][0] == result["steps"] >= 8192
 
 
+@pytest.mark.parametrize(("budget", "games"), [(10**6, 16), (10**7, 96)])
+def test_a_result_is_compared_with_the_settings_of_its_own_budget(budget, games):
+    assert Job("TD", TASKS["duel"], budget, 1).settings["games_per_actor"] == games
+
+
 def test_a_result_is_measured_once_unless_its_settings_change(tmp_path, monkeypatch):
     learner, data, seeds = LEARNERS["Q-learning"], tmp_path / "data.json", []
 
@@ -38,5 +43,5 @@ def test_a_result_is_measured_once_unless_its_settings_change(tmp_path, monkeypa
     for task, seed in ("duel", 1), ("duel", 1), ("duel-raw", 1), ("duel", 2):
         run(task, seed)
     assert seeds == [1, 2]
-    run("duel", 1, settings=lambda _: {"gamma": 0})
+    run("duel", 1, settings=lambda task, steps: {"gamma": 0})
     assert seeds == [1, 2, 1] and len(read_results(data)) == 3

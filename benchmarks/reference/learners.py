@@ -129,7 +129,8 @@ class Trained(NamedTuple):
 class Learner:
     name: str
     train: Callable[[Task, int, int], Trained]  # From the task, the budget and the seed.
-    settings: Callable[[Task], dict[str, Any]]  # A stored result stands only while these hold.
+    # From the task and the budget. A stored result stands only while these hold.
+    settings: Callable[[Task, int], dict[str, Any]]
     looks_ahead: bool = False  # It asks the engine what moves do.
     observes: bool = True  # It reads the task's observation.
     budgets: tuple[int, ...] = BUDGETS[:1]
@@ -159,23 +160,23 @@ def _built_in(algo: str, task: Task, steps: int, seed: int) -> Trained:
     return Trained(run.result, run.steps, [(p.steps, p.win_rate) for p in run.curve], model)
 
 
-def _built_in_settings(algo: str, task: Task) -> dict[str, Any]:
-    return Config.from_dict({"task": task.name, "algo": algo}).to_dict()[algo]
+def _built_in_settings(algo: str, task: Task, steps: int) -> dict[str, Any]:
+    return Config.from_dict({"task": task.name, "algo": algo, "steps": steps}).to_dict()[algo]
 
 
 LEARNERS = {
     learner.name: learner
     for learner in (
-        Learner("DQN", functools.partial(_watched, dqn), lambda _: DQN_SETTINGS),
+        Learner("DQN", functools.partial(_watched, dqn), lambda task, steps: DQN_SETTINGS),
         Learner(
             "MaskablePPO",
             functools.partial(_watched, maskable_ppo),
-            lambda _: MASKABLE_PPO,
+            lambda task, steps: MASKABLE_PPO,
         ),
         Learner(
             "Q-learning",
             functools.partial(_watched, q_learning),
-            lambda _: Q_LEARNING,
+            lambda task, steps: Q_LEARNING,
             looks_ahead=True,
             observes=False,
         ),

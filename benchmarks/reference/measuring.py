@@ -41,7 +41,7 @@ class Job(NamedTuple):
 
     @property
     def settings(self) -> Any:
-        settings = LEARNERS[self.name].settings(self.task) if self.budget else None
+        settings = LEARNERS[self.name].settings(self.task, self.budget) if self.budget else None
         return json.loads(json.dumps(settings))
 
 
