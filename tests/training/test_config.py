@@ -7,6 +7,7 @@ import pytest
 from ludo_agents.builtin import NEWEST_CHAMPION
 from ludo_env import LudoError, Rules
 from ludo_training.config import Config
+from ludo_training.sweeps.plan import Plan
 from ludo_training.training import read_config
 from support import ROOT
 
@@ -123,6 +124,33 @@ DANISH_DUEL = Rules.preset("danish", players=2)
 )
 def test_flags_change_the_rules_that_they_name_and_keep_the_rest(in_the_file, flags, expected):
     assert read_config({"rules": in_the_file}, None, **flags).rules == expected
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "expected"),
+    [
+        ("house.toml", "classic", Rules(players=2)),
+        ("house.toml", "danish", DANISH_DUEL),
+        ("house.toml", "short.toml", Rules(players=2, pieces=2)),
+        ("house.toml", {"players": 3}, Rules(players=3, tries=3)),
+        ({"preset": "house.toml", "players": 3}, {}, Rules(players=3, tries=3)),
+        ({"preset": "house.toml", "tries": 3}, "classic", Rules(players=2, tries=3)),
+        (
+            {"tries": 1, "players": 3, "pieces": 3},
+            "house.toml",
+            Rules(players=2, tries=3, pieces=3),
+        ),
+    ],
+)
+def test_a_file_of_rules_is_a_starting_point_like_a_preset(
+    earlier, later, expected, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "house.toml").write_text("Players = 2\nTries = 3")
+    (tmp_path / "short.toml").write_text("pieces = 2")
+    assert read_config({"rules": earlier}, None, rules=later).rules == expected
+    plan = Plan.from_dict({"base": {"steps": 1, "rules": earlier}, "grid": {"rules": [later]}})
+    assert plan.cells[0].config.rules == expected
 
 
 def test_a_flag_replaces_the_other_budget_and_every_opponent():

@@ -19,6 +19,7 @@ from ludo_agents.arena.options import MatchOptions
 from ludo_env import LudoError, Rules
 from ludo_training import sweep, train
 from ludo_training.config import Config
+from ludo_training.runs.migrations import with_defaults_of
 from ludo_training.sweeps.plan import Plan
 from support import FIXTURES, ROOT
 
@@ -118,6 +119,21 @@ def test_the_grid_wins_over_the_base_and_keeps_the_rest_of_it(base, grid, expect
     (cell,) = plan_of(base=base, grid=grid | {"ppo": [{"epochs": 2}], "steps": [5]}).cells
     assert (cell.config.rules, cell.config.steps) == (expected, 5)
     assert (cell.config.ppo.reward, cell.config.ppo.epochs) == ("shaped", 2)
+
+
+@pytest.mark.parametrize(
+    ("base", "grid", "weights"),
+    [
+        ({"opponents": {"easy": 1, "hard": 9}}, {"opponents": [["hard", "random"]]}, ()),
+        ({"opponents": {"easy": 1, "hard": 9}}, {"opponents": ["hard"]}, ()),
+        ({"opponents": {"easy": 1, "hard": 9}}, {"opponents": [{"easy": 2, "hard": 3}]}, (2, 3)),
+        ({"opponents": {"easy": 1, "hard": 9}}, {"epochs": [2]}, (1, 9)),
+        ({"opponent_weights": [1, 9]}, {"opponents": [["hard", "random"]]}, (1, 9)),
+    ],
+)
+def test_weights_go_with_the_opponents_that_they_were_given_for(base, grid, weights):
+    (cell,) = plan_of(base={"steps": 1, "ppo": base}, grid={"ppo": grid}).cells
+    assert cell.config.ppo.opponent_weights == weights
 
 
 @pytest.mark.parametrize(
@@ -257,6 +273,21 @@ def test_a_sweep_of_version_3_is_reused_by_what_its_runs_really_trained(trained,
     assert trained.take() == ["players", "players"]
     mislabelled = {file: data for file, data in before.items() if "danish" not in str(file)}
     assert mislabelled.items() <= run_files(".").items()
+
+
+def test_an_older_run_that_looked_ahead_is_marked_though_it_resumes_without(trained):
+    config = tiny({"ppo.gamma": [0.9]})
+    config["base"] = with_defaults_of(3, config["base"])
+    assert not sweep(config, "out").rows[0].looks_ahead
+    (run,) = trained.folders
+    stored = (run / "config.toml").read_text()
+    (run / "config.toml").write_text(stored.replace("lookahead = false", "lookahead = true"))
+    (run / "run.json").write_text('{"version": 3}')
+    assert "| 0.9 † |" in sweep(config, "out").to_markdown() and trained.folders == [run]
+
+    assert train(out=run, resume=True).to_dict()["looks_ahead"]
+    assert not Config.load(run / "config.toml").ppo.lookahead
+    assert sweep(config, "out").rows[0].looks_ahead
 
 
 def test_a_table_says_when_its_runs_come_from_different_releases(trained):

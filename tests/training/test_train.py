@@ -174,6 +174,24 @@ def test_the_callback_reaches_the_agent_and_stops_the_run(tmp_path):
     assert train(out=tmp_path, resume=True).steps == 1024
 
 
+@pytest.mark.parametrize(
+    ("budget", "expected"),
+    [
+        ({"steps": 10**7}, (256, None)),
+        ({"minutes": 1000}, (None, None)),
+        ({"steps": 200}, (200, None)),
+        ({"minutes": 1e-9}, (None, 1e-9)),
+    ],
+)
+def test_a_run_reports_only_the_budget_that_it_spent(budget, expected):
+    def stop_after_one_round(figures):
+        if figures["steps"]:
+            figures.stop()
+
+    reported = train(config(), callback=stop_after_one_round, **budget).to_dict()
+    assert (reported["budget"], reported["minutes"]) == expected
+
+
 def losses_of(seed):
     told = []
     train(config(epochs=2) | {"seed": seed, "steps": 1024}, callback=told.append)

@@ -107,8 +107,21 @@ class Config:
 def merged(*layers: Mapping[str, Any]) -> Settings:
     """One table from layers of settings, such as a file and then the flags. Later layers win."""
     settings: Settings = {}
-    for layer in layers:
-        settings = merge_layers(_open_to_a_preset(settings), _as_layer(layer), exclusive=BUDGETS)
+    for layer in map(_as_layer, layers):
+        settings = _open_to_a_preset(settings)
+
+        # A file of rules stays in place of a preset, so that a later preset or file replaces it.
+        # Its options beat earlier ones, and only its seats and pieces outlast it.
+        in_file = _options_in_rules_file(layer)
+        for name in in_file:
+            settings.get("rules", {}).pop(name, None)
+        lasting = {name: in_file.get(name) for name in _SEATS_AND_PIECES}
+
+        # Weights belong to the opponents that they were given for.
+        if "opponents" in layer.get("ppo", {}) and "opponents" in settings.get("ppo", {}):
+            settings["ppo"].pop("opponent_weights", None)
+
+        settings = merge_layers(settings, {"rules": lasting}, layer, exclusive=BUDGETS)
     return settings
 
 
@@ -123,22 +136,24 @@ def as_in_a_file(value: Any) -> Any:
 
 
 def _as_layer(data: Mapping[str, Any]) -> Settings:
-    """Nested tables, in which a file of rules has given way to what it holds."""
+    """Nested tables of plain values, with their keys in lower case."""
     check_version(data, FORMAT_VERSION)
     layer = merge_layers(_with_mix_as_lists(as_in_a_file(data)))
     layer.pop("version", None)
     for name in ALGORITHMS:
         if not isinstance(layer.get(name, {}), dict):
             raise LudoError(f"{name}: expected a section of settings, not {brief(layer[name])}")
-    start = layer.get("rules", {}).get("preset")
-    if isinstance(start, str) and canonical(start) not in PRESETS:
-        with located("rules"):
-            checked_rules(start)
-            start = read_toml(start, dict)
-    if isinstance(start, dict):
-        del layer["rules"]["preset"]
-        layer = merge_layers({"rules": "classic"}, {"rules": start}, layer)
     return layer
+
+
+def _options_in_rules_file(layer: Settings) -> Settings:
+    """What the layer's file of rules sets, if it names one."""
+    start = layer.get("rules", {}).get("preset")
+    if not isinstance(start, str) or canonical(start) in PRESETS:
+        return {}
+    with located("rules"):
+        checked_rules(start)
+        return read_toml(start, merge_layers)
 
 
 def _with_mix_as_lists(table: Settings) -> Settings:

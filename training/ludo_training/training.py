@@ -57,6 +57,7 @@ class Run(Shown):
     """Where the run is kept, if `out` was given."""
     _config: Config
     _model: Model
+    _looks_ahead: bool
 
     @property
     def steps(self) -> int:
@@ -89,12 +90,14 @@ class Run(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `ludo train --json` prints: the keys of `result`, and the training's own."""
+        # A run that was stopped early must not pass for one that had its whole budget.
+        steps, minutes = self._config.steps, self._config.minutes
         return self.result.to_dict() | {
             "algo": self._config.algo,
             "training_seed": self._config.seed,
-            "budget": self._config.steps,
-            "minutes": self._config.minutes,
-            "looks_ahead": self._config.looks_ahead,
+            "budget": min(steps, self.steps) if steps else None,
+            "minutes": minutes if minutes and self.seconds >= 60 * minutes else None,
+            "looks_ahead": self._looks_ahead,
             "folder": self.folder and str(self.folder),
             "curve": [dataclasses.asdict(point) for point in self.curve],
         }
@@ -302,7 +305,9 @@ def run_config(
         path = folder.path if folder else None
         agent.name = str(path or "trained")
         result = _final_result(config, agent, purpose, progress)
-    return Run(agent, history.curve, list(loop.replays.values()), result, path, config, model)
+    replays = list(loop.replays.values())
+    looks_ahead = config.looks_ahead or (folder is not None and folder.used_lookahead())
+    return Run(agent, history.curve, replays, result, path, config, model, looks_ahead)
 
 
 def _final_result(

@@ -82,6 +82,7 @@ class Description:
     keys: dict[str, str] = field(default_factory=dict)  # A hash of each part's file.
     keys_cover_imports: bool = False  # If so, code with another key may still be unchanged.
     homes: dict[str, str] = field(default_factory=dict)  # Relative to the run's folder.
+    lookahead_before_resume: bool = False  # Resuming an older run may turn it off in config.toml.
 
 
 class RunFolder:
@@ -232,6 +233,11 @@ class RunFolder:
 
         return read_toml(self.config_file, read)
 
+    def used_lookahead(self) -> bool:
+        """Whether PPO ever trained with it here, though `read_config` may have to turn it off."""
+        stored = read_toml(self.config_file, merged).get("ppo", {}).get("lookahead", False)
+        return self.read_description().lookahead_before_resume or convert("lookahead", stored, bool)
+
     def read_keys(self) -> dict[str, str]:
         """What the parts held when the run last started, by their names in `read_config`."""
         names = self._names_from_here()
@@ -263,11 +269,15 @@ class RunFolder:
             if first_name == name and (home := parts.home_of(name)):
                 homes[name] = parts.relative(home, self.path)
         text = require("tomli_w", "train").dumps(parts.renamed(config.to_dict(), first_names))
-        self._write_description(
-            dataclasses.replace(
-                earlier, seed=config.seed, keys=keys, keys_cover_imports=False, homes=homes
-            )
+        description = dataclasses.replace(
+            earlier,
+            seed=config.seed,
+            keys=keys,
+            keys_cover_imports=False,
+            homes=homes,
+            lookahead_before_resume=not is_new and self.used_lookahead(),
         )
+        self._write_description(description)
         write_atomically(self.config_file, text)
 
     def _write_description(self, description: Description) -> None:

@@ -184,14 +184,15 @@ def _the_only(values: set[Value]) -> Value | None:
 def _setting(values: tuple[str, ...], trials: Sequence[Trial], unit: str) -> Setting:
     config = trials[0].config
     results = [trial.result() for trial in trials]
-    versions = (RunFolder(trial.folder).read_description().versions for trial in trials)
+    runs = [RunFolder(trial.folder) for trial in trials]
+    versions = (run.read_description().versions for run in runs)
     return Setting(
         name=", ".join(values),
         win_rates=tuple(result.wins / result.games for result in results),
         curves=tuple([(getattr(p, unit), p.win_rate) for p in result.curve] for result in results),
         budget=config.steps,
         minutes=config.minutes,
-        looks_ahead=config.looks_ahead,
+        looks_ahead=config.looks_ahead or any(run.used_lookahead() for run in runs),
         values=values,
         folder_name=trials[0].folder.parent.name,
         mean_steps=round(sum(result.curve[-1].steps for result in results) / len(results)),
