@@ -84,7 +84,8 @@ class ObservingAgent(BatchAgent):
         return pieces
 
     def _encoder(self, rules: Rules) -> Encoder | OwnEncoder:
-        if rules not in self._encoders:
+        encoder = self._encoders.get(rules)
+        if encoder is None:
             encoder = encoder_of(self._observation, rules)
             if self.rules and not self._fits(encoder, self._encoders[self.rules]):
                 causes = self._options_that_do_not_fit(self.rules, rules)
@@ -94,7 +95,7 @@ class ObservingAgent(BatchAgent):
                     "another size"
                 )
             self._encoders[rules] = encoder
-        return self._encoders[rules]
+        return encoder
 
     def _options_that_do_not_fit(self, trained_on: Rules, rules: Rules) -> list[str]:
         """Of the options that differ, those that change the observation's size."""
