@@ -8,7 +8,7 @@ import json
 import warnings
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -202,7 +202,7 @@ def to_sb3(agent: AnyAgent | PathLike, envs: VecEnv | Env[Any, Any], **options: 
         raise LudoError("the agent sets the policy's widths: give only value_layers")
     policy_options["policy_layers"] = policy.widths
     model = MaskablePPO(MaskableLudoPolicy, envs, policy_kwargs=policy_options, **options)
-    model.policy.get_submodule("mlp_extractor.scorer").load_model_tensors(policy.model.tensors)
+    cast(_Heads, model.policy.mlp_extractor).scorer.load_model_tensors(policy.model.tensors)
     return model
 
 
