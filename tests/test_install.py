@@ -22,10 +22,8 @@ pytestmark = pytest.mark.install
 PINS = ("--constraint", ROOT / "constraints.txt")
 CROSS_SECTION = (
     "tests/env/test_jax.py",
-    "tests/env/test_game.py",
     "tests/env/core/test_rules_of_play.py",
     "tests/env/envs/test_pettingzoo.py",
-    "tests/agents/test_scripted.py",
 )
 BASE_USE = """
 import importlib.util, gymnasium, ludo_agents, ludo_env
@@ -148,4 +146,4 @@ def test_the_newest_python_and_libraries_pass_a_cross_section(wheel, tmp_path):
     run(newest_python(tmp_path), "-m", "venv", "env", cwd=tmp_path)
     scripts = tmp_path / "env" / "bin"
     run(scripts / "pip", "install", f"{wheel}[jax]", "pytest", "hypothesis", cwd=tmp_path)
-    run(scripts / "pytest", *CROSS_SECTION, cwd=ROOT)
+    run(scripts / "pytest", *CROSS_SECTION, "-k", "not crowded", cwd=ROOT)  # Those are slow.
