@@ -23,9 +23,9 @@ PACKAGES = (
     "ludo_training",
 )
 RENAMED = {"README.md": "index.md", "docs/tutorial.ipynb": "tutorial.md"}
-LISTINGS = ("examples/*.py", "configs/*.toml", "benchmarks/*.py")
 
 LINK_TARGET = re.compile(r'(?:(?<=\]\()|(?<=src="))[\w./-]+(?=[)"#])')
+LISTING = re.compile(r"\]\(([\w./-]+\.(?:py|toml))\.md\)")
 API_NAME = re.compile(r"^\| `(ludo_[\w.]+)` \|", re.MULTILINE)
 NOT_SEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 
@@ -69,11 +69,11 @@ def pages() -> dict[str, str]:
     for package in PACKAGES:
         found[f"api/{package}.md"] = f"::: {package}\n"
 
-    for pattern in LISTINGS:
-        for file in ROOT.glob(pattern):
-            path = file.relative_to(ROOT).as_posix()
-            code = f"````{file.suffix[1:]}\n{file.read_text('utf-8')}````\n"
-            found[path_on_site(path)] = f"{NOT_SEARCHED}# {path}\n\n{code}"
+    # A source file that a page links to gets a page of its own.
+    for path in LISTING.findall("".join(found.values())):
+        file = ROOT / path
+        code = f"````{file.suffix[1:]}\n{file.read_text('utf-8')}````\n"
+        found[path_on_site(path)] = f"{NOT_SEARCHED}# {path}\n\n{code}"
     return found
 
 
@@ -83,7 +83,7 @@ def build() -> int:
     shutil.copytree(ROOT / "docs" / "images", folder / "images", ignore=lambda *_: ["redraw.py"])
     shutil.copy(ROOT / "docs" / "site.css", folder)
     for path, text in pages().items():
-        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, "utf-8")
     command = [sys.executable, "-m", "zensical", "build", "--clean", "--strict"]
     return subprocess.run(command, cwd=ROOT).returncode
