@@ -10,17 +10,14 @@ from typing import NoReturn
 
 import typer
 
-from ludo_app.commands.analysis import analyse, diagnose, score
-from ludo_app.commands.bench import bench, compare
+from ludo_app.commands.analysis import analyse, diagnose, score, solve
+from ludo_app.commands.bench import bench, compare, quiz
 from ludo_app.commands.compile import compile_kernels
 from ludo_app.commands.league import league
 from ludo_app.commands.options import Command
 from ludo_app.commands.play import play
-from ludo_app.commands.quiz import quiz
 from ludo_app.commands.rules import rules
-from ludo_app.commands.solve import solve
-from ludo_app.commands.sweep import sweep
-from ludo_app.commands.train import train
+from ludo_app.commands.train import sweep, train
 from ludo_app.commands.watch import watch
 from ludo_app.console import show_library_notices
 from ludo_app.ctrl_c import INTERRUPTED, exit_at_once_if_compiling, exit_interrupted

@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import subprocess
@@ -56,7 +57,14 @@ def command(tmp_path, monkeypatch, capsys):
         assert exit_.value.code == status, printed.err
         return printed
 
+    loggers = [logging.getLogger(name) for name in ("ludo_env", "ludo_agents", "ludo_training")]
+    for logger in loggers:  # The command takes these over, which later tests must not see.
+        monkeypatch.setattr(logger, "handlers", logger.handlers.copy())
+        monkeypatch.setattr(logger, "propagate", logger.propagate)
+
     yield run
+    for logger in loggers:
+        logger.setLevel(logging.NOTSET)
     for name, module in list(sys.modules.items()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
             del sys.modules[name]

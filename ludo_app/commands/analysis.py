@@ -1,4 +1,4 @@
-"""`ludo analyse`, `ludo diagnose` and `ludo score`: what moves cost."""
+"""`ludo analyse`, `ludo diagnose`, `ludo score` and `ludo solve`: what moves cost."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,11 +14,14 @@ from ludo_app.commands.arena_options import (
     Opponents,
     Partner,
 )
-from ludo_app.commands.solve import Pieces
 from ludo_app.console import notice, print_result, results_only
 
 if TYPE_CHECKING:
     from ludo_env import Game, Position
+
+Pieces = Annotated[
+    int | None, typer.Option(min=2, max=4, metavar="N", help="Number of pieces per colour.")
+]
 
 
 def analyse(
@@ -238,3 +241,19 @@ def score(
             progress=True,
         )
     print_result(scores, json)
+
+
+def solve(
+    rules: options.RulesChoice = None,
+    players: options.Players = None,
+    pieces: Pieces = None,
+    workers: options.Workers = None,
+    json: options.Json = False,
+) -> None:
+    """Solve the game for two players with two pieces each, and cache the table."""
+    import ludo_agents
+
+    solved = ludo_agents.solve(
+        rules, players=players, pieces=pieces, workers=workers, progress=True
+    )
+    print_result(solved, json)

@@ -1,4 +1,4 @@
-"""`ludo bench` measures one agent's win rate, and `ludo compare` holds two against each other."""
+"""`ludo bench`, `ludo compare` and `ludo quiz`: how strong an agent is."""
 
 import functools
 from typing import Annotated, Any
@@ -123,5 +123,25 @@ def compare(
             allow_pickle=allow_pickle,
             trust_code=trust_code,
             progress=True,
+        )
+    print_result(result, json)
+
+
+def quiz(
+    agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
+    players: Annotated[
+        int | None,
+        typer.Option(metavar="2|4", help="Ask only the questions with this many players."),
+    ] = None,
+    allow_pickle: options.AllowPickle = False,
+    trust_code: options.TrustCode = False,
+    json: options.Json = False,
+) -> None:
+    """Score an agent on 500 fixed decisions."""
+    from ludo_agents import benchmark
+
+    with results_only():
+        result = benchmark.quiz(
+            agent, players=players, allow_pickle=allow_pickle, trust_code=trust_code, progress=True
         )
     print_result(result, json)

@@ -6,8 +6,7 @@ from PIL import Image
 import ludo_agents
 from ludo_agents import analyse
 from ludo_agents.solver.table import TWO_PIECES
-from ludo_env import Game, Position, Rules
-from ludo_env.errors import LudoError
+from ludo_env import Game, LudoError, Position, Rules
 from support import FIXTURES
 
 pytestmark = pytest.mark.usefixtures("solved")

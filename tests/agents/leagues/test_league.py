@@ -179,7 +179,6 @@ def test_another_league_never_adds_to_the_folder(tmp_path, changes, message):
 @pytest.fixture
 def said(monkeypatch, caplog):
     """What the library logs, even after a command has taken over its logger."""
-    monkeypatch.setattr(logging.getLogger("ludo_agents"), "propagate", True)
     caplog.set_level(logging.INFO, "ludo_agents")
     return caplog
 

@@ -9,8 +9,7 @@ import ludo_agents
 import reference
 from ludo_agents.solver.iteration import iterate
 from ludo_agents.solver.table import TWO_PIECES, Solution
-from ludo_env import Position, Rules
-from ludo_env.errors import LudoError
+from ludo_env import LudoError, Position, Rules
 from ludo_env.position import to_states
 from ludo_env.rules import draw_rules
 from strategies import crowded_position

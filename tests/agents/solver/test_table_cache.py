@@ -10,8 +10,7 @@ import pytest
 import ludo_agents
 from ludo_agents.solver import iteration, perfect
 from ludo_agents.solver.table import TWO_PIECES, Solution
-from ludo_env import Game, Position, Rules
-from ludo_env.errors import LudoError
+from ludo_env import Game, LudoError, Position, Rules
 
 FULL = Rules(players=2)
 ENDGAME = Position(FULL, {"red": (56, 20, 56, 9), "yellow": (40, 56, 56, -1)}, "yellow")

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import logging
 import os
 import random
 import subprocess
@@ -95,7 +94,6 @@ def test_a_long_wait_is_explained_once(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("LUDO_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(jit, "_notice_given", threading.Lock())
     monkeypatch.setattr(jit, "SILENT_SECONDS", 0)
-    monkeypatch.setattr(logging.getLogger("ludo_env"), "propagate", True)
     monkeypatch.setattr(threading.Timer, "start", lambda timer: timer.interval > 0 or timer.run())
     before, double = jit.seconds_compiling(), inline(lambda number: 2 * number)
     assert [jit.kernel(lambda: double(1))(), jit.kernel(lambda: double(2))()] == [2, 4]
