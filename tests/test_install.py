@@ -131,7 +131,7 @@ def test_the_oldest_allowed_versions_pass_the_tests(wheel, tmp_path):
 
 
 def newest_python(folder):
-    """From conda-forge, the newest that numba supports. Without micromamba, the newest on PATH."""
+    """From conda-forge, the newest that has numba there. Without micromamba, the newest on PATH."""
     if shutil.which("micromamba"):
         create = ("micromamba", "create", "--yes", "--channel", "conda-forge")
         run(*create, "--prefix", folder / "conda", "python", "numba", cwd=folder)
@@ -145,5 +145,5 @@ def newest_python(folder):
 def test_the_newest_python_and_libraries_pass_a_cross_section(wheel, tmp_path):
     run(newest_python(tmp_path), "-m", "venv", "env", cwd=tmp_path)
     scripts = tmp_path / "env" / "bin"
-    run(scripts / "pip", "install", f"{wheel}[jax]", "pytest", "hypothesis", cwd=tmp_path)
+    run(scripts / "pip", "install", f"{wheel}[jax,window]", "pytest", "hypothesis", cwd=tmp_path)
     run(scripts / "pytest", *CROSS_SECTION, "-k", "not crowded", cwd=ROOT)  # Those are slow.
