@@ -13,10 +13,10 @@ import numpy as np
 
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.value_network import ValueNetwork
+from ludo_agents.search import move_chances
 from ludo_env.batch import PositionBatch, states_of
-from ludo_env.compiled.positions import list_moves
 from ludo_env.core.board import PIECES
-from ludo_env.rules import pack, teams_of
+from ludo_env.rules import teams_of
 from ludo_training.config import Config
 from ludo_training.ppo.algorithm import MoveValues
 from ludo_training.ppo.settings import SELF
@@ -96,17 +96,14 @@ class LookaheadCritic:
         sides = len(set(teams))
 
         def move_values(positions: PositionBatch, dice: np.ndarray) -> np.ndarray:
-            moves, after = list_moves(pack(rules), states_of(positions), dice)
-            movers = teams[positions.player[moves["roll"]]]
-            win_chances = np.empty(len(moves), np.float32)
+            states = states_of(positions)
+            movers = teams[positions.player]
+            by_piece = np.empty((len(positions), PIECES), np.float32)
             for team in range(sides):
                 own = np.flatnonzero(movers == team)
-                responder = team if network.opponent else None
-                win_chances[own] = network.chances(rules, after.take(own), responder)[:, team]
-            # Pieces that stand together share one move, which has a bit for each of them.
-            move, piece = np.nonzero(moves["twins"][:, None] >> np.arange(PIECES) & 1)
-            by_piece = np.zeros((len(positions), PIECES), np.float32)
-            by_piece[moves["roll"][move], piece] = win_chances[move]
+                evaluator = network.for_team(team) if network.opponent else network
+                chances = move_chances(evaluator, rules, states.take(own), dice[own])
+                by_piece[own] = np.nan_to_num(chances[:, :, team])  # An illegal piece gets 0.
             return (sides * by_piece - 1) / (sides - 1)  # As the reward "win" pays.
 
         return move_values
