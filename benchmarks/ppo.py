@@ -12,9 +12,8 @@ from sb3_contrib import MaskablePPO
 
 import ludo_training
 from benchmarks.timing import Row, Work, comparison, median_rates
-from ludo_training.config import Config
+from ludo_training.config import Config, PpoSettings
 from ludo_training.loop import learner_for
-from ludo_training.ppo.settings import PpoSettings
 
 HEADINGS = ("Work", "Ours", "Against", "Theirs", "Ratio")
 RULES = {"players": 2}

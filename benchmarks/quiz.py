@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ludo_agents
-from ludo_agents.analysis.mistakes import KINDS, classify
+from ludo_agents.analysis.decisions import KINDS, classify
 from ludo_env import Position, PositionBatch, Rules
 from ludo_env.core.board import HOME
 from ludo_env.files.storage import write_atomically

@@ -11,16 +11,18 @@ from typing import NoReturn
 import typer
 
 from ludo_app.commands.analysis import analyse, diagnose, score, solve
-from ludo_app.commands.bench import bench, compare, quiz
+from ludo_app.commands.bench import bench, compare, league, quiz
 from ludo_app.commands.compile import compile_kernels
-from ludo_app.commands.league import league
 from ludo_app.commands.options import Command
-from ludo_app.commands.play import play
 from ludo_app.commands.rules import rules
 from ludo_app.commands.train import sweep, train
-from ludo_app.commands.watch import watch
-from ludo_app.console import show_library_notices
-from ludo_app.ctrl_c import INTERRUPTED, exit_at_once_if_compiling, exit_interrupted
+from ludo_app.commands.watch import play, watch
+from ludo_app.console import (
+    INTERRUPTED,
+    exit_at_once_if_compiling,
+    exit_interrupted,
+    show_library_notices,
+)
 
 USER_MISTAKE = 2
 

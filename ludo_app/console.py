@@ -1,14 +1,16 @@
-"""Results go to standard output; progress and notices go to standard error."""
+"""Results go to standard output and notices to standard error. Ctrl-C acts at once."""
 
 import json
 import logging
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, redirect_stdout
-from typing import Any
+from contextlib import AbstractContextManager, redirect_stdout, suppress
+from types import FrameType
+from typing import Any, NoReturn
 
 
 def notice(message: str) -> None:
@@ -60,3 +62,39 @@ def quoted(argument: object) -> str:
         return shlex.quote(text)
     plain = subprocess.list2cmdline([text])
     return f'"{text}"' if plain == text and set(text) & set("&|<>^(),;=%'") else plain
+
+
+INTERRUPTED = 130
+
+_SHOW_CURSOR = "\x1b[?25h\n"
+
+
+def exit_interrupted() -> NoReturn:
+    """Skip the interpreter's own tidying up, which takes over a second once torch is loaded."""
+    with suppress(OSError, RuntimeError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(INTERRUPTED)
+
+
+def exit_at_once_if_compiling() -> None:
+    """Make Ctrl-C end the process while a kernel compiles, since nothing can stop that thread.
+
+    Nothing is lost: every file is written atomically, and compiling comes before the work.
+    """
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    if not _is_compiling():
+        raise KeyboardInterrupt
+    if sys.stderr.isatty():
+        os.write(2, _SHOW_CURSOR.encode())
+    exit_interrupted()
+
+
+def _is_compiling() -> bool:
+    """The engine is not imported for this: if it is not loaded yet, it is not compiling."""
+    is_compiling = getattr(sys.modules.get("ludo_env.compiled.jit"), "is_compiling", None)
+    return is_compiling is not None and is_compiling()

@@ -32,8 +32,7 @@ from ludo_env.core.validity import SOUND, Flaw
 from ludo_env.errors import LudoError, brief
 from ludo_env.files.validation import choose_name, named_fields, whole_number
 from ludo_env.rules import Rules, RulesLike, checked_rules, pack, teams_of
-from ludo_env.words.moves import summary
-from ludo_env.words.positions import describe_flaw, describe_moves, describe_position
+from ludo_env.words import describe_flaw, describe_moves, describe_position, summary
 
 MAX_TEXT_LENGTH = 1000
 

@@ -4,16 +4,21 @@ from ludo_agents import benchmark
 from ludo_agents.analysis.decisions import Decision
 from ludo_agents.analysis.diagnosis import Diagnosis, MistakeKind, diagnose
 from ludo_agents.analysis.games import GameAnalysis, PlayerTotals, analyse
-from ludo_agents.analysis.perfect_play import Score, Scores, score
-from ludo_agents.analysis.positions import MoveAnalysis, PositionAnalysis, analyse_position
-from ludo_agents.analysis.rollouts import MoveRollout, Rollouts, rollouts
+from ludo_agents.analysis.losses import Score, Scores, score
+from ludo_agents.analysis.positions import (
+    MoveAnalysis,
+    MoveRollout,
+    PositionAnalysis,
+    Rollouts,
+    analyse_position,
+    rollouts,
+)
 from ludo_agents.arena.evaluation import Comparison, Evaluation, compare, evaluate, win_rates
-from ludo_agents.arena.results import LuckAdjusted
+from ludo_agents.arena.league import league
 from ludo_agents.arena.seating import play
-from ludo_agents.leagues.league import league
-from ludo_agents.leagues.standings import HeadToHead, Standings
-from ludo_agents.loading.adapters import from_ludopy, from_policy, from_value
-from ludo_agents.loading.from_text import from_text
+from ludo_agents.arena.standings import HeadToHead, Standings
+from ludo_agents.arena.statistics import LuckAdjusted
+from ludo_agents.loading.adapters import from_ludopy, from_policy, from_text, from_value
 from ludo_agents.loading.registry import LoadedAgent, load
 from ludo_agents.solver.perfect import Solved, solve
 from ludo_env import __version__

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.reference.measuring import FIXED_AGENTS, SEEDS
-from ludo_agents.arena.intervals import mean_interval
+from ludo_agents.arena.statistics import mean_interval
 from ludo_agents.benchmark import TASKS, reference, summarise
 from ludo_agents.benchmark.tasks import (
     BUDGETS,

@@ -1,16 +1,14 @@
 """`ludo analyse`, `ludo diagnose`, `ludo score` and `ludo solve`: what moves cost."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ludo_app.commands import options
-from ludo_app.commands.arena_options import (
+from ludo_app.commands.options import (
     AGENT_HELP,
     DEFAULT_GAMES,
-    MoveTime,
-    OnFault,
     Opponents,
     Partner,
 )
@@ -24,6 +22,7 @@ Pieces = Annotated[
 ]
 
 
+@options.with_flags(*options.JUDGE_FLAGS)
 def analyse(
     game: Annotated[
         Path | None, typer.Argument(metavar="GAME.json", help="A saved game.", show_default=False)
@@ -65,10 +64,8 @@ def analyse(
         typer.Option(metavar="AGENT", help="Plays the rollouts. Default: the judge at depth 0."),
     ] = None,
     seed: options.Seed = None,
-    workers: options.Workers = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
     json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Find the best moves, the errors and the luck in a game or a position."""
     import ludo_agents
@@ -80,10 +77,11 @@ def analyse(
         _refuse("--position, as a saved game has its own", die=die, rules=rules, players=players)
     else:
         _refuse("a saved game", roll=roll)
-    judging = {"use_table": table, "allow_pickle": allow_pickle, "trust_code": trust_code}
+    judging = {"use_table": table, **keywords}
     if game is not None and roll is None:
         meant_for = "one decision: pick it with --roll"
         _refuse(meant_for, rollouts=rollouts, rollout_agent=rollout_agent)
+        del judging["workers"]  # They are for rollouts.
         return _report_game(game, agent, judging, plot, json)
 
     _refuse("a whole game", plot=plot)
@@ -106,7 +104,6 @@ def analyse(
             rollouts=rollouts,
             rollout_agent=rollout_agent,
             seed=seed,
-            workers=workers,
             progress=True,
             **judging,
         )
@@ -114,7 +111,7 @@ def analyse(
 
 
 def _report_game(
-    game: Path, agent: str, judging: dict[str, bool], plot: Path | None, json: bool
+    game: Path, agent: str, judging: dict[str, Any], plot: Path | None, json: bool
 ) -> None:
     import ludo_agents
     from ludo_agents.reporting import check_plot
@@ -151,6 +148,7 @@ def _roll_of(game: "Game", number: int) -> tuple["Position", int, int | None]:
     return turn.before, turn.die, turn.piece
 
 
+@options.with_flags(*options.JUDGE_FLAGS)
 def diagnose(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)],
     out: Annotated[
@@ -169,10 +167,8 @@ def diagnose(
     rules: options.RulesChoice = None,
     players: options.Players = None,
     seed: options.Seed = None,
-    workers: options.Workers = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
     json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Find out why an agent loses: what each kind of mistake costs it."""
     import ludo_agents
@@ -189,10 +185,8 @@ def diagnose(
             out=out,
             partner=partner,
             players=players,
-            workers=workers,
-            allow_pickle=allow_pickle,
-            trust_code=trust_code,
             progress=True,
+            **keywords,
         )
     print_result(report, json)
     if out:
@@ -201,6 +195,7 @@ def diagnose(
         notice("For the chart and the boards, add --out report.html")
 
 
+@options.with_flags("on_fault", "move_time", *options.JUDGE_FLAGS)
 def score(
     agents: Annotated[
         list[str],
@@ -214,13 +209,9 @@ def score(
     rules: options.RulesChoice = None,
     players: options.Players = None,
     pieces: Pieces = None,
-    on_fault: OnFault = "stop",
-    move_time: MoveTime = None,
     seed: options.Seed = None,
-    workers: options.Workers = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
     json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Score agents' moves against perfect play, in the two-piece game."""
     import ludo_agents
@@ -233,12 +224,8 @@ def score(
             seed,
             players=players,
             pieces=pieces,
-            on_fault=on_fault,
-            move_time=move_time,
-            workers=workers,
-            allow_pickle=allow_pickle,
-            trust_code=trust_code,
             progress=True,
+            **keywords,
         )
     print_result(scores, json)
 

@@ -1,13 +1,18 @@
-"""`ludo bench`, `ludo compare` and `ludo quiz`: how strong an agent is."""
+"""`ludo bench`, `ludo compare`, `ludo quiz` and `ludo league`: how strong agents are."""
 
 import functools
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ludo_app.commands import arena_options, options
-from ludo_app.commands.arena_options import AGENT_HELP, DEFAULT_GAMES, start_worker_early
-from ludo_app.console import print_result, results_only
+from ludo_app.commands import options
+from ludo_app.commands.options import (
+    AGENT_HELP,
+    DEFAULT_GAMES,
+    start_worker_early,
+)
+from ludo_app.console import notice, print_result, results_only
 
 
 def _share(text: str) -> float:
@@ -18,14 +23,15 @@ def _share(text: str) -> float:
         raise typer.BadParameter(f"{text!r} is not a share such as 0.01 or 1%") from None
 
 
+@options.with_flags(*options.MATCH_FLAGS)
 def bench(
     agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
     task: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Play the test games of a benchmark task, such as duel."),
     ] = None,
-    opponents: arena_options.Opponents = None,
-    partner: arena_options.Partner = None,
+    opponents: options.Opponents = None,
+    partner: options.Partner = None,
     games: Annotated[
         int | None, options.count_option(f"How many games. Default: {DEFAULT_GAMES:,}.")
     ] = None,
@@ -37,17 +43,12 @@ def bench(
             help="Pick the games for an interval that reaches this far each way: 0.01 or 1%.",
         ),
     ] = None,
-    luck_adjusted: arena_options.LuckAdjusted = False,
-    on_fault: arena_options.OnFault = "stop",
-    move_time: arena_options.MoveTime = None,
+    luck_adjusted: options.LuckAdjusted = False,
     players: options.Players = None,
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
-    workers: options.Workers = None,
-    ray: arena_options.Ray = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
     json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Measure an agent's win rate, with a 95% interval."""
     start_worker_early(agent, *opponents or (), partner)
@@ -72,34 +73,25 @@ def bench(
             agent,
             **game,
             luck_adjusted=luck_adjusted,
-            on_fault=on_fault,
-            move_time=move_time,
-            workers=workers,
-            ray=ray,
-            allow_pickle=allow_pickle,
-            trust_code=trust_code,
             progress=True,
+            **keywords,
         )
     print_result(result, json)
 
 
+@options.with_flags(*options.MATCH_FLAGS)
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help=AGENT_HELP)],
     b: Annotated[str, typer.Argument(metavar="B", help="The agent to hold it against.")],
-    opponents: arena_options.Opponents = None,
-    partner: arena_options.Partner = None,
+    opponents: options.Opponents = None,
+    partner: options.Partner = None,
     games: Annotated[int, options.count_option("Games for each of the two.")] = DEFAULT_GAMES,
-    luck_adjusted: arena_options.LuckAdjusted = False,
-    on_fault: arena_options.OnFault = "stop",
-    move_time: arena_options.MoveTime = None,
+    luck_adjusted: options.LuckAdjusted = False,
     players: options.Players = None,
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
-    workers: options.Workers = None,
-    ray: arena_options.Ray = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
     json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Measure by how much A's win rate is above B's, over the same dice."""
     start_worker_early(a, b, *opponents or (), partner)
@@ -116,32 +108,80 @@ def compare(
             partner=partner,
             players=players,
             luck_adjusted=luck_adjusted,
-            on_fault=on_fault,
-            move_time=move_time,
-            workers=workers,
-            ray=ray,
-            allow_pickle=allow_pickle,
-            trust_code=trust_code,
             progress=True,
+            **keywords,
         )
     print_result(result, json)
 
 
+@options.with_flags(*options.TRUST_FLAGS)
 def quiz(
     agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
     players: Annotated[
         int | None,
         typer.Option(metavar="2|4", help="Ask only the questions with this many players."),
     ] = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
     json: options.Json = False,
+    **keywords: Any,
 ) -> None:
     """Score an agent on 500 fixed decisions."""
     from ludo_agents import benchmark
 
     with results_only():
-        result = benchmark.quiz(
-            agent, players=players, allow_pickle=allow_pickle, trust_code=trust_code, progress=True
-        )
+        result = benchmark.quiz(agent, players=players, progress=True, **keywords)
     print_result(result, json)
+
+
+@options.with_flags(*options.MATCH_FLAGS)
+def league(
+    agents: Annotated[
+        list[str],
+        typer.Argument(metavar="AGENT...", help="The agents. Hard always joins, as the reference."),
+    ],
+    games: Annotated[
+        int, options.count_option("Games in each match, or with --mixed for every two agents.")
+    ] = DEFAULT_GAMES,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For the results. Default: a folder under runs/."),
+    ] = None,
+    reuse: Annotated[
+        bool,
+        typer.Option(
+            "--reuse",
+            help="Keep the stored games of each Python file that is the same, byte for byte. "
+            "Give it only if nothing else that the files use has changed.",
+        ),
+    ] = False,
+    mixed: Annotated[bool, typer.Option("--mixed", help="Put another agent in each seat.")] = False,
+    players: options.Players = None,
+    rules: options.RulesChoice = None,
+    seed: options.Seed = None,
+    json: options.Json = False,
+    **keywords: Any,
+) -> None:
+    """Rate agents in a round robin."""
+    start_worker_early(*agents)
+    import ludo_agents
+    from ludo_agents.loading.names import digest
+    from ludo_env.rules import checked_rules, stored_form
+
+    chosen = None if rules is None else checked_rules(rules)
+    if out is None:  # Named for the command, so that the same command finds it again.
+        settings = [sorted(agents), chosen and stored_form(chosen), players, games, seed, mixed]
+        out = Path("runs", f"league-{digest(settings)[:8]}")
+    with results_only():
+        standings = ludo_agents.league(
+            agents,
+            chosen,
+            games,
+            seed,
+            players=players,
+            mixed=mixed,
+            out=out,
+            reuse=reuse,
+            progress=True,
+            **keywords,
+        )
+    print_result(standings, json)
+    notice(f"The results are in {out}")

@@ -1,11 +1,18 @@
 """The flags that several commands share."""
 
+import importlib.util
+import inspect
 import os
 import re
-from typing import Annotated, Any
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer.core import TyperCommand
+
+_Function = TypeVar("_Function", bound=Callable[..., None])
 
 _COUNT = re.compile(r"[1-9]\d{0,2}(,\d{3})+|\d[\d_]*(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
 # The name in "name=value", unless a slash shows that it is part of a path, as in lr=0.1/rules.toml.
@@ -52,7 +59,7 @@ def rules_with_changes(text: str) -> str | dict[str, Any]:
     if "=" not in text:
         return text
     from ludo_env.errors import LudoError
-    from ludo_env.files.layers import merge_layers
+    from ludo_env.files.reading import merge_layers
     from ludo_env.files.storage import as_path
     from ludo_env.files.validation import canonical
     from ludo_env.rules import PRESETS, checked_rules
@@ -101,13 +108,6 @@ Workers = Annotated[
     int | None, typer.Option(min=1, max=256, metavar="N", help="Cores to use. Default: all.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
-AllowPickle = Annotated[
-    bool,
-    typer.Option(
-        "--allow-pickle",
-        help="Load Stable-Baselines3 .zip models. This runs any code that the file holds.",
-    ),
-]
 TrustCode = Annotated[
     bool,
     typer.Option(
@@ -115,3 +115,87 @@ TrustCode = Annotated[
         help="Let a model import the observation or network that it was trained with.",
     ),
 ]
+
+
+DEFAULT_GAMES = 10_000
+
+AGENT_HELP = "A name, a run folder, a model file, a Python file or module:attribute."
+
+Opponents = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--opponent",
+        metavar="AGENT",
+        help="The agent in every rival seat, or repeated, one for each. Default: hard.",
+    ),
+]
+Partner = Annotated[
+    str | None,
+    typer.Option(
+        metavar="AGENT", help="Under teams, who sits opposite. Default: the agent itself."
+    ),
+]
+LuckAdjusted = Annotated[
+    bool, typer.Option("--luck-adjusted", help="Also estimate the result with luck taken out.")
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto."),
+]
+_OnFault = Annotated[
+    str,
+    typer.Option(metavar="stop|forfeit", help="Whether a fault ends the run, or loses one game."),
+]
+_MoveTime = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="The limit for a move of users' agents.")
+]
+_AllowPickle = Annotated[
+    bool,
+    typer.Option(
+        "--allow-pickle",
+        help="Load Stable-Baselines3 .zip models. This runs any code that the file holds.",
+    ),
+]
+
+# The flags that a command hands on unread, as the library's keywords: their types and defaults.
+_HANDED_ON: dict[str, tuple[Any, object]] = {
+    "on_fault": (_OnFault, "stop"),
+    "move_time": (_MoveTime, None),
+    "workers": (Workers, None),
+    "ray": (Ray, None),
+    "allow_pickle": (_AllowPickle, False),
+    "trust_code": (TrustCode, False),
+}
+TRUST_FLAGS = ("allow_pickle", "trust_code")
+JUDGE_FLAGS = ("workers", *TRUST_FLAGS)
+MATCH_FLAGS = tuple(_HANDED_ON)
+
+
+def with_flags(*names: str) -> Callable[[_Function], _Function]:
+    """Give a command these flags. It receives them as its `**keywords`."""
+
+    def add_flags(command: _Function) -> _Function:
+        signature = inspect.signature(command)
+        *parameters, _keywords = signature.parameters.values()
+        for name in names:
+            annotation, default = _HANDED_ON[name]
+            kind = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, kind, default=default, annotation=annotation))
+        vars(command)["__signature__"] = signature.replace(parameters=parameters)  # Typer reads it.
+        return command
+
+    return add_flags
+
+
+def start_worker_early(*agents: str | None) -> None:
+    """Start the process for an agent's file now, so that it imports the engine while we do."""
+    if "ludo_agents" in sys.modules or not any(".py" in agent for agent in agents if agent):
+        return
+    # An ordinary import of this module would first import its package, and so the engine.
+    package: Any = importlib.util.find_spec("ludo_agents")
+    file = Path(package.origin).parent / "workers" / "launch.py"
+    spec: Any = importlib.util.spec_from_file_location("ludo_agents.workers.launch", file)
+    launch = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = launch
+    spec.loader.exec_module(launch)
+    launch.start_spare()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ludo_app.commands import options
-from ludo_app.commands.arena_options import Ray
+from ludo_app.commands.options import Ray
 from ludo_app.console import notice, print_result, quoted, results_only
 
 _RUNS = Path("runs")

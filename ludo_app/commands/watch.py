@@ -1,4 +1,4 @@
-"""`ludo watch`: one game, in the terminal, in a window or as a file."""
+"""`ludo watch` shows one game, and `ludo play` serves games to the browser."""
 
 import sys
 import time
@@ -20,6 +20,7 @@ _FASTEST = 100
 _TERMINAL_SECONDS_PER_ROLL = 0.4
 
 
+@options.with_flags(*options.TRUST_FLAGS)
 def watch(
     agents: Annotated[
         list[str] | None,
@@ -46,11 +47,10 @@ def watch(
     players: options.Players = None,
     rules: options.RulesChoice = None,
     seed: options.Seed = None,
-    allow_pickle: options.AllowPickle = False,
-    trust_code: options.TrustCode = False,
+    **keywords: Any,
 ) -> None:
     """Watch one game: in the terminal, in a window, or as a file."""
-    from ludo_agents import analyse, play
+    import ludo_agents
     from ludo_app.web.export import SUFFIXES as PAGES
     from ludo_app.web.export import save_html
     from ludo_env import Game, LudoError
@@ -71,19 +71,19 @@ def watch(
         notice(f"Wrote {out}")
         return
     _check_outputs(out, is_page, save)
-    trust = {"allow_pickle": allow_pickle, "trust_code": trust_code}
     with results_only():
         if replay:
             game = Game.load(replay)
         else:
-            game = play(agents, rules=rules, players=players, seed=seed, **trust)
+            game = ludo_agents.play(agents, rules=rules, players=players, seed=seed, **keywords)
     if save:
         game.save(save)
         notice(f"Saved the game to {save}")
     analysis = None
     if annotate:
         with results_only():
-            analysis = analyse(game, _explained(agents, game, replay), progress=True, **trust)
+            explained = _explained(agents, game, replay)
+            analysis = ludo_agents.analyse(game, explained, progress=True, **keywords)
     if out:
         if is_page:
             save_html(game, out)
@@ -184,3 +184,59 @@ def _result(game: "Game") -> str:
     if not winners:
         return f"Unfinished after {rolls} rolls"
     return f"{headline(game.position)} ({' and '.join(winners)}) after {rolls} rolls"
+
+
+@options.with_flags(*options.TRUST_FLAGS)
+def play(
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT", help="Offer this agent for the seats too. May be repeated."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="P", help="0 takes any free port.")
+    ] = 8456,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Listen here; 0.0.0.0 lets other devices in.")
+    ] = "127.0.0.1",
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the page.")] = False,
+    players: options.Players = None,
+    rules: options.RulesChoice = None,
+    seed: options.Seed = None,
+    **keywords: Any,
+) -> None:
+    """Play, watch and review games in the browser."""
+    import functools
+    import threading
+    import time
+    import webbrowser
+    from contextlib import suppress
+
+    from ludo_agents import load
+    from ludo_agents.arena.match import rules_for
+    from ludo_agents.loading.names import parse_name
+    from ludo_agents.loading.registry import hosted
+    from ludo_env.errors import require
+
+    require("starlette", "play")
+    require("uvicorn", "play")
+    from ludo_app.web.games import SessionStore, guests_of
+    from ludo_app.web.server import create_app, is_loopback, listen, serving
+
+    def load_agent(name: str) -> Any:
+        # In a process of its own, a user's code can hang or crash without taking the server along.
+        loader = hosted if parse_name(name).is_code else load
+        return loader(name, seed, **keywords)
+
+    with listen(host, port) as listener:
+        guests = guests_of({name: functools.partial(load_agent, name) for name in agent or []})
+        first_rules = rules_for(rules, players, [guest.agent for guest in guests.values()])
+        store = SessionStore(first_rules, guests, seed)
+        with serving(create_app(store, host), listener) as url, suppress(KeyboardInterrupt):
+            if not is_loopback(listener):
+                notice(f"Anyone who can reach this machine at {host} can play.")
+            print(f"The table is at {url} (Ctrl-C stops it)", flush=True)
+            if not no_browser:
+                # Some browsers do not return until they are closed.
+                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            while True:
+                time.sleep(1)

@@ -15,7 +15,7 @@ from ludo_env.core.board import COLOURS
 from ludo_env.core.flags import player_of
 from ludo_env.core.state import NOBODY
 from ludo_env.errors import LudoError, brief
-from ludo_env.files.imports import import_named, is_import_path
+from ludo_env.files.reading import import_named, is_import_path
 from ludo_env.files.validation import as_array
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import Rules, pack

@@ -24,7 +24,7 @@ from ludo_env.core.state import NOBODY
 from ludo_env.envs.custom import ObservationFunction, RewardFunction
 from ludo_env.envs.episodes import ILLEGAL, NO_KEY, NO_LIMIT, START, TOTAL_WEIGHT
 from ludo_env.errors import LudoError, brief, located, unknown
-from ludo_env.files.imports import import_named, is_import_path
+from ludo_env.files.reading import import_named, is_import_path
 from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import (
     as_array,

@@ -18,7 +18,7 @@ from ludo_env.core.arithmetic import Function, where
 from ludo_env.core.board import COLOUR_COUNT, PIECES
 from ludo_env.core.engine import View, movable, pieces_on, survey
 from ludo_env.core.state import NOBODY, State
-from ludo_env.observations import onehot, outlook, tactical
+from ludo_env.observations import onehot, tactical
 from ludo_env.observations.tactical import ONE
 from ludo_env.observations.viewpoint import slot_count, turn_size, turns_per_slot, write_turn
 
@@ -217,11 +217,11 @@ def _tactical(flags: int, state: State, die: int) -> jax.Array:
     slots: Any = np.arange(slot_count(flags)).view(_Each)
     view, starts = view_and_moves(flags, state, die)
     rows, columns = _Table(), _Table()
-    rows[outlook.LEGAL] = pieces_on(view.pieces, starts)
+    rows[tactical.LEGAL] = pieces_on(view.pieces, starts)
     for turns in range(0, COLOUR_COUNT, turns_per_slot(flags)):
-        outlook.put_colour(flags, rows, 0, state, view, state.colour, turns)
-    outlook.put_move(flags, rows, 0, state, view, die, pieces)
-    outlook.look_around(flags, rows)
+        tactical.put_colour(flags, rows, 0, state, view, state.colour, turns)
+    tactical.put_move(flags, rows, 0, state, view, die, pieces)
+    tactical.look_around(flags, rows)
     tactical.write_colour(flags, rows, columns, slots)
     tactical.write_move(flags, rows, columns, pieces)
 

@@ -7,10 +7,10 @@ import functools
 import re
 from collections.abc import Sequence
 
+from ludo_env import words as phrases
 from ludo_env.core.board import COLOURS, START, TRACK_END, square_of
 from ludo_env.position import Move, Position, Turn
 from ludo_env.rules import Rules, teams_of
-from ludo_env.words import moves as phrases
 
 ORDINALS = {1: "1st", 2: "2nd", 3: "3rd", 4: "4th"}
 

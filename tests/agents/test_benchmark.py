@@ -14,8 +14,8 @@ import pytest
 from scipy import stats
 
 from ludo_agents import AgentError, Evaluation, benchmark, evaluate, load, score
+from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.arena.options import MatchOptions
 from ludo_agents.benchmark import TASKS, Advantage, Seeds, summarise
 from ludo_agents.benchmark.tasks import BUDGETS, DATA_FILE, read_results
 from ludo_env import LudoError

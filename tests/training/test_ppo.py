@@ -15,12 +15,11 @@ from ludo_agents.models.model_file import Model
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env import LudoError, Position, Rules, observe
 from ludo_training import train
-from ludo_training.config import Config
+from ludo_training.config import Config, PpoSettings
 from ludo_training.ppo import lookahead
 from ludo_training.ppo.algorithm import Collector, PpoBatch, ppo_loss, sampled_targets
 from ludo_training.ppo.learner import PpoLearner, Rivals
 from ludo_training.ppo.network import sample_of_random_play, to_torch
-from ludo_training.ppo.settings import PpoSettings
 from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
 from support import FIXTURES

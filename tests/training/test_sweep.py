@@ -14,8 +14,8 @@ from PIL import Image
 from scipy import stats
 
 from ludo_agents import load
+from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.arena.options import MatchOptions
 from ludo_env import LudoError, Rules
 from ludo_training import sweep, train
 from ludo_training.config import Config
@@ -333,8 +333,8 @@ def test_a_node_needs_only_what_is_sent_and_its_runs_resume_here(reward, command
     shutil.copy(FIXTURES / "run-ppo-tactical-v1" / "best.safetensors", ours / "rival")
     monkeypatch.chdir(ours / "project")
     Path("mine.py").write_text(REWARD)
-    monkeypatch.setattr("ludo_training.sweeps.trials.running", running)
-    monkeypatch.setattr("ludo_training.sweeps.trials.local_copy", local_copy)
+    monkeypatch.setattr("ludo_training.sweeps.plan.running", running)
+    monkeypatch.setattr("ludo_training.sweeps.plan.local_copy", local_copy)
 
     config = tiny({"ppo.reward": [reward]}, opponent="../rival")
     result = sweep(config, "out", ray="somewhere:1")

@@ -14,12 +14,10 @@ from ludo_env.core.flags import BOUNCE, NO_STACKING, SHELTER
 from ludo_env.position import to_states
 from ludo_env.rules import CHOICES, draw_rules, pack, teams_of
 from ludo_training import train
-from ludo_training.config import Config
+from ludo_training.config import Config, TdSettings
 from ludo_training.td.actor import GameStarter, Samples, lambda_returns
 from ludo_training.td.learner import TdLearner
-from ludo_training.td.network import add_gradient, feature_matrix
-from ludo_training.td.optimisers import Adam
-from ludo_training.td.settings import TdSettings
+from ludo_training.td.network import Adam, add_gradient, feature_matrix
 from strategies import SIZES, crowded_position
 
 WHITENED = {"optimiser": "whitened", "batch_size": 4096}

@@ -15,8 +15,8 @@ import torch
 
 import ludo_agents
 from ludo_agents import benchmark
+from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.arena.options import MatchOptions
 from ludo_agents.builtin import NEWEST_CHAMPION
 from ludo_agents.models.model_file import Model
 from ludo_env import LudoError

@@ -1,24 +1,195 @@
 """What to train, on which rules and for how long: from layers of typed settings to one `Config`."""
 
+import itertools
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from annotated_types import Interval
+from annotated_types import Interval, Len, MultipleOf
 
 from ludo_agents.benchmark.tasks import task_named
 from ludo_agents.builtin import BOTS, POLICIES
 from ludo_agents.loading.names import versioned_name
+from ludo_agents.models.compiled_policy import NETWORKS, default_network
 from ludo_env.agent import Agent, adapt
+from ludo_env.core.rewards import REWARDS
 from ludo_env.errors import LudoError, brief, located
-from ludo_env.files.layers import merge_layers
-from ludo_env.files.reading import read_toml
+from ludo_env.files.reading import is_import_path, merge_layers, read_toml
 from ludo_env.files.storage import PathLike
-from ludo_env.files.validation import build, canonical, check_version, plain
-from ludo_env.rules import PRESETS, Rules, checked_rules, stored_form
-from ludo_training.ppo.settings import SELF, PpoSettings
-from ludo_training.td.settings import TdSettings
+from ludo_env.files.validation import build, canonical, check_version, choose_name, plain
+from ludo_env.observations.encoder import OBSERVATIONS
+from ludo_env.rules import PRESETS, Rules, checked_rules, stored_form, teams_of
+
+SELF = "self"
+"""The opponent that stands for the learner itself, now and in the past."""
+
+Fraction = Annotated[float, Interval(ge=0, le=1)]
+Weight = Annotated[float, Interval(ge=0, le=1e6)]
+Layers = Annotated[tuple[Annotated[int, Interval(ge=1, le=2048)], ...], Len(1, 8)]
+Part = str | Callable[..., Any]
+"""The name of a built-in one, or a user's function or class: itself, or as "module:attribute"."""
+
+_BUILT_IN = {"observation": OBSERVATIONS, "reward": REWARDS, "network": NETWORKS}
+
+# At either limit, the observations fill about 2 GiB.
+MAX_ROLLOUT = 2**21
+MAX_BOARD_ROLLOUT = 2**18
+
+
+@dataclass(frozen=True)
+class PpoSettings:
+    """docs/ppo.md explains each field."""
+
+    observation: Part = "tactical"
+    reward: Part = "win"
+
+    # Each rival seat of each game is drawn from these: any agents that `load` takes, and "self".
+    opponents: Annotated[tuple[str | Agent, ...], Len(1, 64)] = ("hard",)
+    opponent_weights: tuple[Weight, ...] = ()  # One for each opponent; equal if left out.
+    curriculum: Fraction = 0.0  # Over this share of the run, opponents join in the order given.
+    snapshots: Annotated[int, Interval(ge=1, le=64)] = 4  # How many past selves are kept.
+    snapshot_every: Annotated[int, Interval(ge=1)] = 500_000  # Steps.
+
+    envs: Annotated[int, Interval(ge=1, le=65_536)] = 512
+    rollout_steps: Annotated[int, Interval(ge=1, le=65_536)] = 16  # By each game between updates.
+    batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] = 2048  # Or the whole rollout.
+    epochs: Annotated[int, Interval(ge=1, le=100)] = 1
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 8e-3  # Falls to zero over the run.
+    gamma: Annotated[float, Interval(gt=0, le=1)] = 1.0
+    gae_lambda: Fraction = 0.75
+    clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
+    entropy_bonus: Fraction | None = None  # Falls to zero over the run. None is left to `settled`.
+
+    policy_layers: Layers = (64, 32)
+    value_layers: Layers = (64, 32)
+    torch_threads: Annotated[int, Interval(ge=1, le=256)] = 1  # More pay off for wide layers.
+
+    network: Part | None = None  # None is the one that suits the observation.
+    partner: str | Agent = SELF  # Under teams.
+    past_selves: Fraction = 0.2  # The share of "self" that snapshots play.
+    device: str = "cpu"
+    lookahead: bool | None = None  # None is left to `settled`.
+    lookahead_rolls: Annotated[float, Interval(gt=0, le=100)] = 2.0  # The critic's, for each step.
+    optimiser: Literal["soap", "adam"] = "soap"
+    loss: Part | None = None  # None is `ppo_loss`.
+
+    def __post_init__(self) -> None:
+        for name, choices in _BUILT_IN.items():
+            value = getattr(self, name)
+            if not (value is None or _is_own(value)):
+                with located(name):
+                    object.__setattr__(self, name, choose_name("value", value, tuple(choices)))
+        if not (self.loss is None or _is_own(self.loss)):
+            raise LudoError(f'loss is a function or "module:attribute", not {brief(self.loss)}')
+        if self.opponent_weights and len(self.opponent_weights) != len(self.opponents):
+            raise LudoError(
+                f"opponent_weights needs one weight for each of the {len(self.opponents)} "
+                f"opponents, not {len(self.opponent_weights)}"
+            )
+        if self.opponent_weights and not any(self.opponent_weights):
+            raise LudoError("opponent_weights cannot all be 0")
+        rollout = self.envs * self.rollout_steps
+        limit = MAX_BOARD_ROLLOUT if self.observation == "board" else MAX_ROLLOUT
+        if rollout > limit:
+            raise LudoError(f"envs times rollout_steps is at most {limit:,}, not {rollout:,}")
+
+    def settled(self, rules: Rules, from_scratch: bool) -> "PpoSettings":
+        """With `lookahead` and `entropy_bonus` filled in, if they were left open."""
+        has_two_sides = len(set(teams_of(rules))) == 2  # Then the place is the win.
+        pays_the_win = self.reward == "win" or (self.reward == "place" and has_two_sides)
+        maximises_wins = pays_the_win and self.gamma == 1
+        if self.lookahead and not maximises_wins:
+            raise LudoError(
+                'lookahead needs the reward "win" and gamma = 1: its critic learns only the chance '
+                "of winning"
+            )
+        lookahead = self.lookahead
+        if lookahead is None:  # It is on where its critic learns the very task that was asked for.
+            lookahead = (
+                maximises_wins
+                and self.sole_opponent is not None
+                and (self.partner == SELF or not rules.teams)
+                and not _is_own(self.observation)
+                and not _is_own(self.chosen_network)
+                and from_scratch  # A trained policy would first have to wait for its critic.
+            )
+        entropy_bonus = self.entropy_bonus
+        if entropy_bonus is None:  # Advantages with no noise in them push far harder against it.
+            entropy_bonus = 0.3 if lookahead else 0.01
+        return replace(self, lookahead=lookahead, entropy_bonus=entropy_bonus)
+
+    @property
+    def sole_opponent(self) -> str | None:
+        """The scripted bot, or "self", that plays every rival seat. None for any other rivals."""
+        weights = self.opponent_weights or [1] * len(self.opponents)
+        first, *others = itertools.compress(self.opponents, weights)
+        if isinstance(first, str) and first in (*BOTS, SELF) and all(o == first for o in others):
+            return first
+        return None
+
+    @property
+    def chosen_network(self) -> Part:
+        return self.network or default_network(self.observation)
+
+
+def _is_own(part: object) -> bool:
+    return callable(part) or is_import_path(part)
+
+
+MAX_ROUND = 2**21
+# A game's result reaches its earlier positions by at most one round's rolls in each round. Four
+# players need hundreds of rolls for a game, so a run with few rounds never learns the opening.
+_ENOUGH_ROUNDS = 500
+_FEWEST_GAMES = 16  # For each actor. Fewer games give too few different positions to a round.
+_MOST_GAMES = 96
+_SMALLEST_WHITENED_BATCH = 4096  # One of its steps costs as much as playing that many rolls.
+
+Width = Annotated[int, Interval(ge=64, le=2048), MultipleOf(64)]
+Share = Annotated[float, Interval(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class TdSettings:
+    opponent: Literal["self", "random", "easy", "normal", "hard"] = "self"
+    first_layer: Width = 128
+    second_layer: Width = 64
+    trace_decay: Share = 0.9  # Lambda.
+    exploration: Share = 0.02  # The share of rolls answered with a random move.
+    optimiser: Literal["adam", "whitened"] = "adam"
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
+    batch_size: Annotated[int, Interval(ge=16, le=65536)] = 256
+    epochs: Annotated[int, Interval(ge=1, le=16)] = 1
+    actors: Annotated[int, Interval(ge=1, le=256)] = 4
+    games_per_actor: Annotated[int, Interval(ge=1, le=4096)] | None = None  # See `settled`.
+    rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32  # For each of those games.
+    mixed_rules: Share = 0.0  # The share of games whose house rules are drawn at random.
+    mixed_pieces: Share = 0.0  # The same, for the number of pieces.
+    mixed_blockades: Share = 0.0  # Of the games with drawn rules, those made to allow blockades.
+    feature_version: Literal[1, 2, 3] | None = None  # None leaves it to the rules and the model.
+
+    def __post_init__(self) -> None:
+        rolls = self.actors * (self.games_per_actor or _MOST_GAMES) * self.rolls_per_round
+        if rolls > MAX_ROUND:
+            raise LudoError(
+                f"actors times games_per_actor times rolls_per_round is at most {MAX_ROUND:,}, "
+                f"not {rolls:,}"
+            )
+        if self.optimiser == "whitened" and self.batch_size < _SMALLEST_WHITENED_BATCH:
+            raise LudoError(
+                f'optimiser = "whitened" needs a batch_size of at least '
+                f"{_SMALLEST_WHITENED_BATCH:,}, not {self.batch_size:,}"
+            )
+
+    def settled(self, steps: int | None, from_scratch: bool) -> "TdSettings":
+        """With `games_per_actor`, if it was left open, low enough for the run to learn in time."""
+        if self.games_per_actor is not None:
+            return self
+        games = _MOST_GAMES
+        if steps and from_scratch and self.optimiser == "adam":
+            games = steps // (_ENOUGH_ROUNDS * self.actors * self.rolls_per_round)
+        return replace(self, games_per_actor=min(max(games, _FEWEST_GAMES), _MOST_GAMES))
+
 
 FORMAT_VERSION = 1
 ALGORITHMS = ("ppo", "td")

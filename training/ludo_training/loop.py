@@ -13,9 +13,8 @@ import numpy as np
 
 from ludo_agents import Agent, play
 from ludo_agents.arena.deals import head_to_head
-from ludo_agents.arena.entrants import AgentLike, entrant_of
+from ludo_agents.arena.entrants import AgentLike, MatchOptions, entrant_of
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.arena.options import MatchOptions
 from ludo_agents.loading.names import parse_name
 from ludo_agents.models.model_file import Model
 from ludo_agents.reporting import (

@@ -21,8 +21,8 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
+from ludo_agents.models.compiled_policy import MoveInputs, default_network
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import MoveInputs, default_network
 from ludo_agents.models.pickled import encoder_for_space
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env.agent import AnyAgent
@@ -31,6 +31,7 @@ from ludo_env.files.storage import PathLike
 from ludo_env.files.validation import convert, named_fields
 from ludo_env.observations.encoder import Encoder
 from ludo_env.rules import RulesLike, checked_rules
+from ludo_training.config import Layers
 from ludo_training.ppo.network import (
     ILLEGAL_SCORE,
     ActorCritic,
@@ -38,7 +39,6 @@ from ludo_training.ppo.network import (
     to_arrays,
     trained_policy,
 )
-from ludo_training.ppo.settings import Layers
 
 _DEFAULT_LAYERS = {"policy_layers": (32, 32), "value_layers": (64, 32)}
 """A saved model holds only the options that it was given, so these can never change."""

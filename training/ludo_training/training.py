@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ludo_agents import Evaluation, LoadedAgent, benchmark
 from ludo_agents.arena.deals import Purpose
-from ludo_agents.arena.entrants import AgentLike
+from ludo_agents.arena.entrants import AgentLike, MatchOptions
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.arena.intervals import Interval
-from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.statistics import Interval
 from ludo_agents.benchmark.tasks import Task
 from ludo_agents.builtin import POLICIES, shipped_path
 from ludo_agents.models.model_file import Model
@@ -25,10 +24,9 @@ from ludo_env.files.reading import read_toml
 from ludo_env.files.storage import PathLike, WriteError, as_path, check_writable
 from ludo_env.game import Game
 from ludo_env.rules import RulesLike
-from ludo_training.config import ALGORITHMS, BUDGETS, Config, Settings, merged
+from ludo_training.config import ALGORITHMS, BUDGETS, SELF, Config, Settings, merged
 from ludo_training.learner import Learner
 from ludo_training.loop import Callback, Loop, learner_for, plot_run
-from ludo_training.ppo.settings import SELF
 from ludo_training.runs import parts
 from ludo_training.runs.folder import CurvePoint, History, RunFolder
 from ludo_training.runs.migrations import with_defaults_of

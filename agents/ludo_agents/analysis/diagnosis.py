@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
-from typing import Any
+from typing import Any, Unpack
 
 from ludo_agents.analysis.decisions import (
+    KINDS,
     Decision,
     Judge,
     as_agent,
@@ -19,12 +20,10 @@ from ludo_agents.analysis.decisions import (
     with_probabilities,
 )
 from ludo_agents.analysis.losses import judge_games
-from ludo_agents.analysis.mistakes import KINDS
-from ludo_agents.arena.entrants import AgentLike
+from ludo_agents.arena.entrants import AgentLike, JudgeKeywords, MatchOptions
 from ludo_agents.arena.evaluation import Evaluation
-from ludo_agents.arena.intervals import Interval
 from ludo_agents.arena.match import MAX_GAMES, Opponents, set_up
-from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.statistics import Interval
 from ludo_agents.loading.names import parse_name, versioned_name
 from ludo_agents.reporting import Shown, TextTable, percent_range, progress_bar, rules_text
 from ludo_agents.solver.table import has_solved_endgame
@@ -179,10 +178,7 @@ def diagnose(
     out: PathLike | None = None,
     partner: AgentLike | None = None,
     players: int | None = None,
-    workers: int | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[JudgeKeywords],
 ) -> Diagnosis:
     """Play many games and judge each of the agent's decisions, as `ludo diagnose` does.
 
@@ -205,13 +201,11 @@ def diagnose(
     worst = whole_number("worst", worst, 0, _MOST_WORST)
     if out is not None:
         check_writable(out, suffixes=_PAGE_SUFFIXES)
-    options = MatchOptions(
-        workers=workers, allow_pickle=allow_pickle, trust_code=trust_code, progress=progress
-    )
+    options = MatchOptions.of(keywords, JudgeKeywords)
     (match,) = set_up([agent], opponent, rules, seed, options, partner=partner, players=players)
     games = whole_number("games", games, 2 * match.deal_size, MAX_GAMES)  # For an interval.
     judging = judge_of(as_agent(judge, options), match.rules)
-    with progress_bar(f"Judging {games:,} games", progress) as report:
+    with progress_bar(f"Judging {games:,} games", options.progress) as report:
         evaluation, found = judge_games(match, judging, range(games), worst, report)
 
     with match.entrants[0].playing(0) as player:

@@ -4,13 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from ludo_agents.arena.deals import Purpose
-from ludo_agents.arena.entrants import AgentLike
-from ludo_agents.arena.intervals import DealSums, Interval, difference_interval
+from ludo_agents.arena.entrants import AgentLike, MatchKeywords, MatchOptions
 from ludo_agents.arena.match import (
     DEFAULT_GAMES,
     MAX_GAMES,
@@ -21,12 +20,14 @@ from ludo_agents.arena.match import (
     set_up,
     side_by_side,
 )
-from ludo_agents.arena.options import MatchOptions
 from ludo_agents.arena.referee import Conduct
-from ludo_agents.arena.results import (
+from ludo_agents.arena.statistics import (
     WIN,
+    DealSums,
+    Interval,
     LuckAdjusted,
     MatchResult,
+    difference_interval,
     games_needed,
     pilot_games,
     scores_of,
@@ -262,13 +263,7 @@ def evaluate(
     players: int | None = None,
     precision: float | None = None,
     luck_adjusted: bool = False,
-    on_fault: str = "stop",
-    move_time: float | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[MatchKeywords],
 ) -> Evaluation:
     """Measure an agent's win rate, as `ludo bench` does. It plays each deal from every seat.
 
@@ -283,15 +278,18 @@ def evaluate(
         players: Changes the number of players in the rules.
         precision: Pick the games for an interval that reaches this far each way, such as 0.01.
         luck_adjusted: Also estimate the win rate with the luck of the dice taken out.
-        on_fault: `"stop"` raises at a user's agent's first fault. With `"forfeit"` it loses that
-            game, and the result's `faults` says so.
-        move_time: The seconds that a user's agent has for a move. A file or a module is stopped
-            when they are up. An object cannot be, so its late answer is a fault when it comes.
-        workers: Cores to use; all by default. A match with an object of yours uses one.
-        ray: The address of a Ray cluster to play on. An object of yours is refused.
-        allow_pickle: As for `load`.
-        trust_code: As for `load`.
-        progress: Show progress on standard error.
+        **keywords: How the games are run. The other functions that play or judge take these too.
+
+    Keyword Args:
+        on_fault (str): `"stop"`, the default, raises at a user's agent's first fault. With
+            `"forfeit"` it loses that game, and the result's `faults` says so.
+        move_time (float): The seconds that a user's agent has for a move. A file or a module is
+            stopped when they are up. An object cannot be, so its late answer is a fault.
+        workers (int): Cores to use; all by default. A match with an object of yours uses one.
+        ray (str): The address of a Ray cluster to play on. An object of yours is refused.
+        allow_pickle (bool): As for `load`.
+        trust_code (bool): As for `load`.
+        progress (bool): Show progress on standard error.
 
     Returns:
         The win rate with its 95% interval, and the other figures of the match.
@@ -304,15 +302,7 @@ def evaluate(
     if games is not None and precision is not None:
         raise LudoError("give games or precision, not both")
     games = whole_number("games", DEFAULT_GAMES if games is None else games, 1, MAX_GAMES)
-    options = MatchOptions(
-        on_fault=on_fault,
-        move_time=move_time,
-        workers=workers,
-        ray=ray,
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-        progress=progress,
-    )
+    options = MatchOptions.of(keywords)
     (match,) = set_up(
         [agent],
         opponent,
@@ -343,13 +333,7 @@ def compare(
     partner: AgentLike | None = None,
     players: int | None = None,
     luck_adjusted: bool = False,
-    on_fault: str = "stop",
-    move_time: float | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[MatchKeywords],
 ) -> Comparison:
     """Let two agents play the games of `evaluate`, whose options these are, and pair the results.
 
@@ -364,15 +348,7 @@ def compare(
         True
     """
     games = whole_number("games", games, 1, MAX_GAMES)
-    options = MatchOptions(
-        on_fault=on_fault,
-        move_time=move_time,
-        workers=workers,
-        ray=ray,
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-        progress=progress,
-    )
+    options = MatchOptions.of(keywords)
     matches = set_up(
         [a, b],
         opponent,
@@ -386,7 +362,7 @@ def compare(
     tallies = [Tally(match) for match in matches]
     differences = DealSums()
     with (
-        progress_bar(f"Playing {games:,} games each", progress) as report,
+        progress_bar(f"Playing {games:,} games each", options.progress) as report,
         closing(side_by_side(matches, games, report)) as chunks,
     ):
         for parts in chunks:
@@ -406,13 +382,7 @@ def win_rates(
     *,
     partner: AgentLike | None = None,
     players: int | None = None,
-    on_fault: str = "stop",
-    move_time: float | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[MatchKeywords],
 ) -> np.ndarray:
     """Score a population on the same deals, as a genetic algorithm needs.
 
@@ -428,22 +398,14 @@ def win_rates(
         1
     """
     games = whole_number("games", games, 1, MAX_GAMES)
-    options = MatchOptions(
-        on_fault=on_fault,
-        move_time=move_time,
-        workers=workers,
-        ray=ray,
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-        progress=progress,
-    )
+    options = MatchOptions.of(keywords)
     agents = listed("agents", agents)
     matches = set_up(agents, opponent, rules, seed, options, partner=partner, players=players)
     wins = np.zeros(len(matches))
     if not matches:
         return wins
     with (
-        progress_bar(f"Playing {games:,} games each", progress) as report,
+        progress_bar(f"Playing {games:,} games each", options.progress) as report,
         closing(side_by_side(matches, games, report)) as chunks,
     ):
         for parts in chunks:

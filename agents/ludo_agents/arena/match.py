@@ -21,10 +21,15 @@ from ludo_agents.arena.deals import (
     match_key,
     outcomes_of,
 )
-from ludo_agents.arena.entrants import AgentLike, Entrant, StoppableEvaluator, entrant_of
-from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.entrants import (
+    AgentLike,
+    Entrant,
+    MatchOptions,
+    StoppableEvaluator,
+    entrant_of,
+)
 from ludo_agents.arena.referee import Conduct, GaveUpError, Referee
-from ludo_agents.arena.results import MatchResult
+from ludo_agents.arena.statistics import MatchResult
 from ludo_agents.builtin import ShippedNetworks
 from ludo_agents.reporting import rules_text
 from ludo_agents.search import FACES, Evaluator, Search, every_roll

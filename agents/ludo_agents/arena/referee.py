@@ -11,8 +11,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ludo_agents.arena.entrants import plays_one_game_at_a_time
-from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.entrants import MatchOptions, plays_one_game_at_a_time
 from ludo_agents.workers.hosted import HostedAgent, thinking_clock, too_slow
 from ludo_agents.workers.jobs import check_stop
 from ludo_env.agent import BatchAgent, CheckedAgent, Fault, FaultError, FaultKind, fault_at

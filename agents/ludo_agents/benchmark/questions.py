@@ -5,14 +5,19 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from ludo_agents.arena.entrants import AgentLike, entrant_of, plays_one_game_at_a_time
-from ludo_agents.arena.intervals import DealSums, Interval, mean_interval, win_interval
-from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.entrants import (
+    AgentLike,
+    LoadKeywords,
+    MatchOptions,
+    entrant_of,
+    plays_one_game_at_a_time,
+)
 from ludo_agents.arena.referee import Conduct, GaveUpError
+from ludo_agents.arena.statistics import DealSums, Interval, mean_interval, win_interval
 from ludo_agents.reporting import Shown, TextTable, printable, progress_bar
 from ludo_env import __version__
 from ludo_env.agent import BatchAgent, CheckedAgent, Fault, FaultError
@@ -158,9 +163,7 @@ def quiz(
     agent: AgentLike,
     *,
     players: int | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[LoadKeywords],
 ) -> QuizResult:
     """Ask an agent about 500 fixed decisions under the classic rules, as `ludo quiz` does.
 
@@ -172,9 +175,7 @@ def quiz(
         agent: An agent, or any name that `load` takes.
         players: Ask only the questions with 2 or with 4 players. By default all are asked, unless
             the agent was trained for one of those numbers.
-        allow_pickle: As for `load`.
-        trust_code: As for `load`.
-        progress: Show progress on standard error.
+        **keywords: `allow_pickle`, `trust_code` and `progress`, as for `evaluate`.
 
     Examples:
         >>> result = quiz("hard")
@@ -183,7 +184,7 @@ def quiz(
     """
     if players is not None and players not in PLAYERS:
         raise LudoError(f"the quiz has questions with 2 or 4 players, not {brief(players)}")
-    options = MatchOptions(allow_pickle=allow_pickle, trust_code=trust_code, progress=progress)
+    options = MatchOptions.of(keywords, LoadKeywords)
     entrant = entrant_of(agent, options)
     if players is None and entrant.rules and entrant.rules.players in PLAYERS:
         players = entrant.rules.players

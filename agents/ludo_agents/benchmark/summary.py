@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ludo_agents.arena.intervals import Z95, Interval, mean_interval, student_interval
+from ludo_agents.arena.statistics import Z95, Interval, mean_interval, student_interval
 from ludo_agents.reporting import (
     LearningCurve,
     Panel,

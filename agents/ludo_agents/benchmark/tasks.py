@@ -8,15 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Unpack
 
 import gymnasium
 
-from ludo_agents.analysis.perfect_play import Score, score_match
-from ludo_agents.arena.entrants import AgentLike
+from ludo_agents.analysis.losses import Score, score_match
+from ludo_agents.arena.entrants import AgentLike, MatchKeywords, MatchOptions
 from ludo_agents.arena.evaluation import Evaluation, evaluate_on
 from ludo_agents.arena.match import set_up
-from ludo_agents.arena.options import MatchOptions
 from ludo_agents.reporting import percent_range
 from ludo_env import __version__
 from ludo_env.errors import LudoError, brief
@@ -140,13 +139,7 @@ def score(
     task: str | Task,
     *,
     luck_adjusted: bool = False,
-    on_fault: str = "stop",
-    move_time: float | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[MatchKeywords],
 ) -> TaskScore:
     """Play a task's fixed test games, as `ludo bench --task` does. The keywords are `evaluate`'s.
 
@@ -157,15 +150,7 @@ def score(
         >>> result.games, result.task.version
         (20000, 1)
     """
-    options = MatchOptions(
-        on_fault=on_fault,
-        move_time=move_time,
-        workers=workers,
-        ray=ray,
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-        progress=progress,
-    )
+    options = MatchOptions.of(keywords)
     return score_task(agent, task_named(task), options, luck_adjusted=luck_adjusted)
 
 

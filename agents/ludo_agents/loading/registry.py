@@ -15,10 +15,12 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from ludo_agents.builtin import BOTS, SHIPPED_NAMES, ScriptedBot, shipped_agent, value_agent
-from ludo_agents.loading.identity import identity_of, module_file, modules_named
 from ludo_agents.loading.names import (
     NAMES,
     AgentName,
+    identity_of,
+    module_file,
+    modules_named,
     parse_name,
     versioned_name,
 )
@@ -29,8 +31,7 @@ from ludo_agents.workers.jobs import local_copy
 from ludo_env import Position, PositionBatch
 from ludo_env.agent import AdaptedAgent, Agent, BatchAgent, adapt, encodable, is_agent
 from ludo_env.errors import AgentError, LudoError, brief, described, located, unknown
-from ludo_env.files.imports import import_module
-from ludo_env.files.reading import read_bytes
+from ludo_env.files.reading import import_module, read_bytes
 from ludo_env.files.storage import PathLike
 
 OwnPart = str | Callable[..., Any]

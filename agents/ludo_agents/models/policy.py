@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ludo_agents.models.compiled_policy import TIE, Layer, PaddedLayers, PolicyBot, best_legal
+from ludo_agents.models.compiled_policy import (
+    NETWORKS,
+    TIE,
+    Layer,
+    MoveInputs,
+    PaddedLayers,
+    PolicyBot,
+    best_legal,
+)
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import NETWORKS, MoveInputs
 from ludo_env.agent import BatchAgent, CompiledAgent, require_move
 from ludo_env.compiled.bots import choose_all
 from ludo_env.compiled.jit import kernel
@@ -23,7 +30,7 @@ from ludo_env.core.board import PIECES
 from ludo_env.core.engine import movable, pieces_on, survey
 from ludo_env.envs.custom import ObservationFunction, OwnEncoder, encoder_of
 from ludo_env.errors import LudoError, brief, require
-from ludo_env.files.imports import import_named, is_import_path
+from ludo_env.files.reading import import_named, is_import_path
 from ludo_env.files.validation import as_array
 from ludo_env.observations.encoder import OBSERVATIONS, Encoder
 from ludo_env.position import Position, to_states

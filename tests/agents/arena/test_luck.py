@@ -5,8 +5,8 @@ import pytest
 
 from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key
+from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.match import LuckMeter, set_up
-from ludo_agents.arena.options import MatchOptions
 from ludo_env import Rules
 from ludo_env.envs.driver import play_on
 

@@ -6,8 +6,8 @@ import pytest
 
 from ludo_agents import evaluate, load
 from ludo_agents.arena.deals import deal_games, match_key, outcomes_of
+from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.match import set_up
-from ludo_agents.arena.options import MatchOptions
 from ludo_env import LudoError, Position, Rules
 from ludo_env.compiled.loop import advance_all
 from ludo_env.envs.driver import deciders_of, play_on

@@ -3,10 +3,15 @@ import pytest
 from scipy import stats
 
 from ludo_agents import evaluate, load
+from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.arena.intervals import DealSums, mean_interval, win_interval
-from ludo_agents.arena.options import MatchOptions
-from ludo_agents.arena.results import games_needed, pilot_games
+from ludo_agents.arena.statistics import (
+    DealSums,
+    games_needed,
+    mean_interval,
+    pilot_games,
+    win_interval,
+)
 from ludo_env import Rules
 
 SMALL = Rules(players=2, pieces=2)

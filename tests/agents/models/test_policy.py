@@ -10,8 +10,8 @@ import pytest
 
 import ludo_agents
 import ludo_env
+from ludo_agents.models.compiled_policy import MoveInputs
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env import LudoError, Position, PositionBatch, Rules, observe
 from ludo_env.observations.encoder import Encoder

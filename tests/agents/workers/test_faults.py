@@ -89,7 +89,7 @@ class Offender:
 
 
 def test_in_a_mixed_game_the_offender_alone_loses(monkeypatch):
-    monkeypatch.setattr("ludo_agents.leagues.league.MOST_FAULTS", 10**6)
+    monkeypatch.setattr("ludo_agents.arena.league.MOST_FAULTS", 10**6)
     offender, rules = Offender(), {"players": 3, "pieces": 2}
     standings = league([offender, "easy"], rules, 300, 0, mixed=True, on_fault="forfeit")
     assert standings.faults["Offender"]["exception"] == offender.faults > 20

@@ -14,7 +14,7 @@ import pytest
 
 from ludo_agents import AgentError, analyse_position, evaluate, load
 from ludo_agents.arena import referee
-from ludo_agents.loading.identity import identity_of
+from ludo_agents.loading.names import identity_of
 from ludo_env import LudoError, Position, Rules
 from support import FIXTURES
 

@@ -11,8 +11,8 @@ from browsing import DESKTOP, PHONE, resize, saved_game, start, waiting_for
 @pytest.fixture
 def release(monkeypatch):
     """What a hung agent waits for. The page offers to stop it at once."""
-    monkeypatch.setattr("ludo_app.web.computers.SLOW_SECONDS", 0)
-    monkeypatch.setattr("ludo_app.web.computers.BUSY_SECONDS", 0.01)
+    monkeypatch.setattr("ludo_app.web.games.SLOW_SECONDS", 0)
+    monkeypatch.setattr("ludo_app.web.games.BUSY_SECONDS", 0.01)
     event = threading.Event()
     yield event
     event.set()

@@ -10,7 +10,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import ludo_agents
-from ludo_app.web import computers, games, views
+from ludo_app.web import games, views
 from ludo_app.web.server import create_app
 from ludo_env import Game, LudoError, Position, Rules
 from ludo_env.rules import CHOICES
@@ -35,7 +35,7 @@ def connect(guests=None, seed=1, host="127.0.0.1"):
 def patience(monkeypatch):
     """However busy the machine, a computer's move comes with the answer to its roll."""
     monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 300)
-    monkeypatch.setattr(computers, "QUICK_HINT_SECONDS", 300)
+    monkeypatch.setattr(games, "QUICK_HINT_SECONDS", 300)
 
 
 @pytest.fixture
@@ -281,7 +281,7 @@ def is_running(pid):
 def test_a_hung_file_holds_up_no_other_game_and_can_be_stopped(stage, tmp_path, monkeypatch):
     (tmp_path / "hangs.py").write_text(HANGS_ON_THREE)
     monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 0)
-    monkeypatch.setattr(computers, "BUSY_SECONDS", 0.01)
+    monkeypatch.setattr(games, "BUSY_SECONDS", 0.01)
     client = connect({"mine": lambda: ludo_agents.load(tmp_path / "hangs.py")})
     stage("red:4,5 yellow:4,5 to_move:yellow", 3)
     act(client, hung := new_game(client, ["human", "mine"]), 0)
@@ -312,7 +312,7 @@ def test_a_game_that_waits_behind_hung_ones_gets_out_by_stopping(stage, monkeypa
 
     asked, release = [], threading.Event()
     monkeypatch.setattr(games, "QUICK_MOVE_SECONDS", 0)
-    monkeypatch.setattr(computers, "MAX_INSTANCES", 1)
+    monkeypatch.setattr(games, "MAX_INSTANCES", 1)
     client, opened = connect({"mine": Hangs}), []
     for die in (3, 2):
         stage("red:4,5 yellow:4,5 to_move:yellow", die)
@@ -403,7 +403,7 @@ def test_a_file_with_memory_is_told_of_the_game_again_after_a_crash(stage, tmp_p
 
 
 def test_an_agent_that_lost_its_memory_starts_again_and_the_page_is_told(stage, monkeypatch):
-    monkeypatch.setattr(computers, "MAX_INSTANCES", 1)
+    monkeypatch.setattr(games, "MAX_INSTANCES", 1)
     agent = Remembers()
     client = connect({"mine": agent})
     stage("red:4,5 yellow:4,5 to_move:red", 3)

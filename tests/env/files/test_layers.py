@@ -3,7 +3,7 @@
 import pytest
 
 from ludo_env import LudoError, Rules
-from ludo_env.files.layers import merge_layers
+from ludo_env.files.reading import merge_layers
 
 
 def test_a_table_changes_only_the_keys_that_it_names():

@@ -22,9 +22,9 @@ from ludo_env.batch import PositionBatch
 from ludo_env.core.board import PIECES
 from ludo_env.envs.self_play import SelfPlayEnv, SelfPlayStep
 from ludo_env.errors import LudoError, brief
+from ludo_training.config import PpoSettings
 from ludo_training.learner import DivergedError
 from ludo_training.ppo.network import ILLEGAL_SCORE
-from ludo_training.ppo.settings import PpoSettings
 
 VALUE_WEIGHT = 2.0
 MAX_GRADIENT_NORM = 0.5

@@ -16,20 +16,19 @@ import numpy as np
 import torch
 
 import ludo_agents
+from ludo_agents.models.compiled_policy import NETWORKS, MoveInputs
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import NETWORKS, MoveInputs
 from ludo_agents.models.policy import label_of, policy_agent_from, seeded_torch
 from ludo_env.agent import AnyAgent, BatchAgent, adapt
 from ludo_env.compiled.dice import derive_key, key_from_seed
 from ludo_env.envs.self_play import SelfPlayEnv
 from ludo_env.errors import LudoError, brief, located
-from ludo_env.files.imports import import_named
+from ludo_env.files.reading import import_named
 from ludo_env.files.validation import canonical
-from ludo_training.config import Config
+from ludo_training.config import SELF, Config, Part
 from ludo_training.ppo.algorithm import Collector, Loss, Rollout, ppo_loss, update
 from ludo_training.ppo.lookahead import LookaheadCritic
 from ludo_training.ppo.network import ActorCritic, OwnActorCritic, sample_of_random_play, to_arrays
-from ludo_training.ppo.settings import SELF, Part
 from ludo_training.ppo.soap import Soap
 
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Adam]] = {

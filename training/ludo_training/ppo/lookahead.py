@@ -17,11 +17,9 @@ from ludo_agents.search import move_chances
 from ludo_env.batch import PositionBatch, states_of
 from ludo_env.core.board import PIECES
 from ludo_env.rules import teams_of
-from ludo_training.config import Config
+from ludo_training.config import SELF, Config, TdSettings
 from ludo_training.ppo.algorithm import MoveValues
-from ludo_training.ppo.settings import SELF
 from ludo_training.td.learner import TdLearner
-from ludo_training.td.settings import TdSettings
 
 _PREFIX = "lookahead."  # Of its tensors in a checkpoint.
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 import ludo_agents
+from ludo_agents.models.compiled_policy import MoveInputs
 from ludo_agents.models.model_file import Model
-from ludo_agents.models.move_inputs import MoveInputs
 from ludo_agents.models.pickled import PickledAgent
 from ludo_agents.models.policy import NetworkMaker, OwnPolicy, PolicyAgent, label_of, own_network
 from ludo_env.agent import AdaptedAgent, AnyAgent, name_of

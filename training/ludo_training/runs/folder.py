@@ -18,8 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ludo_agents.loading.identity import Identity
-from ludo_agents.loading.names import BEST_MODEL
+from ludo_agents.loading.names import BEST_MODEL, Identity
 from ludo_agents.models.model_file import Model
 from ludo_env.errors import LudoError, located, require
 from ludo_env.files.reading import parse_json, read_text, read_toml

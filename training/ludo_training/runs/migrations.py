@@ -15,7 +15,7 @@ import math
 from typing import Any
 
 from ludo_agents.loading.names import parse_name
-from ludo_env.files.imports import is_import_path
+from ludo_env.files.reading import is_import_path
 from ludo_env.files.validation import canonical, check_version, convert
 from ludo_training.config import ALGORITHMS, Settings, rules_in
 

@@ -9,13 +9,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ludo_agents.loading.identity import Identity, digest, file_digest, identity_of
-from ludo_agents.loading.names import parse_name
+from ludo_agents.loading.names import Identity, digest, file_digest, identity_of, parse_name
 from ludo_env.errors import LudoError, brief
-from ludo_env.files.imports import is_import_path
+from ludo_env.files.reading import is_import_path
 from ludo_env.files.storage import as_path
-from ludo_training.config import Config, Settings
-from ludo_training.ppo.settings import SELF
+from ludo_training.config import SELF, Config, Settings
 
 AGENT_SETTINGS = ("opponent", "opponents", "partner")
 FUNCTION_SETTINGS = ("observation", "reward", "network", "loss")

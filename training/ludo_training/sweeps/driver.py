@@ -15,19 +15,17 @@ from pathlib import Path
 from typing import Any
 
 from ludo_agents import load
-from ludo_agents.loading.identity import digest
+from ludo_agents.loading.names import digest
 from ludo_agents.reporting import progress_bar
 from ludo_env.errors import LudoError, brief, located, require
-from ludo_env.files.imports import import_named
-from ludo_env.files.reading import read_toml
+from ludo_env.files.reading import import_named, read_toml
 from ludo_env.files.storage import PathLike, WriteError, as_path, only_writer
 from ludo_env.files.validation import true_or_false
 from ludo_training.config import Config
 from ludo_training.runs import migrations, parts
 from ludo_training.runs.folder import RunFolder
-from ludo_training.sweeps.plan import Cell, Plan
+from ludo_training.sweeps.plan import Cell, Plan, Trial, run_here, run_on_ray
 from ludo_training.sweeps.results import RESULT_FILES, Sweep
-from ludo_training.sweeps.trials import Trial, run_here, run_on_ray
 from ludo_training.training import starting_point
 
 # A cell's folder is named by its values and the start of its key, as in `shaped-5f0c1e2a`. If the

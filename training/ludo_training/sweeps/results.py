@@ -20,8 +20,7 @@ from ludo_env.errors import LudoError
 from ludo_env.files.storage import Cell, PathLike, write_all, write_atomically, write_csv
 from ludo_training.config import Config
 from ludo_training.runs.folder import RunFolder
-from ludo_training.sweeps.plan import Plan
-from ludo_training.sweeps.trials import Trial
+from ludo_training.sweeps.plan import Plan, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -22,7 +22,7 @@ from ludo_env.core.state import NO_PIECE, NOBODY, State, progress_of
 from ludo_env.errors import LudoError
 from ludo_env.position import Position, to_states
 from ludo_env.rules import Rules, pack, teams_of
-from ludo_training.td.settings import TdSettings
+from ludo_training.config import TdSettings
 
 _PIECE_COUNTS = np.array([2, 3, 4])
 # Each roll has a random key. Below it, 0 draws the die, 1 decides whether to explore, the next four

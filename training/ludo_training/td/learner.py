@@ -16,6 +16,9 @@ from ludo_env.compiled.dice import key_from_seed
 from ludo_env.errors import LudoError
 from ludo_training.td.actor import Games, GameStarter, Samples, play_round
 from ludo_training.td.network import (
+    Adam,
+    Optimiser,
+    Whitened,
     add_gradient,
     feature_matrix,
     for_best_response,
@@ -23,7 +26,6 @@ from ludo_training.td.network import (
     with_features_of_version_3,
     with_more_units,
 )
-from ludo_training.td.optimisers import Adam, Optimiser, Whitened
 
 if TYPE_CHECKING:
     from ludo_training.config import Config

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ludo_agents.arena.intervals import Z95, DealSums, Interval, effective_games
+from ludo_agents.arena.statistics import Z95, DealSums, Interval, effective_games
 
 Lineup = tuple[int, ...]
 """The agents of a match. Of two, the second fills all the seats but one."""

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from ludo_agents import league, load
-from ludo_agents.arena.intervals import DealSums
 from ludo_agents.arena.match import Match
-from ludo_agents.leagues.ratings import SharedWins, fit_mixed_ratings, fit_ratings
+from ludo_agents.arena.ratings import SharedWins, fit_mixed_ratings, fit_ratings
+from ludo_agents.arena.statistics import DealSums
 from ludo_env import LudoError
 from support import FIXTURES
 

@@ -9,12 +9,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from ludo_agents.arena.deals import Orders, head_to_head
-from ludo_agents.arena.entrants import AgentLike, Entrant, entrant_of
+from ludo_agents.arena.entrants import AgentLike, Entrant, MatchKeywords, MatchOptions, entrant_of
+from ludo_agents.arena.league_state import (
+    STATE_FILE,
+    Disqualification,
+    LeagueState,
+    Limits,
+    MatchState,
+)
 from ludo_agents.arena.match import (
     DEFAULT_GAMES,
     MAX_GAMES,
@@ -26,15 +33,12 @@ from ludo_agents.arena.match import (
     rules_for,
     seed_or_fresh,
 )
-from ludo_agents.arena.options import MatchOptions
+from ludo_agents.arena.ratings import SharedWins
 from ludo_agents.arena.referee import MOST_FAULTS, Conduct
-from ludo_agents.arena.results import MatchResult, added
+from ludo_agents.arena.standings import REFERENCE, Standings, refuse_to_replace, write_results
+from ludo_agents.arena.statistics import MatchResult, added
 from ludo_agents.builtin import NEWEST_CHAMPION, ScriptedBot
-from ludo_agents.leagues.ratings import SharedWins
-from ludo_agents.leagues.standings import REFERENCE, Standings, refuse_to_replace, write_results
-from ludo_agents.leagues.state import STATE_FILE, Disqualification, LeagueState, Limits, MatchState
-from ludo_agents.loading.identity import identity_of
-from ludo_agents.loading.names import parse_name, versioned_name
+from ludo_agents.loading.names import identity_of, parse_name, versioned_name
 from ludo_agents.reporting import progress_bar
 from ludo_agents.workers.jobs import running
 from ludo_env.agent import adapt, encodable, name_of
@@ -62,15 +66,9 @@ def league(
     *,
     players: int | None = None,
     mixed: bool = False,
-    on_fault: str = "stop",
-    move_time: float | None = None,
     out: PathLike | None = None,
     reuse: bool = False,
-    workers: int | None = None,
-    ray: str | None = None,
-    allow_pickle: bool = False,
-    trust_code: bool = False,
-    progress: bool = False,
+    **keywords: Unpack[MatchKeywords],
 ) -> Standings:
     """Rate agents on the Elo scale, as `ludo league` does. Hard joins as the reference, at 0.
 
@@ -91,15 +89,7 @@ def league(
         >>> list(standings.ratings)
         ['hard', 'easy', 'random']
     """
-    options = MatchOptions(
-        on_fault=on_fault,
-        move_time=move_time,
-        workers=workers,
-        ray=ray,
-        allow_pickle=allow_pickle,
-        trust_code=trust_code,
-        progress=progress,
-    )
+    options = MatchOptions.of(keywords)
     mixed = true_or_false("mixed", mixed)
     reuse = true_or_false("reuse", reuse)
     games = whole_number("games", games, 1, MAX_GAMES)
@@ -112,7 +102,7 @@ def league(
     if state_file and not state_file.is_file():
         refuse_to_replace(state_file.parent)
 
-    with only_writer(folder), progress_bar("League", progress) as report:
+    with only_writer(folder), progress_bar("League", options.progress) as report:
         state = LeagueState.load(state_file) if state_file and state_file.is_file() else None
         roster = _Roster(_by_name(agents, state.champion if state else NEWEST_CHAMPION), options)
         rules = roster.agree_on_rules(rules, players, mixed)

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ludo_agents.arena.ratings import SharedWins
 from ludo_agents.arena.referee import Conduct
-from ludo_agents.arena.results import MatchResult
+from ludo_agents.arena.statistics import MatchResult
 from ludo_agents.builtin import FIRST_CHAMPION, NEWEST_CHAMPION
-from ludo_agents.leagues.ratings import SharedWins
-from ludo_agents.loading.identity import Identity, digest
-from ludo_agents.loading.names import versioned_name
+from ludo_agents.loading.names import Identity, digest, versioned_name
 from ludo_env.errors import LudoError, located
 from ludo_env.files.reading import parse_json, read_text
 from ludo_env.files.storage import write_atomically

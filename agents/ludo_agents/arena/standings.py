@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ludo_agents.arena.intervals import DealSums, Interval, win_interval
+from ludo_agents.arena.league_state import LeagueState, MatchState
+from ludo_agents.arena.ratings import Ratings, fit_mixed_ratings, fit_ratings
 from ludo_agents.arena.referee import FAULT_KINDS, Conduct
-from ludo_agents.leagues.ratings import Ratings, fit_mixed_ratings, fit_ratings
-from ludo_agents.leagues.state import LeagueState, MatchState
+from ludo_agents.arena.statistics import DealSums, Interval, win_interval
 from ludo_agents.reporting import (
     Shown,
     TextTable,

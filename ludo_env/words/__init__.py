@@ -1,1 +1,0 @@
-"""Moves and positions in plain words."""
