@@ -70,7 +70,7 @@ def against_the_table(preset: str, games: int, seed: int) -> Iterator[Row]:
 
 def against_results(preset: str, games: int, played: int, seed: int) -> Iterator[Row]:
     """What each agent gives away beyond the base agent, and how many fewer games it really wins."""
-    yield "Players", "Opponent", "Agent", "Dearest kind", "Its share", "Judged", "Real"
+    yield "Players", "Opponent", "Agent", "Costliest kind", "Its share", "Judged", "Real"
     for players, opponent, habits in _MATCHES[preset]:
         rules = Rules.preset(preset, players=players)
         base = ludo_agents.diagnose(BASE, opponent, rules, games, seed)

@@ -3,6 +3,20 @@
 Picking and proving are kept apart. The champion's search picks each question, names its best move
 and fixes the number of rollouts. Only then are they played, once, and they can only reject it. The
 stored chances are the search's, since rollouts that passed a test would overstate the gap.
+
+Each question comes from a different game of `normal`, `hard` or `champion-v3:0` against itself. The
+questions cover 16 kinds of mistake in turn, and each piece is best about equally often.
+
+| Questions | Players | The best move leads by | Proof |
+|---|---|---|---|
+| 140 | 2 | 2 points or more | The exact table |
+| 220 | 2 | 5 points or more | Rollouts |
+| 140 | 4 | 6 points or more | Rollouts |
+
+Rollouts have 400 to 2,176 games a move. The move must lead every other by three standard errors,
+and 121 of 481 candidates did not. As a check, the 140 four-player questions and 40 of the
+two-player ones were rolled out again on new dice. The same move came first in 179 of them, and in
+the last when it was given 5,000 rollouts.
 """
 
 import argparse

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import griffe
 import nbformat
 
 ROOT = Path(__file__).parents[1]
@@ -22,11 +23,30 @@ PACKAGES = (
     "ludo_agents.benchmark",
     "ludo_training",
 )
+# Source files whose docstrings are the reference for what users type: each page, title and classes.
+REFERENCES = {
+    "training/ludo_training/config.py": (
+        "api/settings.md",
+        "Training settings",
+        ("Config", "PpoSettings", "TdSettings"),
+    ),
+    "ludo_env/envs/single_agent.py": (
+        "api/gymnasium.md",
+        "Gymnasium's environments",
+        ("LudoEnv", "LudoVectorEnv"),
+    ),
+}
 RENAMED = {"README.md": "index.md", "docs/tutorial.ipynb": "tutorial.md"}
+RENAMED |= {source: page for source, (page, _, _) in REFERENCES.items()}
 
 LINK_TARGET = re.compile(r'(?:(?<=\]\()|(?<=src="))[\w./-]+(?=[)"#])')
 LISTING = re.compile(r"\]\(([\w./-]+\.(?:py|toml))\.md\)")
 API_NAME = re.compile(r"^\| `(ludo_[\w.]+)` \|", re.MULTILINE)
+CLASS_OPTIONS = (
+    "{heading_level: 2, show_root_full_path: false, show_root_members_full_path: false, "
+    "show_signature_annotations: false, merge_init_into_class: false, "
+    "filters: ['!^_', '!_dict$', '!^(settled|sole_opponent|looks_ahead|close_extras)$']}"
+)
 NOT_SEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 
 
@@ -55,6 +75,12 @@ def notebook_as_markdown(text: str) -> str:
     )
 
 
+def public_names(package: str) -> list[str]:
+    """Its `__all__`, read without importing it, as that may need an extra."""
+    found = griffe.load(package, search_paths=[ROOT, ROOT / "agents", ROOT / "training"])
+    return [str(name) for name in found.exports or ()]
+
+
 def pages() -> dict[str, str]:
     """The Markdown of every page, by its path on the site."""
     found = {}
@@ -67,7 +93,13 @@ def pages() -> dict[str, str]:
 
     found["api.md"] = API_NAME.sub(r"| [`\1`][\1] |", found["api.md"])
     for package in PACKAGES:
-        found[f"api/{package}.md"] = f"::: {package}\n"
+        # The functions come first, as most of the classes are only what they return.
+        members = sorted(public_names(package), key=lambda name: not name[0].islower())
+        found[f"api/{package}.md"] = f"::: {package}\n    options: {{members: {members}}}\n"
+    for source, (page, title, classes) in REFERENCES.items():
+        module = source.removeprefix("training/").removesuffix(".py").replace("/", ".")
+        entries = (f"::: {module}.{name}\n    options: {CLASS_OPTIONS}" for name in classes)
+        found[page] = "\n\n".join([f"# {title}", *entries]) + "\n"
 
     # A source file that a page links to gets a page of its own.
     for path in LISTING.findall("".join(found.values())):

@@ -15,7 +15,7 @@ BATCH_SIZE, UPDATES = 256, 2000
 
 
 def record(name: str, episodes: int) -> None:
-    champion = ludo_agents.load("champion")
+    champion = ludo_agents.load("champion-v3")
     ludo = gymnasium.make("ludo_env:Ludo-v0", rules=RULES, opponents="hard")
     env = minari.DataCollector(ludo, record_infos=True)
     for seed in range(episodes):

@@ -64,6 +64,8 @@ def quoted(argument: object) -> str:
     return f'"{text}"' if plain == text and set(text) & set("&|<>^(),;=%'") else plain
 
 
+# Prompt exits after Ctrl-C, where Python alone would take seconds.
+
 INTERRUPTED = 130
 
 _SHOW_CURSOR = "\x1b[?25h\n"

@@ -40,6 +40,7 @@ __all__ = [
 ]
 
 self_play_env = SelfPlayEnv
+"""Makes a `SelfPlayEnv`: many games in which the caller plays every seat."""
 
 
 def _position_svg(position: Position) -> str:

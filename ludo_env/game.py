@@ -204,7 +204,12 @@ class Game(CopiedWithNewDice):
             return cls.from_json(text, seed)
 
     def save_animation(self, path: PathLike, speed: float = 1.0) -> None:
-        """Write the game as a `.gif` or an `.mp4`, or its last position as a `.png`."""
+        """Write the game as a `.gif` or an `.mp4`, or its last position as a `.png`.
+
+        A GIF has 640x704 pixels. A long game loses detail to stay under 5 MB, up to a few thousand
+        rolls. An MP4 is H.264 at up to 25 frames a second, and needs the extra `video`. A PNG has
+        1280x1408 pixels. Names may be in Latin, Greek or Cyrillic letters.
+        """
         from ludo_env.render.animation import save_animation  # Slow to import.
 
         save_animation(self, path, speed)

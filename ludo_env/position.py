@@ -327,10 +327,13 @@ class Move:
     jumps: bool
     bounces: bool
     repelled: bool
-    """It goes to its own yard."""
+    """It goes to its own yard, which is no capture."""
     rolls_again: bool
     danger_before: float
-    """The chance that one roll by each rival colour would capture it where it stands."""
+    """The chance that one roll by each rival colour would capture it where it stands.
+
+    That is `1 - product(1 - n/6)` over those colours, where `n` faces give one a legal capture.
+    """
     danger_after: float
     """The same where it ends, in the position after the move."""
     after: Position = field(repr=False)

@@ -169,6 +169,8 @@ def why_stuck(rules: Rules, refusal: str | None) -> str:
     return REFUSAL_PHRASES[str(refusal)].caption.format(obstacle=obstacle, entry_roll=entry_roll)
 
 
+# Positions.
+
 Pieces = Mapping[str, Sequence[int]]
 """Each colour's progress by piece number."""
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
+WEIGHTS = ROOT / "agents" / "ludo_agents" / "weights"
 
 
 def wait_until(condition, seconds=120):

@@ -2,9 +2,6 @@
 
 import importlib.util
 import logging
-import os
-import signal
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -20,10 +17,7 @@ def compile_kernels() -> None:
     Run it when you build an image, or once for a cluster. The result goes to the cache folder
     (LUDO_CACHE_DIR), and serves machines that have the same kind of processor.
     """
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    from ludo_env.compiled.threads import available_cores
+    from ludo_agents.workers.jobs import running
     from ludo_env.files.storage import cache_folder, check_writable
 
     folder = cache_folder() / "kernels"
@@ -33,34 +27,19 @@ def compile_kernels() -> None:
     second_round = [_agents, _analysis]
     if importlib.util.find_spec("torch"):
         second_round = [_ppo_training, _td_training, *second_round]
-    workers = min(available_cores(), len(second_round))
-    with ProcessPoolExecutor(workers, get_context("spawn"), _end_with_the_command) as pool:
-        for jobs in (first_round, second_round):
-            for finished in pool.map(_run, jobs):
-                notice(finished)
+    for jobs in (first_round, second_round):
+        with running(_run, jobs, place="processes", in_order=False) as finished:
+            for job, _ in finished:
+                notice(f"Compiled: {job.__name__.replace('_', ' ').strip()}")
     print(f"The compiled kernels are in {folder}")
 
 
-def _end_with_the_command() -> None:
-    """Make this worker end, without a word, on Ctrl-C or if the command is killed."""
-    from multiprocessing import parent_process
-
-    def exit_after_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=exit_after_parent, daemon=True).start()
-
-
-def _run(job: Callable[[], None]) -> str:
+def _run(job: Callable[[], None]) -> None:
     from ludo_env.compiled.jit import use_machine_code
 
     logging.disable(logging.WARNING)  # The user knows what this wait is.
     use_machine_code()
     job()
-    return f"Compiled: {job.__name__.replace('_', ' ').strip()}"
 
 
 def _environments() -> None:

@@ -1,4 +1,10 @@
-"""The server's open games, and the agents in them, which think on threads and can be stopped."""
+"""The server's open games, and the agents in them, which think on threads and can be stopped.
+
+A game that waits for a busy agent loads another instance of it, up to `MAX_INSTANCES`. An agent
+with `new_game` has an instance for each game, and gives no hints. After a stop, a crash or a
+restart, or with more such games than instances, `new_game` is called again in mid-game, and the
+page says so.
+"""
 
 import functools
 import random
@@ -234,6 +240,8 @@ class Computer:
             return None
         return _Instance()
 
+
+# The games.
 
 HUMAN = "human"
 LEVELS = ("easy", "normal", "hard", "champion")

@@ -1,4 +1,30 @@
-"""The HTTP server: its routes, the guard against other web sites, and its socket."""
+"""The HTTP server: its routes, the guard against other web sites, and its socket.
+
+Other web sites cannot use the server. The header `Host` must be `localhost`, a loopback address or
+the `--host` value (with 0.0.0.0 or `::`, any numeric address). An `Origin` must be the page's own,
+and a POST must be JSON. A request can seat only the agents that were offered at start-up.
+
+A body over 16 KiB gets the status 413, and a saved game over 1 MiB or 5,000 rolls 413 or 400.
+Beyond 200 open games it is 429, unless one is finished or has been idle for 15 minutes. Beyond 256
+connections it is 503. A refused request returns `{"error": "..."}`, and changes nothing.
+
+The routes are under `/api`, and count pieces from 0.
+
+- `GET /setup` gives the agents, the presets, the house rules, the artwork and the first `form`.
+- `POST /forms` takes `rules` and `changes`, and gives the form after the change.
+- `POST /games` takes `rules` and `seats`, such as `["human", "hard"]`, and gives the game's `id`.
+- `GET /games/{id}` gives `step`, `frames` and `record`; a person's `die` and `moves`; and an
+  agent's `agentDie`, seconds of `thinking`, `fault` or `isStopped`. With `?after=12` it gives no
+  `record`, and only the frames after 12 rolls.
+- `POST /games/{id}/actions` takes `step`, and a `piece` to move or none to roll. It gives the game.
+  A computer's roll includes its move, if that takes under half a second.
+- `POST /games/{id}/stop` takes `step`, and stops an agent that is thinking.
+- `GET /games/{id}/hint?step=3` gives `chances` by piece, and `policies`. Ask again while one of
+  those `isThinking`.
+- `POST /continuations` takes `id`, `record`, `seats` and `die`, and restores that game if the
+  server's copy is missing or behind.
+- `POST /replays` takes a saved game, and gives its frames, win chances and blunders.
+"""
 
 import errno
 import ipaddress

@@ -1,4 +1,9 @@
-"""Places, and the three rewards. At each step a reward sums to zero, and partners get the same."""
+"""Places, and the three rewards. At each step a reward sums to zero, and partners get the same.
+
+For `shaped`'s potential, a piece counts 0 in the yard and `progress + 12` elsewhere. Take the
+player's total minus the rivals' mean, and divide by the total with all pieces home. The potential
+is 0 at both ends of an episode, so the discounted `shaped` return equals the `win` return.
+"""
 
 from ludo_env.core.arithmetic import inline, subroutine, where
 from ludo_env.core.board import COLOUR_COUNT, HOME, OPPOSITE, PIECES, YARD

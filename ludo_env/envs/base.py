@@ -93,7 +93,12 @@ class BaseEnv:
     # Options.
 
     def set_opponents(self, opponents: Opponents, partner: Opponents | None = None) -> None:
-        """Seat these opponents from each game's next reset. The partner stays unless given."""
+        """Seat these opponents from each game's next reset. The partner stays unless given.
+
+        `opponents` is one agent, a list with one for each other seat, or a dict of weights. A mix's
+        probabilities are rounded to multiples of 1/16,384. A file has a process for each
+        environment, until `close()`.
+        """
         if self._get_option("opponents") is None:
             raise UnavailableError(
                 "the caller plays every seat: make an environment with opponents"
@@ -399,7 +404,13 @@ class OneGameEnv(BaseEnv):
         return super().action_masks()[0]
 
     def render(self) -> Any:
-        """Return the board as text or as a picture, as `render_mode` says."""
+        """Return the board as text or as a picture, as `render_mode` says.
+
+        - `"ansi"` gives text, and `"rgb_array"` a picture that marks the moves since the last one.
+        - `"human"` gives nothing: a window shows every roll. It needs the extra `window`.
+        - `"rgb_array_list"`, in Gymnasium, gives a picture for every roll since the last call.
+          `RecordVideo` takes one frame a step, so give it `"rgb_array"`.
+        """
         if self._render_mode is None:
             return self._frame(0)
         self._stepper.require_ready()

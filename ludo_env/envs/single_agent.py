@@ -62,12 +62,36 @@ class LudoEnv(OneGameEnv, gymnasium.Env[np.ndarray, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, Info]:
-        """Start a game, from `options["position"]` and `options["die"]` if they are given."""
+        """Start a game.
+
+        A seed gives the first player and the dice of `Game(rules, seed)`. It also fixes your seat,
+        the mix of opponents, the scripted bots' choices, `random` in a file opponent's process, and
+        later resets. Assigning `np_random = default_rng(s)` acts as the seed `s`.
+
+        `options["position"]` starts this one episode from a `Position`. Without a `seat`, you take
+        the side to move. `options["die"]` is the first roll. Another key is ignored, as it may be a
+        wrapper's, but a typo for these or an option of the environment is an error.
+
+        If a game ends before you have a choice, another starts, up to 1,000 times.
+        """
         outcome = self._reset_one(seed, options)
         return self._encoder.one(self._stepper.viewpoints), outcome.info()
 
     def step(self, action: SupportsIndex) -> tuple[np.ndarray, float, bool, bool, Info]:
-        """Move a piece, and play on to the learner's next decision."""
+        """Move a piece, and play on to the learner's next decision.
+
+        | Key of `info` | Holds |
+        |---|---|
+        | `action_mask` | int8; all 0 after the end |
+        | `seat` | Your player |
+        | `place` | The final place, from 1; 0 until the end |
+        | `illegal_action` | Whether the mask forbade the action |
+        | `captures_made`, `captures_suffered` | Pieces captured since you were last asked |
+        | `repelled` | Your own moves since then that ended in your yard |
+
+        PettingZoo's infos have the last five. If an opponent fails, an `AgentError` names the
+        position and the die, and the environment needs a reset.
+        """
         stepper = self._stepper
         if self._over or not stepper.ready:
             stepper.require_ready()
@@ -83,6 +107,13 @@ class LudoVectorEnv(BaseEnv, VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     Given a seed for each game, it returns what a `SyncVectorEnv` of single environments would.
     docs/environments.md explains the options.
+
+    It takes three more: `num_envs`, at most 262,144; Gymnasium's `autoreset_mode`, which is
+    `"NextStep"`, `"SameStep"` or `"Disabled"`; and `workers`.
+
+    The workers are threads, and do not change any result. By default there is one for each 1,024
+    games, or 128 against a network, up to the cores. One is used with `record` or your own
+    opponent.
     """
 
     metadata = {  # noqa: RUF012 - Gymnasium declares it so.

@@ -37,6 +37,8 @@ from ludo_env.observations.viewpoint import VIEWPOINT
 from ludo_env.position import Position, Turn, from_element, to_states
 from ludo_env.rules import Rules, pack
 
+# Recording the rolls.
+
 _HEADER = np.dtype(
     [
         ("start", STATE),  # Where the record begins.
@@ -152,6 +154,8 @@ def _advance(
         if is_full or not any_rolled:
             return not is_full
 
+
+# Stepping the games.
 
 # With fewer games, waking a thread costs more than it saves.
 _GAMES_PER_THREAD = 1024

@@ -113,6 +113,8 @@ def read_toml(path: PathLike, from_dict: Callable[[dict[str, Any]], Settings]) -
         return from_dict(_parse("TOML", _load_toml, text))
 
 
+# How layers of settings combine: defaults, preset, file, a sweep's base and grid, and flags.
+
 KeyPath = tuple[str, ...]
 
 
@@ -170,6 +172,9 @@ def _nested(values: Mapping[KeyPath, Any]) -> dict[str, Any]:
             table = table.setdefault(name, {})
         table[path[-1]] = value
     return top
+
+
+# Users' own functions and classes.
 
 
 def is_import_path(name: object) -> bool:

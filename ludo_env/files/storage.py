@@ -1,4 +1,10 @@
-"""Where files go, and how they are written so that a crash never leaves half of one."""
+"""Where files go, and how they are written so that a crash never leaves half of one.
+
+A file is called `.partial-*` until it is complete. On Windows, a write waits 1.5 seconds for a file
+that is in use. Only one process at a time writes to a run, a sweep or a league. On a disk without
+`flock` it renews a `.lease` file, and another host can take over after 30 seconds without a
+renewal.
+"""
 
 import csv
 import functools

@@ -1,1 +1,1 @@
-"""The three ways to show a position to a learner. docs/observations.md lists every field."""
+"""The three ways to show a position to a learner. `observation_layout` names every field."""

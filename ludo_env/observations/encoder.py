@@ -199,6 +199,50 @@ class ObservationLayout:
 def observation_layout(observation: str = "tactical", rules: RulesLike = None) -> ObservationLayout:
     """Return the named fields of one of the built-in observations.
 
+    The rest of this text describes `tactical`. A piece's *worth* is `(progress + 1) / 57`. A square
+    is *safe* for a colour that is protected there. A piece is *exposed* when it is alone on any
+    other track square.
+
+    | A slot's column | Holds |
+    |---|---|
+    | 0 | The colour is in play |
+    | 1, 2, 3 | The share of its pieces in the yard, in the column, and at home |
+    | 4 | The share that is on the track and not exposed |
+    | 5 | The pieces' mean worth |
+    | 6, 7, 8 | Exposed pieces' sum of worth times `threat`, `far_threat` and `pursuers`, over 4 |
+    | 9-12 | The four worths in ascending order |
+
+    | A move's column | Field | Holds |
+    |---|---|---|
+    | 0 | `legal` | It may move. If not, all but `rank` and `before` are zero |
+    | 1 | `rank` | Its colour's pieces behind it, over 3 |
+    | 2 | `captures` | The move captures |
+    | 3 | `victim` | The captured pieces' worth, up to 1 |
+    | 4 | `victims_colour` | The mean worth of the captured colour; of two, the higher |
+    | 5 | `rolls_again` | The move earns a bonus roll |
+    | 6-20 | `before` | The square that it stands on, as below |
+    | 21-35 | `after` | The square that it ends on: the yard, if it is repelled |
+
+    | A square's column | Field | Holds |
+    |---|---|---|
+    | 0 | `progress` | Its worth |
+    | 1-4 | `in_yard`, `safe`, `in_column`, `home` | Where it is |
+    | 5, 6 | `one_mate`, `more_mates` | Other pieces of its side are on this track square |
+    | 7 | `threat` | Rivals 1 to 6 behind, plus other rolls that bring one here by a jump or entry |
+    | 8 | `stake` | `threat` times worth, if it has no mate |
+    | 9 | `far_threat` | Rivals 7 to 12 behind, and colours that could enter 1 to 6 behind |
+    | 10 | `pursuers` | Rivals anywhere behind, over 8 |
+    | 11 | `rivals_behind` | Of the six squares behind, back to its start, those with a rival |
+    | 12 | `prey` | The highest worth that can be captured 1 to 6 ahead, or by a jump |
+    | 13 | `far_prey` | The same, 7 to 12 ahead |
+    | 14 | `wall_ahead` | A wall is 1 to 6 ahead |
+
+    Squares are read before the move. A count is of the squares that each rival colour holds, over 4
+    and capped at 1. It ignores blocks in between. The threats and `pursuers` are zero on a safe
+    square, but `rivals_behind` is not. They leave out a rival that turns into its column first,
+    that cannot capture because a third colour is on the square, or that the move captures on a
+    star.
+
     Examples:
         >>> layout = observation_layout("tactical", {"players": 2})
         >>> layout.fields["die"], layout.move_size

@@ -191,6 +191,8 @@ def look_around(flags: int, outlook: Outlook) -> None:
                 outlook[PREY_VIA + first + piece] = where(is_prey, ours - jump_to(ours), NOWHERE)
 
 
+# The second half: from an `Outlook` to the columns.
+
 _MANY = 4  # Counts stop here, and pursuers at twice this.
 ONE = (HOME - YARD) * 2 * _MANY * PIECES
 

@@ -188,3 +188,12 @@ def test_results_show_in_a_notebook_with_names_as_text(tmp_path):
     assert standings.plot()._repr_png_()[1:4] == review.plot()._repr_png_()[1:4] == b"PNG"
     game.save_animation(tmp_path / "game.gif")
     assert Image.open(tmp_path / "game.gif").n_frames > len(game.turns)
+
+
+@pytest.mark.parametrize(
+    ("function", "keyword"),
+    [("evaluate", "opponents"), ("diagnose", "ray"), ("win_rates", "worker")],
+)
+def test_a_keyword_that_a_function_does_not_take_is_refused(function, keyword):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{keyword}'"):
+        getattr(ludo_agents, function)("hard", **{keyword: 1})

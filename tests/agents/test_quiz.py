@@ -172,7 +172,7 @@ def test_the_command_asks_a_file(command, tmp_path):
 
 def test_the_published_scores_are_todays():
     page = (ROOT / "docs" / "benchmark.md").read_text(encoding="utf-8")
-    for agent in ("easy", "normal", "hard", "champion-v3:0", "champion-v3"):
+    for agent in ("easy", "normal", "hard", "champion-v3"):
         result = quiz(agent)
         assert f"| `{agent}` | {result.accuracy:.1%} (" in page
     assert f"| Guessing | {result.guessing_accuracy:.1%} | {result.guessing_loss:.2%} |" in page

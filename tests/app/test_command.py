@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from ludo_env import Rules
-from ludo_env.rules import OPTIONS, PRESETS
 
 
 @pytest.mark.parametrize(
@@ -101,5 +100,7 @@ def test_a_count_can_be_typed_in_many_ways(command, typed):
 
 
 def test_every_option_is_listed_and_every_preset_is_in_the_help(command):
-    assert set(OPTIONS) <= set(command("rules").out.split())
-    assert all(preset in command("bench", "--help").out for preset in PRESETS)
+    assert set(Rules().to_dict()) <= set(command("rules").out.split())
+    presets = json.loads(command("rules", "--json").out)
+    assert list(presets) == ["classic", "standard", "danish"]
+    assert all(preset in command("bench", "--help").out for preset in presets)

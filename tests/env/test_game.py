@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import ludo_agents
-from ludo_env import Game, LudoError, Position, Rules
-from ludo_env.game import Forfeit
+from ludo_env import Forfeit, Game, LudoError, Position, Rules
 from support import FIXTURES
 
 

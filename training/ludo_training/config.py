@@ -24,7 +24,7 @@ from ludo_env.rules import PRESETS, Rules, checked_rules, stored_form, teams_of
 SELF = "self"
 """The opponent that stands for the learner itself, now and in the past."""
 
-Fraction = Annotated[float, Interval(ge=0, le=1)]
+Share = Annotated[float, Interval(ge=0, le=1)]
 Weight = Annotated[float, Interval(ge=0, le=1e6)]
 Layers = Annotated[tuple[Annotated[int, Interval(ge=1, le=2048)], ...], Len(1, 8)]
 Part = str | Callable[..., Any]
@@ -39,40 +39,87 @@ MAX_BOARD_ROLLOUT = 2**18
 
 @dataclass(frozen=True)
 class PpoSettings:
-    """docs/ppo.md explains each field."""
+    """The `[ppo]` section of a config."""
 
     observation: Part = "tactical"
+    """`"tactical"`, `"onehot"`, `"board"` or your own function."""
     reward: Part = "win"
-
-    # Each rival seat of each game is drawn from these: any agents that `load` takes, and "self".
+    """`"win"`, `"place"`, `"shaped"` or your own function."""
     opponents: Annotated[tuple[str | Agent, ...], Len(1, 64)] = ("hard",)
-    opponent_weights: tuple[Weight, ...] = ()  # One for each opponent; equal if left out.
-    curriculum: Fraction = 0.0  # Over this share of the run, opponents join in the order given.
-    snapshots: Annotated[int, Interval(ge=1, le=64)] = 4  # How many past selves are kept.
-    snapshot_every: Annotated[int, Interval(ge=1)] = 500_000  # Steps.
-
+    """Each rival seat of each game is drawn from these: any agents that `load` takes, and `"self"`.
+    """
+    opponent_weights: tuple[Weight, ...] = ()
+    """One for each opponent, or equal if left out. 0 leaves an opponent out."""
+    curriculum: Share = 0.0
+    """Over this share of the run, the opponents join in the order given."""
+    snapshots: Annotated[int, Interval(ge=1, le=64)] = 4
+    """How many past selves are kept."""
+    snapshot_every: Annotated[int, Interval(ge=1)] = 500_000
+    """The steps between two snapshots."""
     envs: Annotated[int, Interval(ge=1, le=65_536)] = 512
-    rollout_steps: Annotated[int, Interval(ge=1, le=65_536)] = 16  # By each game between updates.
-    batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] = 2048  # Or the whole rollout.
+    """Games at once."""
+    rollout_steps: Annotated[int, Interval(ge=1, le=65_536)] = 16
+    """The steps of each game between two updates.
+
+    Its product with `envs` is at most 2,097,152, or 262,144 with the `board` observation.
+    """
+    batch_size: Annotated[int, Interval(ge=2, le=MAX_ROLLOUT)] = 2048
+    """The decisions in a minibatch."""
     epochs: Annotated[int, Interval(ge=1, le=100)] = 1
-    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 8e-3  # Falls to zero over the run.
+    """Passes over each rollout."""
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 8e-3
+    """It falls to 0 over the run."""
     gamma: Annotated[float, Interval(gt=0, le=1)] = 1.0
-    gae_lambda: Fraction = 0.75
+    """The discount."""
+    gae_lambda: Share = 0.75
+    """GAE's lambda. Lookahead does not use it."""
     clip_range: Annotated[float, Interval(gt=0, le=1)] = 0.2
-    entropy_bonus: Fraction | None = None  # Falls to zero over the run. None is left to `settled`.
-
+    """PPO's clipping of the probability ratio."""
+    entropy_bonus: Share | None = None
+    """By default 0.3 with lookahead, and otherwise 0.01. It falls to 0 over the run."""
     policy_layers: Layers = (64, 32)
+    """The policy's hidden widths. The model in `init_from` may have narrower ones."""
     value_layers: Layers = (64, 32)
-    torch_threads: Annotated[int, Interval(ge=1, le=256)] = 1  # More pay off for wide layers.
+    """The value head's hidden widths."""
+    torch_threads: Annotated[int, Interval(ge=1, le=256)] = 1
+    """More threads pay off only for much wider layers."""
+    network: Part | None = None
+    """Your own class, `"moves"` or `"track"`. By default the one that suits the observation.
 
-    network: Part | None = None  # None is the one that suits the observation.
-    partner: str | Agent = SELF  # Under teams.
-    past_selves: Fraction = 0.2  # The share of "self" that snapshots play.
+    Both built-in networks score each of the four moves from its own inputs and a shared context.
+    The inputs are standardised from a sample of play. A saved agent plays without torch, under any
+    rules that give its inputs the same size.
+
+    - `"moves"` reads a piece's block of `tactical`, with the rest as the context. With your own
+      observation, it reads the piece's number beside the whole observation.
+    - `"track"` is for `onehot` and `board`. It reads the pieces from 12 squares behind to 6 ahead
+      of a move's start and end. Its context is the die, the sixes, and how many pieces have passed
+      each point.
+    """
+    partner: str | Agent = SELF
+    """Under `teams`, who sits opposite."""
+    past_selves: Share = 0.2
+    """The share of `"self"` seats that snapshots play. The learner plays, and learns from, the
+    rest.
+    """
     device: str = "cpu"
-    lookahead: bool | None = None  # None is left to `settled`.
-    lookahead_rolls: Annotated[float, Interval(gt=0, le=100)] = 2.0  # The critic's, for each step.
+    """Or `"cuda"` or `"mps"`, for a large network. It is untested on a GPU."""
+    lookahead: bool | None = None
+    """Take the advantages from a TD critic that evaluates each legal move. False is ordinary PPO.
+
+    By default it is on for a run from scratch with a built-in observation and network, against one
+    scripted bot or `"self"`, and with no other partner.
+
+    The critic knows only the chance of winning. So it needs `gamma = 1` and the reward `win`, or
+    `place` with two sides. With `init_from`, the policy waits while a new critic learns, for up to
+    4 million rolls, unless that run has a critic for the same rules and opponent.
+    """
+    lookahead_rolls: Annotated[float, Interval(gt=0, le=100)] = 2.0
+    """The rolls that the critic plays for each step. They do not count toward the budget."""
     optimiser: Literal["soap", "adam"] = "soap"
-    loss: Part | None = None  # None is `ppo_loss`.
+    """SOAP (Vyas and others, 2024) is Adam along the principal axes of each matrix's gradients."""
+    loss: Part | None = None
+    """A function of `(scores, values, batch)`. By default `ppo_loss`."""
 
     def __post_init__(self) -> None:
         for name, choices in _BUILT_IN.items():
@@ -137,6 +184,8 @@ def _is_own(part: object) -> bool:
     return callable(part) or is_import_path(part)
 
 
+# TD.
+
 MAX_ROUND = 2**21
 # A game's result reaches its earlier positions by at most one round's rolls in each round. Four
 # players need hundreds of rolls for a game, so a run with few rounds never learns the opening.
@@ -146,27 +195,57 @@ _MOST_GAMES = 96
 _SMALLEST_WHITENED_BATCH = 4096  # One of its steps costs as much as playing that many rolls.
 
 Width = Annotated[int, Interval(ge=64, le=2048), MultipleOf(64)]
-Share = Annotated[float, Interval(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
 class TdSettings:
+    """The `[td]` section of a config."""
+
     opponent: Literal["self", "random", "easy", "normal", "hard"] = "self"
+    """A scripted bot gives a best response to it.
+
+    Against three bots, start from a self-play run, because a beginner seldom wins.
+    """
     first_layer: Width = 128
+    """The first hidden layer's width. A run that is wider than `init_from` keeps its live units."""
     second_layer: Width = 64
-    trace_decay: Share = 0.9  # Lambda.
-    exploration: Share = 0.02  # The share of rolls answered with a random move.
+    """The second hidden layer's width."""
+    trace_decay: Share = 0.9
+    """Lambda."""
+    exploration: Share = 0.02
+    """The share of rolls that are answered with a random move."""
     optimiser: Literal["adam", "whitened"] = "adam"
-    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3  # Falls to zero over the run.
+    """Adam leaves many units dead, so carry a long run on with `"whitened"` and a wider layer.
+
+    That combines K-FAC's whitening of the inputs with Muon's orthogonal step. It needs a
+    `batch_size` of at least 4,096, and Ctrl-C may wait a few seconds for it.
+    """
+    learning_rate: Annotated[float, Interval(gt=0, le=1)] = 5e-3
+    """It falls to 0 over the run."""
     batch_size: Annotated[int, Interval(ge=16, le=65536)] = 256
+    """The positions in a minibatch."""
     epochs: Annotated[int, Interval(ge=1, le=16)] = 1
+    """Passes over each round's positions."""
     actors: Annotated[int, Interval(ge=1, le=256)] = 4
-    games_per_actor: Annotated[int, Interval(ge=1, le=4096)] | None = None  # See `settled`.
-    rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32  # For each of those games.
-    mixed_rules: Share = 0.0  # The share of games whose house rules are drawn at random.
-    mixed_pieces: Share = 0.0  # The same, for the number of pieces.
-    mixed_blockades: Share = 0.0  # Of the games with drawn rules, those made to allow blockades.
-    feature_version: Literal[1, 2, 3] | None = None  # None leaves it to the rules and the model.
+    """Each actor can use a core of its own."""
+    games_per_actor: Annotated[int, Interval(ge=1, le=4096)] | None = None
+    """Games at once: 96 by default.
+
+    A short Adam run from scratch plays fewer, down to 16, so that its `steps` give 500 rounds.
+    """
+    rolls_per_round: Annotated[int, Interval(ge=1, le=1024)] = 32
+    """The rolls of each game between two updates."""
+    mixed_rules: Share = 0.0
+    """The share of games whose house rules are drawn at random."""
+    mixed_pieces: Share = 0.0
+    """The share of games whose number of pieces is drawn at random."""
+    mixed_blockades: Share = 0.0
+    """Of the games with drawn rules, the share with `bounce` and lasting blocks: a slow lesson."""
+    feature_version: Literal[1, 2, 3] | None = None
+    """2 sees the house rules, and 3 the Danish options too. 1 is quicker, and sees none.
+
+    By default the rules decide, or the model in `init_from`.
+    """
 
     def __post_init__(self) -> None:
         rolls = self.actors * (self.games_per_actor or _MOST_GAMES) * self.rolls_per_round
@@ -191,6 +270,8 @@ class TdSettings:
         return replace(self, games_per_actor=min(max(games, _FEWEST_GAMES), _MOST_GAMES))
 
 
+# The whole config.
+
 FORMAT_VERSION = 1
 ALGORITHMS = ("ppo", "td")
 """Each has a section of settings under its name."""
@@ -205,24 +286,54 @@ Settings = dict[str, Any]
 
 @dataclass(frozen=True)
 class Config:
-    """The top level of a training file. docs/training.md explains each field."""
+    """The top level of a config. Every key is optional."""
 
     task: str | None = None
+    """A task of the benchmark. It fixes the game, and sets a budget of 1 million steps."""
     algo: Literal["ppo", "td"] = "ppo"
-    seed: Annotated[int, Interval(ge=0, lt=2**63)] | None = None  # None draws one.
+    """The sections `[ppo]` and `[td]` hold each one's settings."""
+    seed: Annotated[int, Interval(ge=0, lt=2**63)] | None = None
+    """Drawn at random by default. With `steps`, it repeats the run exactly on one machine."""
     minutes: Annotated[float, Interval(gt=0, le=10**6)] | None = None
+    """A budget in time: by default 2 with two players, and otherwise 5.
+
+    It includes the evaluations, but not compiling.
+    """
     steps: Annotated[int, Interval(ge=1, le=10**15)] | None = None
-    workers: Annotated[int, Interval(ge=1, le=256)] | None = None  # None uses every core.
+    """A budget in steps instead. A step is a decision in PPO, and a roll in TD."""
+    workers: Annotated[int, Interval(ge=1, le=256)] | None = None
+    """Threads: one for each core by default. They do not change what a step learns."""
     evaluations: Annotated[int, Interval(ge=1, le=1000)] = 12
+    """Points on the learning curve."""
     evaluation_games: GameCount = 2400
+    """Games for each of those points."""
     final_games: GameCount = 20_000
+    """Games for the closing win rate."""
     checkpoint_seconds: Annotated[float, Interval(ge=0, le=86_400)] = 30.0
-    opponent: str | Agent = "hard"  # Whom the run is measured against.
-    init_from: str | None = None  # A run folder or a model, whose weights the run starts with.
-    trust_code: bool = False  # Never stored: only whoever starts or resumes a run can grant it.
+    """The most work that a crash can lose."""
+    opponent: str | Agent = "hard"
+    """The agent to measure against.
+
+    If it is set, it is also the default of `ppo.opponents` and, if it is a scripted bot, of
+    `td.opponent`. The flag `--opponent` sets all three.
+    """
+    init_from: str | None = None
+    """Start from a run, a model, a shipped policy such as `ppo-duel`, or a `.zip`.
+
+    It must have the same algorithm and network. A TD model may be for any number of players.
+    """
+    trust_code: bool = False
+    """Let named models import their own code. It is never stored."""
     rules: Rules = field(default_factory=Rules)
+    """A preset, a file, or a section of options.
+
+    A file acts like a preset: a later preset or file replaces its options, except for its seats and
+    pieces.
+    """
     ppo: PpoSettings = field(default_factory=PpoSettings)
+    """PPO's settings. New `opponents` drop the weights of those that they replace."""
     td: TdSettings = field(default_factory=TdSettings)
+    """TD's settings."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:

@@ -44,7 +44,21 @@ _PLOT_EVERY_SECONDS = 5.0  # Plotting the curve would take up much of a short ru
 
 
 class Figures(dict[str, float]):
-    """The metrics that a callback gets: a dict of numbers, always with `steps` and `seconds`."""
+    """The metrics that a callback gets: a dict of numbers, always with `steps` and `seconds`.
+
+    | Metric | In a healthy run |
+    |---|---|
+    | `eval/win_rate`, between `eval/low` and `eval/high` | Rises fast, then slowly |
+    | `rollout/win_rate` | A little lower, as moves are sampled. Self-play has none |
+    | `rollout/episode_steps` | Levels off. It counts the learner's decisions in a game |
+    | `train/loss`, `train/policy_gradient_loss`, `train/value_loss` | Small and steady |
+    | `train/explained_variance` | Soon above 0.5 |
+    | `train/entropy_loss` | Rises slowly towards 0 |
+    | `train/approx_kl`, `train/clip_fraction` | Under 0.05 and 0.2, or lower `learning_rate` |
+    | `td/rms_error`, `lookahead/rms_error` | Falls, then levels off |
+    | `train/learning_rate`, `td/learning_rate`, `lookahead/learning_rate` | Falls to 0 |
+    | `lookahead/rolls` | Rises. It counts the rolls that the critic has played |
+    """
 
     _loop: "Loop | None" = None
 
@@ -54,7 +68,10 @@ class Figures(dict[str, float]):
         return self._running().current_agent()
 
     def stop(self) -> None:
-        """End the run here, with an evaluation and a checkpoint. `train` returns as usual."""
+        """End the run here, with an evaluation and a checkpoint. `train` returns as usual.
+
+        The run's `to_dict()` then gives the steps trained as `budget`, and no `minutes`.
+        """
         self._running().is_stopped = True
 
     def _running(self) -> "Loop":
@@ -235,8 +252,10 @@ class Loop:
         model = self._export()
         with self._running_user_code():
             agent = self._agent(model)
-            games = config.rules, config.evaluation_games, config.seed
-            result = evaluate_on("training", agent, self._opponent, *games, self._options)
+            games = config.evaluation_games
+            result = evaluate_on(
+                "training", agent, self._opponent, config.rules, games, config.seed, self._options
+            )
             replay = self._replay(agent)
         point = CurvePoint(
             history.steps, history.seconds, result.games, result.win_rate, *result.ci95

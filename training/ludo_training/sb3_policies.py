@@ -161,7 +161,10 @@ class MaskableLudoPolicy(_ScoresMoves, MaskableActorCriticPolicy):  # type: igno
 
 
 class LudoPolicy(_ScoresMoves, ActorCriticPolicy):  # type: ignore[misc]
-    """The same for `PPO` and `A2C`. They pass no masks, so it always masks for itself."""
+    """The same for `PPO` and `A2C`. They pass no masks, so it always masks for itself.
+
+    With `onehot`, reading the legal pieces assumes the rules that the policy was made for.
+    """
 
     _is_given_masks = False
 

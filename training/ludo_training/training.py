@@ -138,6 +138,17 @@ def train(
 
     The keywords from `task` on are laid over the config's settings of those names.
 
+    It leaves torch's settings as it found them, and runs in threads do not disturb each other.
+
+    - A new run refuses a folder that is in use or not empty, unless the run there learned nothing.
+    - Resuming is refused if the game, the learner's settings, or a named model or file has changed:
+      use `init_from`. But you may fix code that raised an error. Modules that your code imports are
+      not checked.
+    - You can move a run together with the files that it names.
+    - If the disk fills or training diverges, it stops and keeps its last good checkpoint.
+    - If a table or a plot cannot be replaced, training goes on and ends with an error. Resuming
+      writes the file.
+
     Args:
         config: A dict with what a config file holds, or the path of one.
         out: A new folder for the run. Without it nothing is written, and the config may hold
@@ -314,8 +325,9 @@ def _final_result(
     if config.task:
         return benchmark.score(agent, config.task, workers=config.workers, progress=progress)
     options = MatchOptions(workers=config.workers, trust_code=config.trust_code, progress=progress)
-    games = config.rules, config.final_games, config.seed
-    return evaluate_on(purpose, agent, config.opponent, *games, options)
+    return evaluate_on(
+        purpose, agent, config.opponent, config.rules, config.final_games, config.seed, options
+    )
 
 
 def _restore(learner: Learner, checkpoint: Model, folder: RunFolder) -> None:

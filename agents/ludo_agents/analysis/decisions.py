@@ -24,6 +24,8 @@ from ludo_env.position import Move, Position
 from ludo_env.render.svg import decision_svg
 from ludo_env.rules import Rules, pack
 
+# The kinds of mistake, told by how the move that was played differs from the best one.
+
 
 class Kind(NamedTuple):
     name: str
@@ -138,6 +140,8 @@ def classify(positions: PositionBatch, dice: np.ndarray, best: np.ndarray) -> np
     compared = SimpleNamespace(**facts), SimpleNamespace(**of_best)
     return np.array([kind.fits(*compared) for kind in KINDS]).argmax(axis=0)
 
+
+# The judge, and its verdicts.
 
 BLUNDER = 0.03  # A move that gives away this much win chance, or more.
 SMALLEST_LOSS = 1e-6  # Less is no mistake: it is near the error of the exact table itself.

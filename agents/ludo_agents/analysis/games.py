@@ -320,8 +320,7 @@ def _luck(judge: Judge, rolls: np.ndarray) -> np.ndarray:
     return by_face[np.arange(len(rolls)), rolls["die"] - 1] - by_face.mean(axis=1)
 
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+# The plot and the film.
 
 _BLUNDER_MARK: dict[str, Any] = {"ls": "", "marker": "v", "ms": 8, "color": "black", "zorder": 3}
 _LONGEST_NAME = 24

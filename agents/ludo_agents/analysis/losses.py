@@ -229,6 +229,8 @@ def _distinct(decisions: Iterable[Decision], keep: int) -> tuple[Decision, ...]:
     return tuple(found.values())
 
 
+# Against perfect play.
+
 # Every third game of a match: no two share dice, and each four in a row hold every pair of seat
 # and first mover.
 _STRIDE = 3
@@ -237,6 +239,8 @@ _STRIDE = 3
 @dataclass(frozen=True, repr=False)
 class Score(Shown):
     """How an agent played against `perfect`.
+
+    A decision is optimal if it loses less than 1e-6 of the chance to win.
 
     Attributes:
         decisions: Its rolls whose legal moves differed in result.

@@ -202,6 +202,9 @@ def _winners(
     return live["state"]["winner"].reshape(len(starts), len(games))
 
 
+# Ranking the moves.
+
+
 @dataclass(frozen=True)
 class MoveAnalysis:
     """One legal move. What the agent does not tell is None.

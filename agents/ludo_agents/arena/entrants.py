@@ -116,6 +116,8 @@ def _checked_move_time(seconds: Any) -> float:
     return float(seconds)
 
 
+# The agents.
+
 AgentLike = AnyAgent | PathLike
 """An agent, or any name that `load` takes."""
 

@@ -76,7 +76,12 @@ class Evaluation(Shown):
 
     @property
     def ci95(self) -> Interval:
-        """The 95% interval of the win rate, which allows for games that share their dice."""
+        """The 95% interval of the win rate, which allows for games that share their dice.
+
+        The variance over deals gives an effective number of games, and this is Wilson's interval
+        for that number. Four imaginary deals keep it from having no width, so below about 100
+        games it is wider than it need be.
+        """
         return self._result.ci95
 
     @property
@@ -90,7 +95,20 @@ class Evaluation(Shown):
         return self._result.luck_adjusted
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `ludo bench --json` prints."""
+        """Return what `ludo bench --json` prints.
+
+        | Key | Meaning |
+        |---|---|
+        | `agent`, `opponents`, `partner`, `rules`, `seed` | What was played |
+        | `games`, `wins`, `win_rate`, `ci95` | The result, and its 95% interval |
+        | `mean_place`, `mean_rolls` | The agent's place, where 1 is first; a game's length |
+        | `captures_made`, `captures_suffered` | Pieces in a game |
+        | `repelled` | Its own moves in a game that ended in its yard |
+        | `by_seat` | `seat`, `games`, `wins` and `win_rate` for each seat |
+        | `luck_adjusted` | If asked for: `win_rate`, `ci95` and `variance_ratio` |
+        | `precision`, `pilot_games` | If a precision was given |
+        | `faults` | As the attribute, if any agent forfeited |
+        """
         setup: dict[str, Any] = {"agent": self.agent, "opponents": list(self.opponents)}
         if self.partner:
             setup["partner"] = self.partner
@@ -167,7 +185,7 @@ class Comparison(Shown):
 
     @property
     def ci95(self) -> Interval:
-        """The 95% interval of the difference, from its spread over the deals."""
+        """Student's 95% interval of the difference, from its spread over the deals."""
         return difference_interval(self._differences, WIN)
 
     @property
@@ -176,7 +194,10 @@ class Comparison(Shown):
         return self.a.games
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `ludo compare --json` prints."""
+        """Return what `ludo compare --json` prints.
+
+        It has the two results as `a` and `b`, with `difference`, `ci95`, `games` and `seed`.
+        """
         paired = {"difference": self.difference, "ci95": list(self.ci95)}
         setup = {"games": self.games, "seed": self.a.seed}
         return paired | setup | {"a": self.a.to_dict(), "b": self.b.to_dict()}
@@ -273,10 +294,14 @@ def evaluate(
         opponent: One agent for every rival seat, or a list with one for each, which is rotated.
         rules: By default those that the agents were trained under, or else `classic`.
         games: 10,000 unless this or `precision` is given.
-        seed: Fixes the games. Without it, one is drawn and reported.
+        seed: Fixes the games. Without it, one is drawn and reported. Neighbouring seeds share no
+            deal, and no seed gives those of training, leagues, sweeps, tasks or pilot matches.
         partner: Under `teams`, who sits opposite. By default the agent is both partners.
         players: Changes the number of players in the rules.
-        precision: Pick the games for an interval that reaches this far each way, such as 0.01.
+        precision: Pick the games for an interval that reaches this far each way, such as 0.01. A
+            pilot match measures the variance and is thrown away. It has 5% of the games that coin
+            tosses would need, and at least 60 deals. The length is then fixed, with a margin of two
+            standard errors. With `luck_adjusted`, this is the adjusted interval's precision.
         luck_adjusted: Also estimate the win rate with the luck of the dice taken out.
         **keywords: How the games are run. The other functions that play or judge take these too.
 

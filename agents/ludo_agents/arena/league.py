@@ -74,6 +74,26 @@ def league(
 
     The arguments that are not listed here are those of `evaluate`.
 
+    With `on_fault="forfeit"` an agent is disqualified, and its games count for nobody, if:
+
+    - It cannot be loaded, is a model for other rules, or takes over 60 seconds to start.
+    - It has faults in over half of its games, and at least 20.
+    - It has 100 time-outs and dead processes in all.
+    - It has 20 of those in one batch of games, or 5 if they are half of its moves. This limit also
+      stops `evaluate` and `compare`.
+
+    A move's time does not count while numba compiles or the league is suspended. With a
+    `move_time`, `choose_many` gets one position at a time. Without one, an agent that is silent for
+    30 seconds is named, and `"forfeit"` ends its move after 60. In a mixed game the others play on
+    after a fault: the offender's lowest legal piece is moved for it, and it is placed last.
+
+    Each worker needs a process for each user's file in its game. Up to 8 more stay idle, or one for
+    each core if that is more.
+
+    A league in `out` is saved every two seconds and on Ctrl-C. To carry on, its rules, games and
+    seed must be the same. Plain `champion` and `exploiter` stay the versions that it began with. A
+    removed agent's games are kept for its return, until the folder holds 50,000 matches.
+
     Args:
         agents: A list of agents or of names that `load` takes, or a dict from names to those.
         games: The games in each match. If `mixed`, the least that every two agents play together.
@@ -82,7 +102,8 @@ def league(
         out: A folder for the games and the results. A league that is there is carried on. It keeps
             the games of bots and of unchanged models, and plays those of users' code again.
         reuse: Your word that only the named files can have changed since the league last played.
-            The games of each file whose bytes are the same are then kept too.
+            The games of each file whose bytes are the same are then kept too, unless `on_fault` or
+            `move_time` has changed. An object's games are never kept.
 
     Examples:
         >>> standings = league(["easy", "random"], {"players": 2}, games=1000, seed=0)

@@ -64,7 +64,12 @@ class HeadToHead(NamedTuple):
 
 
 class Standings(Shown):
-    """The result of `league`. Each dict is by the agents' names, with the strongest first."""
+    """The result of `league`. Each dict is by the agents' names, with the strongest first.
+
+    An agent rated `r` has the strength `10 ** (r / 400)`, and its chance to win a game is its share
+    of the strengths in that game. The fit is by maximum likelihood. To keep the ratings finite, it
+    adds one game at par to each match, or half a win to each agent of a mixed league.
+    """
 
     ratings: dict[str, float]
     """On the Elo scale, with the reference at 0. Disqualified agents have none."""
@@ -196,6 +201,8 @@ class Standings(Shown):
         """Write `league.json`, `ratings.csv`, `matches.csv`, `faults.csv` and `heat-map.png`.
 
         They replace only a league's own results. If any cannot be written, this raises.
+
+        In a CSV file, a name that looks like a formula or a number starts with an apostrophe.
         """
         folder = as_path(folder)
         if not _holds_results(folder):

@@ -149,6 +149,8 @@ def difference_interval(differences: DealSums, unit: int) -> Interval:
     return student_interval(gap, error, differences.deals, DIFFERENCES)
 
 
+# A match's totals.
+
 WIN = 2**20  # A win, in the whole numbers that luck-adjusted scores are kept in.
 
 _FINEST = 0.00001
@@ -163,11 +165,17 @@ Sum = TypeVar("Sum")
 
 @dataclass(frozen=True)
 class LuckAdjusted:
-    """A win rate with the luck of the dice taken out, and its 95% interval."""
+    """A win rate with the luck of the dice taken out, and its 95% interval.
+
+    A roll's luck is the agent's chance to win after it, minus the mean over the six faces, by the
+    champion's network. That averages to zero whatever the network believes, so the estimate is
+    unbiased. Over very few games it can fall outside 0 to 1.
+    """
 
     win_rate: float
     ci95: Interval
-    variance_ratio: float | None  # How many times fewer games it needs than the raw win rate.
+    variance_ratio: float | None
+    """How many times more games the raw win rate needs for as narrow an interval."""
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"ci95": list(self.ci95)}
@@ -282,6 +290,9 @@ def added(first: Any, second: Sum) -> Sum:
     if isinstance(second, tuple):
         return type(first)(map(operator.add, first, second))
     return first + second
+
+
+# The games that a precision needs.
 
 
 def pilot_games(precision: float, rules: Rules) -> int:

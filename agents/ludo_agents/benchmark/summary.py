@@ -399,6 +399,9 @@ def summarise(learners: Mapping[str, Any], *, looks_ahead: Collection[str] = ())
     All the scores must have the same task, rules, opponents and partner. Those of one learner must
     also have the same budget, and come from different runs. Anything else is refused.
 
+    Budgets count as the same to within 5%. The intervals of a mean (Student's) and of a difference
+    (Welch's) assume a roughly normal spread, so show each seed's score if some runs fail.
+
     Args:
         learners: For each learner's name, a list with an entry for each training seed. An entry
             is a score, a `Run` of `train`, the `to_dict()` of either, or a bare win rate. It may

@@ -169,6 +169,8 @@ class _LudopyAgent:
         return piece
 
 
+# A language model, or a person at a prompt.
+
 TRANSCRIPT_VERSION = 1
 
 # There is no template such as "Answer: piece N", because small models send it back unchanged.
@@ -200,7 +202,7 @@ def from_text(
     """Make an agent that puts each decision into words, and plays the piece in the reply.
 
     A reply is read if it is only a piece, or if it ends with `Answer: piece 2` or with
-    `{"piece": 2}`. It may have Markdown around it. Any other reply is unreadable.
+    `{"piece": 2}`. Case, Markdown and a final full stop are ignored. Any other is unreadable.
 
     Args:
         ask: A function from a prompt to the reply. The prompt has the rules, the board and the
@@ -208,8 +210,13 @@ def from_text(
         retries: How often to ask again after a reply that is unreadable or names an illegal
             piece. After that, the agent has made an illegal move.
         concurrency: How many calls of `ask` may run at once, each on a thread and each about
-            another game. With 1, a match asks about one game at a time.
-        transcript: A `.jsonl` file. Each call adds a line to it, with the prompt and the reply.
+            another game. With 1, a match asks about one game at a time, as it does under a
+            `move_time`. Each process of a file has its own threads. If a reply depends only on
+            its prompt, this changes no result against built-in opponents.
+        transcript: A `.jsonl` file. Each call adds a line to it, with `version` (1), `agent`,
+            `position`, `die`, `retry` (0 at first), `prompt`, `reply`, `piece`, `seconds` and
+            `outcome`. That is `legal`, `illegal`, `unreadable` or `error`, in which case `error`
+            holds what `ask` raised.
         name: The agent's name in results and saved games.
 
     Returns:

@@ -93,6 +93,15 @@ def load(
     A file runs in a process of its own, which starts in the file's folder, so only the methods of
     `LoadedAgent` reach it. A module is imported here, and its agent keeps its attributes.
 
+    That process has one thread, prints to standard error, and cannot read the keyboard. It can
+    import the modules beside the file, after the standard library and those that ludo-env has
+    imported. Its `PYTHONHASHSEED` is 0 unless you set it.
+
+    A `.zip` may be from MaskablePPO, PPO, RecurrentPPO, A2C or DQN. It plays its best legal piece,
+    with the observation and the rules that it was trained on. RecurrentPPO keeps a state for each
+    seat. A model that saw changed observations, as through `VecNormalize`, is refused: give it to
+    `from_policy` together with that change.
+
     Args:
         spec: What to load.
         seed: For a bot's random choices, for a user's class or function that takes a `seed`, and

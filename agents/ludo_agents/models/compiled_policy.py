@@ -182,6 +182,8 @@ class MoveInputs:
         return inputs[:, :context_size], inputs[:, context_size:].reshape(-1, PIECES, move_size)
 
 
+# The forward pass.
+
 TIE = 1e-4
 """Scores this close count as equal, so that rounding never decides between twin pieces."""
 
@@ -272,6 +274,8 @@ def best_legal(scores: np.ndarray, legal: int, tie: float) -> int:
             best = piece
     return best
 
+
+# The same as a bot inside the game loop.
 
 # A bot scores `WIDTH` games at a time. Its buffers are on the stack, so that threads share nothing.
 _MAX_INPUTS = 1536  # Of one game.

@@ -1,4 +1,9 @@
-"""Model files: safetensors with a JSON description, so that loading never runs code."""
+"""Model files: safetensors with a JSON description, so that loading never runs code.
+
+The description holds the format version, the kind (`value`, `policy` or `checkpoint`), the rules,
+the version of the features, and a SHA-256 that shows damage. Of a user's own network or observation
+it holds only the name.
+"""
 
 import hashlib
 import json

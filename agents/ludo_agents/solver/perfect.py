@@ -210,6 +210,10 @@ def solve(
 
     The table goes to the cache, from which `load("perfect")` answers for any position.
 
+    Value iteration stops when one more pass would change no state by 1e-7. A damaged table is
+    solved again, and one from another version is first checked against today's engine. If the cache
+    cannot be written, this raises, while agents keep the table in memory.
+
     Args:
         rules: A preset or a dict gives the house rules. A `Rules` or a file gives the size too.
         players: Changes the number of players in the rules. Only 2 can be solved.

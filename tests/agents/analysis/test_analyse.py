@@ -5,12 +5,12 @@ from PIL import Image
 
 import ludo_agents
 from ludo_agents import analyse
-from ludo_agents.solver.table import TWO_PIECES
 from ludo_env import Game, LudoError, Position, Rules
 from support import FIXTURES
 
 pytestmark = pytest.mark.usefixtures("solved")
 
+TWO_PIECES = Rules(players=2, pieces=2)
 CAPTURE = "red:30,2 yellow:7,56 to_move:red"  # A three captures.
 
 

@@ -4,13 +4,13 @@ import copy
 import itertools
 import pickle
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 
 from ludo_agents import AgentError, evaluate, load, play
 from ludo_env import LudoError, Position, Rules, observe
-from ludo_env.agent import adapt, refuse_memory
 
 SMALL = Rules(players=2, pieces=2)
 
@@ -97,10 +97,10 @@ def test_only_an_agent_with_a_new_game_of_its_own_is_refused_where_games_interle
             return getattr(self.inner, name)
 
     for agent in (Diary(), load("hard"), Wrapper(load("hard"))):
-        refuse_memory(adapt(agent), "an opponent")
-    for agent in (Told(), Wrapper(Told()), Wrapper(adapt(Told()))):
+        gymnasium.make_vec("ludo_env:Ludo-v0", 2, opponents=agent)
+    for agent in (Told(), Wrapper(Told()), Wrapper(Wrapper(Told()))):
         with pytest.raises(LudoError, match="has new_game, so it must play one game at a time"):
-            refuse_memory(adapt(agent), "an opponent")
+            gymnasium.make_vec("ludo_env:Ludo-v0", 2, opponents=agent)
 
 
 def test_a_recurrent_model_plays_with_a_state_for_each_seat(tmp_path):

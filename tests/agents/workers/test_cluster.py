@@ -2,13 +2,13 @@
 
 import json
 import tempfile
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from isolation import run_isolated
 from ludo_agents import load
-from ludo_training.config import Config
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,8 @@ def test_a_sweep_takes_its_opponents_along_and_brings_its_runs_back(found, home)
     assert here == there
     run = home / "ours" / "sweep-4" / there["settings"][0]["folder"] / "seed-1"
     assert load(run).rules.pieces == 2
-    assert Config.load(run / "config.toml").ppo.opponents == ("model.safetensors:1", "mine:Steady")
+    config = tomllib.loads((run / "config.toml").read_text())
+    assert config["ppo"]["opponents"] == ["model.safetensors:1", "mine:Steady"]
 
 
 def test_an_address_without_a_cluster_is_explained(found):

@@ -6,11 +6,7 @@ import subprocess
 import sys
 
 import httpx
-import pytest
-from typer.testing import CliRunner
 
-from ludo_app.cli import app
-from ludo_env import LudoError
 from support import wait_until
 
 STUCK_AGENT = """
@@ -49,7 +45,7 @@ def test_it_serves_on_loopback_and_ctrl_c_stops_it_while_an_agent_thinks(tmp_pat
             server.kill()
 
 
-def test_it_opens_the_page_once_it_is_served(monkeypatch):
+def test_it_opens_the_page_once_it_is_served(command, monkeypatch):
     pages = []
 
     def visit(url):
@@ -59,20 +55,17 @@ def test_it_opens_the_page_once_it_is_served(monkeypatch):
             os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setattr("webbrowser.open", visit)
-    assert CliRunner().invoke(app, ["play", "--port=0"]).exit_code == 0
+    command("play", "--port=0")
     assert "<title>Ludo</title>" in pages[0]
 
 
-def test_a_busy_port_gets_a_clear_message():
+def test_a_busy_port_gets_a_clear_message(command):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(LudoError, match=f"port {port} is in use"):
-            CliRunner().invoke(
-                app, ["play", "--no-browser", f"--port={port}"], catch_exceptions=False
-            )
+        printed = command("play", "--no-browser", f"--port={port}", status=2)
+    assert f"port {port} is in use" in printed.err
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+def test_a_missing_extra_is_named(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    with pytest.raises(LudoError, match='install the "play" extra'):
-        CliRunner().invoke(app, ["play", "--no-browser", "--port=0"], catch_exceptions=False)
+    assert 'install the "play" extra' in command("play", "--no-browser", "--port=0", status=2).err

@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 import ludo_agents
 import ludo_training
 from browsing import DESKTOP, PHONE, resize
-from ludo_agents.arena.seating import play_roll
 from ludo_app.web import save_html
 from ludo_env import Game, Position, Rules
 
@@ -25,7 +24,8 @@ def game():
     game = Game(Rules(players=2), seed=2, players=MARKUP_NAMES)
     agent = ludo_agents.load("random", 2)
     while game.position.winner is None:
-        play_roll(game, agent)
+        die = game.roll()
+        game.play(agent.choose(game.position, die) if game.position.legal_moves(die) else None)
     return game
 
 

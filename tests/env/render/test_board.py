@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
-from ludo_env import Game, LudoError, Position, Rules
+from ludo_env import Game, LudoError, Position, Rules, Turn
 from ludo_env.core.board import COLOURS, TRACK_CENTRES, centre_of, yard_centre
-from ludo_env.position import Turn
 from ludo_env.render import artwork, marks
 from ludo_env.render.artwork import FLAME, GOLD, PAINTS, SEA, STAR, VIOLET, WHITE
 from ludo_env.render.commentary import describe, short_names, why_stuck, without_folders

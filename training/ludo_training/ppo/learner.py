@@ -359,9 +359,8 @@ _callers_threads: list[int] = []  # torch's thread count, once for each run in p
 def set_for_training(threads: int) -> Iterator[None]:
     """Turn gradients on and autocasting off, whatever the caller set, and put all back after."""
     with _threads_lock:
-        current = (
-            torch.get_num_threads()
-        )  # Asking first makes the count below hold for this thread.
+        # Asking first makes the count below hold for this thread.
+        current = torch.get_num_threads()
         # A run that starts during another must not take that one's count for the caller's.
         _callers_threads.append(_callers_threads[0] if _callers_threads else current)
         torch.set_num_threads(threads)

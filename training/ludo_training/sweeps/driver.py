@@ -47,6 +47,10 @@ def sweep(
 ) -> Sweep:
     """Train a grid of settings over several seeds, as `ludo sweep` does.
 
+    There may be up to 1,000 combinations and 100 seeds, and all are checked before training starts.
+    The grid changes only the settings that it names. A file of rules in the grid wins for the
+    options that it sets. A sweep in a folder keeps the defaults that it began with.
+
     Args:
         config: A dict with `seeds`, `base` and `grid`, or the path of such a file.
         out: The folder for the runs and the results. The same call carries on after a stop, and

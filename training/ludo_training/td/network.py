@@ -223,6 +223,9 @@ def _revive_units(
     return np.maximum(inputs @ matrix + bias, 0)
 
 
+# The two optimisers: a sparse Adam, and a second-order one for long runs.
+
+
 def _zeros_like(weights: Weights) -> Weights:
     return Weights(*(aligned(np.zeros_like(tensor)) for tensor in weights))
 

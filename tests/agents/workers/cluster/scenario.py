@@ -17,9 +17,8 @@ from pathlib import Path
 
 import ray
 
-from ludo_agents.builtin import weights_path
+import ludo_agents
 from ludo_app.cli import main
-from ludo_env import Rules
 
 HOME = Path.home()
 OURS = HOME / "ours"  # The nodes see an empty folder here.
@@ -122,7 +121,8 @@ def write_our_files():
         Path(student, "place.txt").write_text(place)
         Path(student, ".gitignore").write_text("*.txt")
         Path(student, ".env").write_text("A secret")
-    Path("model.safetensors").write_bytes(weights_path(Rules(players=2)).read_bytes())
+    weights = Path(ludo_agents.__file__).with_name("weights")
+    Path("model.safetensors").write_bytes((weights / "champion-v2-2p.safetensors").read_bytes())
 
 
 def run():
