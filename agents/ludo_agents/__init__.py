@@ -15,7 +15,7 @@ from ludo_agents.analysis.positions import (
 )
 from ludo_agents.arena.evaluation import Comparison, Evaluation, compare, evaluate, win_rates
 from ludo_agents.arena.league import league
-from ludo_agents.arena.seating import play
+from ludo_agents.arena.match import play
 from ludo_agents.arena.standings import HeadToHead, Standings
 from ludo_agents.arena.statistics import LuckAdjusted
 from ludo_agents.loading.adapters import from_ludopy, from_policy, from_text, from_value

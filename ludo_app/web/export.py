@@ -81,7 +81,8 @@ def _evaluations_of(run: "Run | PathLike") -> tuple[str, list[tuple["CurvePoint"
 def _learning(name: str, games: Sequence[tuple["CurvePoint", Game]], progress: bool) -> views.Json:
     """A run's page. Of many evaluations it has the first, the last, and some evenly between."""
     chosen = np.unique(np.linspace(0, len(games) - 1, MOST_EVALUATIONS).round().astype(int))
-    rows, replays = [], []
+    rows = []
+    replays = []
     with progress_bar("Analysing", progress) as report:
         for point, game in (games[index] for index in chosen):
             analysis = views.judged(_without_folders(game))

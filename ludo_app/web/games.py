@@ -18,7 +18,7 @@ from typing import Any
 
 import ludo_agents
 from ludo_agents.analysis.decisions import move_chances_of
-from ludo_agents.arena.seating import seat_seed
+from ludo_agents.arena.match import seat_seed
 from ludo_agents.loading.names import versioned_name
 from ludo_agents.workers.hosted import HostedAgent
 from ludo_app.web import views

@@ -263,7 +263,8 @@ class _Stopwatch:
         self._started = time.monotonic()
 
     def stop(self) -> None:
-        self._total, self._started = self.seconds(), None
+        self._total = self.seconds()
+        self._started = None
 
     def seconds(self) -> float:
         started = self._started

@@ -295,7 +295,8 @@ class BaseEnv:
         self._close_renderer()
 
     def _frame(self, row: int) -> Any:
-        position, die = self._stepper.position(row), self._stepper.die(row)
+        position = self._stepper.position(row)
+        die = self._stepper.die(row)
         if self._render_mode is None:
             gymnasium.logger.warn("render() draws nothing unless a render_mode was given")
             return None

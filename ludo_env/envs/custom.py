@@ -113,7 +113,8 @@ def _sample_positions(rules: Rules) -> tuple[PositionBatch, np.ndarray]:
     """
     rng = np.random.default_rng(0)
     games = PositionBatch.start(rules, 4, seed=0)
-    positions, rolls = [], []
+    positions = []
+    rolls = []
     while (games.winner == NOBODY).any():
         dice = rng.integers(1, 7, len(games))
         legal = games.legal_mask(dice)

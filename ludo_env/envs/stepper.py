@@ -409,7 +409,8 @@ class Stepper:
         only_legal = self.options.illegal == "raise"
         row = episodes.first_refused(self.episodes, self.outcomes, self._actions, only_legal)
         if row >= 0:
-            position, die = self.position(row), int(self.games["die"][row])
+            position = self.position(row)
+            die = int(self.games["die"][row])
             where = f"environment {row}: " if len(self.games) > 1 else ""
             raise LudoError(
                 f"{where}action {self._actions[row]} is not a legal piece with die {die} in "

@@ -123,8 +123,10 @@ class Env:
 
         A piece that cannot move loses the game. A finished game stays as it is, with no reward.
         """
-        flags, seed = self._flags, _seed_of(key)
-        game, die = to_state(state.board), as_integer(state.die)
+        flags = self._flags
+        seed = _seed_of(key)
+        game = to_state(state.board)
+        die = as_integer(state.die)
         piece = _whole("an action", action)
         was_over = die == 0
         moves = self._is_legal(game, die, piece)
@@ -148,7 +150,8 @@ class Env:
 
     @in_64_bits
     def _bot_action(self, name: str, state: State, key: jax.Array) -> jax.Array:
-        game, die = to_state(state.board), as_integer(state.die)
+        game = to_state(state.board)
+        die = as_integer(state.die)
         view, starts = view_and_moves(self._flags, game, die)
         noise = noise_of(_seed_of(key), NOISE)
         return as_int32(_BOTS[name](bots.Question(self._flags, game, view, die, starts, noise)))
@@ -167,7 +170,9 @@ class Env:
         Compiled code cannot raise. So in place of a piece that cannot move, it moves the lowest
         that can, or else passes.
         """
-        game, roll, given = to_state(board), _whole("a die", die), _whole("a piece", piece)
+        game = to_state(board)
+        roll = _whole("a die", die)
+        given = _whole("a piece", piece)
         view, starts = view_and_moves(self._flags, game, roll)
         moved = where(self._is_legal(game, roll, given), given, first_piece_on(view.pieces, starts))
         after = engine.play(self._flags, game, view, roll, moved)
@@ -241,7 +246,8 @@ class Env:
         return jnp.stack([*map(as_int32, won)]).astype(np.float32) / (team_count(self._flags) - 1)
 
     def _state(self, game: engine.State, die: int, rewards: jax.Array, is_over: int) -> State:
-        board, roll = to_board(game), as_int32(die)
+        board = to_board(game)
+        roll = as_int32(die)
         terminated = as_int32(is_over) != 0
         # In `init`, these would otherwise be constants.
         _, rewards, terminated, truncated = alike((roll, rewards, terminated, jnp.bool_(False)))

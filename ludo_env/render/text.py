@@ -63,7 +63,8 @@ def board_text(moment: Moment) -> str:
 @functools.lru_cache(maxsize=1024)
 def _with_ansi_codes(span: _Span, terminal: tuple[str, bool]) -> str:
     # Printing the spans with rich gives the same text, but takes ten times as long.
-    text, style = span[0], Style.parse(span[1])
+    text = span[0]
+    style = Style.parse(span[1])
     colour_system, no_colour = terminal
     if no_colour:
         style = style.without_color

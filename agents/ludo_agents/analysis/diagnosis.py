@@ -189,6 +189,7 @@ def diagnose(
             it applies. That table is solved and cached on first use.
         worst: How many of the costliest decisions to keep.
         out: Where to write the report, as `Diagnosis.save_html` does.
+        **keywords: `workers`, `allow_pickle`, `trust_code` and `progress`.
 
     Returns:
         A `Diagnosis`, which prints as a table and can be saved as a page.

@@ -370,6 +370,7 @@ def score(
         rules: As for `solve`. By default the house rules that the agent was trained for.
         players: As for `solve`.
         pieces: As for `solve`.
+        **keywords: `workers`, `allow_pickle`, `trust_code` and `progress`.
 
     Returns:
         A `Score` for one agent, and `Scores` for a list.

@@ -124,7 +124,8 @@ def rollouts(
     """Play the game out after each legal move, as `ludo analyse --rollouts` does.
 
     `agent` plays every seat, `games` times for each move. Every move gets the same dice, so much
-    of the luck cancels when they are compared. The other arguments are those of `evaluate`.
+    of the luck cancels when they are compared. The keywords are `evaluate`'s `workers`,
+    `allow_pickle`, `trust_code` and `progress`.
 
     Returns:
         The `Rollouts`, with the share of games that the mover won after each move.
@@ -355,6 +356,7 @@ def analyse_position(
         use_table: As for `analyse`.
         rollouts: Also play each move out this many times.
         rollout_agent: Who plays those games. By default `agent`, without search if it is a judge.
+        **keywords: `workers`, `allow_pickle`, `trust_code` and `progress`.
 
     Returns:
         A `PositionAnalysis`, with the agent's favourite move first.

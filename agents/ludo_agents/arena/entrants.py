@@ -33,7 +33,7 @@ _LONGEST_MOVE_TIME = 86_400
 
 
 class LoadKeywords(TypedDict, total=False):
-    """The options of `evaluate` that a function takes if it only loads agents and asks them."""
+    """The keywords of a function that only loads agents and asks them."""
 
     allow_pickle: bool
     trust_code: bool
@@ -41,13 +41,13 @@ class LoadKeywords(TypedDict, total=False):
 
 
 class JudgeKeywords(LoadKeywords, total=False):
-    """Those for functions that also judge moves on several cores."""
+    """The keywords of a function that judges moves on several cores."""
 
     workers: int | None
 
 
 class MatchKeywords(JudgeKeywords, total=False):
-    """All of them."""
+    """The keywords of a function that plays matches."""
 
     on_fault: str
     move_time: float | None

@@ -303,7 +303,7 @@ def evaluate(
             tosses would need, and at least 60 deals. The length is then fixed, with a margin of two
             standard errors. With `luck_adjusted`, this is the adjusted interval's precision.
         luck_adjusted: Also estimate the win rate with the luck of the dice taken out.
-        **keywords: How the games are run. The other functions that play or judge take these too.
+        **keywords: How the games are run. Each is listed below.
 
     Keyword Args:
         on_fault (str): `"stop"`, the default, raises at a user's agent's first fault. With

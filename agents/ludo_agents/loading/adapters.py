@@ -301,9 +301,11 @@ class _TextAgent(CheckedAgent):
                 self._record(call, started, outcome="legal", reply=reply, piece=piece)
                 return piece
             if piece is None:
-                outcome, cause = "unreadable", 'it does not end with "Answer:" and a piece'
+                outcome = "unreadable"
+                cause = 'it does not end with "Answer:" and a piece'
             else:
-                outcome, cause = "illegal", f"piece {piece} cannot move"
+                outcome = "illegal"
+                cause = f"piece {piece} cannot move"
             self._record(call, started, outcome=outcome, reply=reply, piece=piece)
             problem = f"reply {_quote_end(reply)} is {outcome}, as {cause}"
             paragraphs.append(f"Your {problem}.")

@@ -112,7 +112,8 @@ _SIZE = ("players", "pieces", "two_colours", "teams")
 @functools.cache
 def _unknown_options(version: int, rules: Rules) -> str:
     """What these rules have that the version predates, as a file would set it."""
-    known, defaults = HOUSE_RULES[version], Rules()
+    known = HOUSE_RULES[version]
+    defaults = Rules()
     return ", ".join(
         f"{name} = {json.dumps(value)}"
         for name, value in vars(rules).items()

@@ -266,7 +266,8 @@ def _spread(
 
 def _schedule(stages: np.ndarray, workers: int) -> tuple[np.ndarray, list[list[slice]]]:
     """Every unfinished duel, and waves of slices of them. A wave's slices can run at once."""
-    tiles, waves = [], []
+    tiles = []
+    waves = []
     end = 0
     for wave in _waves_of_tiles(stages):
         edges = end + np.cumsum([0, *map(len, wave)])

@@ -90,7 +90,8 @@ class Collector:
         """Play `rollout_steps` steps of every game. After an interruption, make a new collector."""
         observations, decisions, carried = self._start_rollout()
         envs = self._games.num_envs
-        wins, episode_steps = [], []
+        wins = []
+        episode_steps = []
         for first in range(carried, len(decisions), envs):
             if interrupted():
                 return None

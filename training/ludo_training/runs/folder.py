@@ -259,7 +259,8 @@ class RunFolder:
         moved = {} if is_new else self._names_from_here()
         first_names = {here: first for first, here in moved.items()}
         # The earlier entries stay, so that a kill between the two files leaves a pair that fits.
-        keys, homes = dict(earlier.keys), dict(earlier.homes)
+        keys = dict(earlier.keys)
+        homes = dict(earlier.homes)
         for name, identity in identities.items():
             first_name = first_names.get(name, name)
             # The weights that a run began with stay what they were, whatever that file holds now.

@@ -185,7 +185,8 @@ def with_more_units(
     Dead units are initialised again too: Adam leaves a third of the first layer dead, and most of
     the second. `features` are those of typical positions.
     """
-    rows, outputs = len(weights.first), len(weights.output_bias)
+    rows = len(weights.first)
+    outputs = len(weights.output_bias)
     shapes = (rows, first), (first,), (first, second), (second,), (second, outputs), (outputs,)
     new = Weights(*(np.zeros(shape, dtype=np.float32) for shape in shapes))
     for padded, tensor in zip(new, weights, strict=True):
