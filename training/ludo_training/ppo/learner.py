@@ -28,12 +28,7 @@ from ludo_env.files.validation import canonical
 from ludo_training.config import SELF, Config, Part
 from ludo_training.ppo.algorithm import Collector, Loss, Rollout, ppo_loss, update
 from ludo_training.ppo.lookahead import LookaheadCritic
-from ludo_training.ppo.network import (
-    ActorCritic,
-    OwnActorCritic,
-    sample_of_random_play,
-    to_arrays,
-)
+from ludo_training.ppo.network import ActorCritic, OwnActorCritic, sample_of_random_play, to_arrays
 from ludo_training.ppo.soap import Soap
 
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Adam]] = {
