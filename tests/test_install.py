@@ -62,7 +62,7 @@ def test_the_wheel_is_typed_and_its_weights_are_small(wheel):
     sizes = {item.filename: item.file_size for item in zipfile.ZipFile(wheel).infolist()}
     for package in ("ludo_env", "ludo_agents", "ludo_training", "ludo_app"):
         assert f"{package}/py.typed" in sizes
-    assert 0 < sum(size for name, size in sizes.items() if "/weights/" in name) < 30e6
+    assert 0 < sum(size for name, size in sizes.items() if "/weights/" in name) < 42e6
 
 
 def test_the_base_install_plays_without_torch_and_writes_nothing_to_itself(wheel, tmp_path):

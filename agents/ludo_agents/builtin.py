@@ -23,10 +23,10 @@ from ludo_env.errors import LudoError, located
 from ludo_env.files.validation import choose_name
 from ludo_env.rules import Rules, pack
 
-CHAMPIONS = ("champion-v1", "champion-v2", "champion-v3")
+CHAMPIONS = ("champion-v1", "champion-v2", "champion-v3", "champion-v4")
 FIRST_CHAMPION = CHAMPIONS[0]
 NEWEST_CHAMPION = CHAMPIONS[-1]
-EXPLOITERS = ("exploiter-v1",)
+EXPLOITERS = ("exploiter-v1", "exploiter-v2")
 POLICIES = (
     "ppo-duel-v1",
     "ppo-duel-raw-v1",
@@ -44,6 +44,13 @@ SHIPPED_NAMES = {
 """The version that each name stands for. A name with no version stands for the newest."""
 
 _DEFAULT_DEPTH = 2
+
+# Version 4 has networks for these games alone, and plays any other as version 3 does.
+_CHAMPION_V4_NETWORKS = {
+    Rules(players=2): "champion-v4-2p",
+    Rules(players=4): "champion-v4-4p",
+    Rules(teams=True): "champion-v4-teams",
+}
 _EXPLOITERS_RULES = (Rules(players=2), Rules(players=4))
 
 # How often a bot picks a legal piece at random, and the bot that it plays as otherwise.
@@ -102,6 +109,12 @@ class BotReplies:
         return probabilities
 
 
+def names_beside(champion: str) -> dict[str, str]:
+    """`SHIPPED_NAMES` as they were while this champion was the newest. Stored work keeps them."""
+    exploiter = "exploiter-v1" if champion in CHAMPIONS[:3] else "exploiter-v2"
+    return SHIPPED_NAMES | {"champion": champion, "exploiter": exploiter}
+
+
 def value_agent(model: Model, name: str) -> LookaheadAgent:
     """The agent of a value model, with no search: a best response if it trained against a bot."""
     network = ValueNetwork(model)
@@ -131,15 +144,13 @@ def shipped_network(name: str) -> ValueNetwork:
 
 
 def _champion_network_name(rules: Rules, version: str) -> str:
-    """Under the rules that version 2 knows, version 3 has its own network only for three."""
+    if version == "champion-v4":
+        return _CHAMPION_V4_NETWORKS.get(rules) or _champion_network_name(rules, "champion-v3")
     size = "two-sides" if rules.two_colours or rules.teams else f"{rules.players}p"
+    # Under the rules that version 2 knows, version 3 has its own network only for three.
     if version == "champion-v3" and knows(2, rules):
         return "champion-v3-3p-older-rules" if size == "3p" else f"champion-v2-{size}"
     return f"{version}-{size}"
-
-
-def weights_path(rules: Rules, version: str = NEWEST_CHAMPION) -> Path:
-    return shipped_path(_champion_network_name(rules, version))
 
 
 @functools.lru_cache(1024)

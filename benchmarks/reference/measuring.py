@@ -16,7 +16,9 @@ SEEDS = (1, 2, 3, 4, 5)
 _SHIPPED_PPO = "ppo-TASK-v1"
 FIXED_AGENTS: dict[str, Collection[str]] = {
     **dict.fromkeys(("random", "easy", "normal", "hard", _SHIPPED_PPO, "champion-v3:0"), TASKS),
+    "champion-v4:0": ("duel", "duel-raw", "four", "teams"),  # It plays the rest as version 3 does.
     "exploiter-v1": ("duel", "duel-raw", "four"),
+    "exploiter-v2": ("duel", "duel-raw", "four"),
     "perfect": ("two-pieces",),
 }
 """The agents that need no training, each with the tasks that it plays."""

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.builtin import weights_path
 from ludo_env import LudoError, Position, Rules
 from ludo_env.compiled.bots import choose_all
 from ludo_env.position import to_states
 from ludo_env.rules import draw_rules, pack
 from strategies import SIZES, crowded_position
-from support import FIXTURES
+from support import FIXTURES, WEIGHTS
 
 HOUSE_RULES = [
     {"preset": "classic"},
@@ -31,7 +30,7 @@ def test_even_without_search_it_clearly_beats_hard(size, house):
 
 
 def test_the_weights_are_small():
-    assert sum(path.stat().st_size for path in weights_path(Rules()).parent.iterdir()) < 30e6
+    assert 0 < sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 42e6
 
 
 def test_it_takes_the_capture_that_saves_the_game():
@@ -42,7 +41,7 @@ def test_it_takes_the_capture_that_saves_the_game():
     assert values[0] > 0.8 > 0.3 > values[1]
 
 
-@pytest.mark.parametrize("name", ["champion-v2", "champion-v3"])
+@pytest.mark.parametrize("name", ["champion-v2", "champion-v3", "champion-v4"])
 def test_a_version_judges_as_it_did_when_it_was_released(name):
     for case in json.loads((FIXTURES / f"{name}-chances.json").read_text()):
         position = Position.parse(case["position"], case["rules"])
@@ -53,6 +52,22 @@ def test_a_version_judges_as_it_did_when_it_was_released(name):
 def test_version_3_beats_version_2_with_three_players():
     result = ludo_agents.evaluate("champion-v3:0", "champion-v2:0", {"players": 3}, 4500, seed=0)
     assert result.ci95[0] > result.rules.par
+
+
+def test_version_4_beats_version_3_with_four_players():
+    result = ludo_agents.evaluate("champion-v4:0", "champion-v3:0", "classic", 4000, seed=0)
+    assert result.ci95[0] > result.rules.par
+
+
+@pytest.mark.parametrize(
+    "rules",
+    ["standard", "danish", {"players": 3}, {"pieces": 2}, {"players": 2, "two_colours": True}],
+    ids=str,
+)
+def test_version_4_plays_other_games_as_version_3_does(rules):
+    position = crowded_position(Position.start(rules).rules, random.Random(0))
+    old, new = (ludo_agents.load(f"champion-v{version}:0") for version in (3, 4))
+    assert new.win_chances(position) == old.win_chances(position)
 
 
 @pytest.mark.parametrize("name", ["champion-v1", "champion-v2:0"])

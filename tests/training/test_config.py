@@ -4,7 +4,6 @@ from collections import UserList
 import numpy as np
 import pytest
 
-from ludo_agents.builtin import NEWEST_CHAMPION
 from ludo_env import LudoError, Rules
 from ludo_training.config import Config
 from ludo_training.sweeps.plan import Plan
@@ -63,7 +62,7 @@ def test_lists_and_numbers_may_be_numpys_or_hydras():
     ppo = {"policy_layers": np.array([8, 8]), "opponents": UserList(["easy", "champion:0"])}
     config = Config.from_dict({"seed": np.int64(3), "minutes": None, "ppo": ppo})
     assert (config.seed, config.ppo.policy_layers) == (3, (8, 8))
-    assert config.ppo.opponents == ("easy", f"{NEWEST_CHAMPION}:0")
+    assert config.ppo.opponents == ("easy", "champion-v4:0")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +71,7 @@ def test_lists_and_numbers_may_be_numpys_or_hydras():
         ({}, "hard", ("hard",), "self"),
         ({"opponent": "Easy"}, "easy", ("easy",), "easy"),
         ({"opponent": "self"}, "hard", ("self",), "self"),
-        ({"opponent": "champion:0"}, f"{NEWEST_CHAMPION}:0", (f"{NEWEST_CHAMPION}:0",), "self"),
+        ({"opponent": "champion:0"}, "champion-v4:0", ("champion-v4:0",), "self"),
         ({"opponent": "easy", "ppo": {"opponents": ["hard"]}}, "easy", ("hard",), "easy"),
         ({"opponent": "easy", "td": {"opponent": "self"}}, "easy", ("easy",), "self"),
         ({"task": "duel"}, "hard", ("hard",), "hard"),

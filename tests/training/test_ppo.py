@@ -14,12 +14,12 @@ import ludo_env
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.policy import PolicyAgent
 from ludo_env import LudoError, Position, Rules, observe
-from ludo_training import train
+from ludo_training import PpoBatch, ppo_loss, to_torch, train
 from ludo_training.config import Config, PpoSettings
 from ludo_training.ppo import lookahead
-from ludo_training.ppo.algorithm import Collector, PpoBatch, ppo_loss, sampled_targets
+from ludo_training.ppo.algorithm import Collector, sampled_targets
 from ludo_training.ppo.learner import PpoLearner, Rivals
-from ludo_training.ppo.network import sample_of_random_play, to_torch
+from ludo_training.ppo.network import sample_of_random_play
 from ludo_training.ppo.soap import Soap
 from strategies import crowded_position
 from support import FIXTURES

@@ -242,6 +242,12 @@ def test_a_change_in_a_helper_module_reaches_the_next_sweep(command):
     assert models[0] != models[1]
 
 
+def test_an_old_sweep_keeps_the_champion_and_the_exploiter_of_its_time(trained):
+    folder = shutil.copytree(FIXTURES / "sweep-v3", Path("sweep"))
+    result = sweep(tiny({"opponent": ["champion:0", "exploiter:0"]}) | {"seeds": 1}, folder)
+    assert [row.config.opponent for row in result.rows] == ["champion-v3:0", "exploiter-v1:0"]
+
+
 def test_a_sweep_of_version_2_keeps_its_runs_and_its_defaults(trained):
     folder = shutil.copytree(FIXTURES / "sweep-v2", Path("sweep"))
     text = (folder / "sweep.toml").read_text().replace('0"]', '0", "normal"]')

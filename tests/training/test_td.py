@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ludo_agents
-from ludo_agents.builtin import value_agent, weights_path
+from ludo_agents.builtin import value_agent
 from ludo_agents.models.features import HOUSE_RULES
 from ludo_agents.models.model_file import Model
 from ludo_agents.models.value_network import ValueNetwork, Workspace, evaluate_all, weights_of
@@ -19,8 +19,14 @@ from ludo_training.td.actor import GameStarter, Samples, lambda_returns
 from ludo_training.td.learner import TdLearner
 from ludo_training.td.network import Adam, add_gradient, feature_matrix
 from strategies import SIZES, crowded_position
+from support import WEIGHTS
 
 WHITENED = {"optimiser": "whitened", "batch_size": 4096}
+
+
+def version_2_network(rules):
+    size = "two-sides" if rules.teams or rules.two_colours else f"{rules.players}p"
+    return Model.load(WEIGHTS / f"champion-v2-{size}.safetensors")
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
@@ -28,7 +34,7 @@ def test_each_layers_gradient_matches_a_finite_difference(size):
     rules, rng = Rules(**size), random.Random(0)
     states = to_states(crowded_position(rules, rng) for _ in range(20))
     states = states[states["winner"] < 0]
-    adam = Adam(weights_of(Model.load(weights_path(rules))))
+    adam = Adam(weights_of(version_2_network(rules)))
     space, first_team_wins = Workspace.of(2, adam.weights), np.array(teams_of(rules)) == 0
     targets = np.tile(first_team_wins, (len(states), 1)).astype(np.float32)
     samples = Samples(np.full(len(states), pack(rules)), states, targets)
@@ -83,7 +89,7 @@ def test_a_best_response_learns_its_own_win_rate_from_either_seat():
 
 def test_a_best_response_starts_as_the_network_that_it_is_given():
     rules = Rules(teams=True)
-    given = Model.load(weights_path(rules))
+    given = version_2_network(rules)
     model = learned(0, rules, start=given, opponent="easy", first_layer=256)
     states = to_states(crowded_position(rules, random.Random(seed)) for seed in range(9))
     expected = ValueNetwork(given).chances(rules, states)
@@ -116,7 +122,7 @@ def test_it_trains_and_plays_under_rules_drawn_from_every_option(size):
 
 
 def test_a_network_from_before_the_danish_rules_gains_the_features_to_learn_them():
-    given, states = Model.load(weights_path(Rules())), to_states([Position.start(Rules())])
+    given, states = version_2_network(Rules()), to_states([Position.start(Rules())])
     model = learned(0, Rules.preset("danish"), start=given, first_layer=256)
     assert (given.feature_version, model.feature_version) == (2, 3)
     expected = ValueNetwork(given).chances(Rules(), states)
@@ -128,7 +134,7 @@ def test_a_network_from_before_the_danish_rules_gains_the_features_to_learn_them
 @pytest.mark.parametrize("opponent", ["self", "hard"])
 def test_a_wider_run_gives_the_values_that_its_model_did_and_has_few_dead_units(opponent):
     rules = Rules(players=2)
-    given = Model.load(weights_path(rules))
+    given = version_2_network(rules)
     model = learned(0, rules, start=given, first_layer=320, second_layer=128, opponent=opponent)
     turns = ludo_agents.play(["hard", "hard"], rules=rules, seed=0).turns
     states, before, after = (

@@ -17,10 +17,9 @@ import ludo_agents
 from ludo_agents import benchmark
 from ludo_agents.arena.entrants import MatchOptions
 from ludo_agents.arena.evaluation import evaluate_on
-from ludo_agents.builtin import NEWEST_CHAMPION
 from ludo_agents.models.model_file import Model
 from ludo_env import LudoError
-from ludo_training import train
+from ludo_training import Figures, train
 from support import FIXTURES
 
 SIZES = {"envs": 16, "rollout_steps": 16, "batch_size": 128, "lookahead": False}
@@ -55,8 +54,7 @@ def test_it_reports_to_a_callback_and_leaves_nothing_behind(command, tmp_path, c
     assert all(isinstance(value, int | float) for metrics in told for value in metrics.values())
     assert capsys.readouterr() == ("", "") and not list(tmp_path.iterdir())
     assert ludo_agents.evaluate(run.agent, games=24, seed=1).to_dict() == run.result.to_dict()
-    documented = (FIXTURES.parents[1] / "docs" / "training.md").read_text(encoding="utf-8")
-    assert all(f"`{name}`" in documented for metrics in told for name in metrics)
+    assert all(f"`{name}`" in Figures.__doc__ for metrics in told for name in metrics)
 
 
 @pytest.mark.parametrize(
@@ -71,8 +69,8 @@ def test_only_a_section_that_was_given_is_called_unused(given, is_told, caplog):
 
 def test_an_opponent_is_trained_and_measured_against_under_its_version(tmp_path):
     run = train(config(), tmp_path, opponent="champion:0")
-    assert run.result.opponents == (f"{NEWEST_CHAMPION}:0",)
-    assert (tmp_path / "config.toml").read_text().count(f'"{NEWEST_CHAMPION}:0"') == 2
+    assert run.result.opponents == ("champion-v4:0",)
+    assert (tmp_path / "config.toml").read_text().count('"champion-v4:0"') == 2
     against_random = train(config() | {"evaluation_games": 400}, opponent="random")
     assert against_random.curve[0].win_rate > 0.3 > run.curve[0].win_rate
 

@@ -17,7 +17,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Literal
 
-from ludo_agents.builtin import BOTS, NEWEST_CHAMPION, POLICIES, SHIPPED_NAMES
+from ludo_agents.builtin import BOTS, NEWEST_CHAMPION, POLICIES, SHIPPED_NAMES, names_beside
 from ludo_agents.models.model_file import Model
 from ludo_env.errors import LudoError, brief, unknown
 from ludo_env.files.reading import is_import_path
@@ -93,11 +93,11 @@ def parse_name(spec: PathLike) -> AgentName:
 def versioned_name(spec: PathLike, champion_version: str = NEWEST_CHAMPION) -> str:
     """The name to store and publish: it means the same agent in every release.
 
-    `champion_version` is what plain `champion` stands for.
+    `champion_version` is what plain `champion` stands for, and fixes plain `exploiter` too.
     """
     name = parse_name(spec)
     if name.kind == "shipped":
-        versions = SHIPPED_NAMES | {"champion": champion_version}
+        versions = names_beside(champion_version)
         name = replace(name, source=versions.get(name.source, name.source))
     return str(name)
 
@@ -119,6 +119,9 @@ def _parse_base(text: str) -> AgentName:
 
 def _exists(path: PathLike) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 - they never raise.
+
+
+# What can be known of an agent without running it.
 
 
 @dataclass(frozen=True)

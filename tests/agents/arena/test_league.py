@@ -378,6 +378,12 @@ def test_a_league_of_version_2_keeps_its_champion(tmp_path, monkeypatch):
     assert_no_file_is_lost("league-v2-class", 2, tmp_path)
 
 
+def test_an_old_league_keeps_the_exploiter_of_its_time(tmp_path, monkeypatch):
+    stored_league("league-v3", tmp_path, monkeypatch)
+    assert "exploiter-v1:0" in league(["exploiter:0"], {"players": 2}, 48, out=".").ratings
+    assert "exploiter-v2:0" in league(["exploiter:0"], {"players": 2}, 48).ratings
+
+
 def test_a_league_of_version_3_keeps_the_games_of_bots_and_models(tmp_path, monkeypatch, played):
     stored_league("league-v3", tmp_path, monkeypatch)
     shutil.copy(FIXTURES / "policy-v1.safetensors", ".")

@@ -10,11 +10,10 @@
 A new default, or a new champion, needs a new version here, with what older runs trained with.
 """
 
-import dataclasses
 import math
 from typing import Any
 
-from ludo_agents.loading.names import parse_name
+from ludo_agents.loading.names import parse_name, versioned_name
 from ludo_env.files.reading import is_import_path
 from ludo_env.files.validation import canonical, check_version, convert
 from ludo_training.config import ALGORITHMS, Settings, rules_in
@@ -111,13 +110,13 @@ def migrated_config(version: int, settings: Settings) -> Settings:
 
 
 def _with_champion(section: Settings, champion: str) -> Settings:
-    """Plain `champion` is the newest one, which was another when the run began."""
+    """Plain `champion` and `exploiter` are the newest, which were others when the run began."""
 
     def versioned(given: object) -> object:
         if isinstance(given, list):
             return [versioned(each) for each in given]
-        if isinstance(given, str) and (name := parse_name(given)).source == "champion":
-            return str(dataclasses.replace(name, source=champion))
+        if isinstance(given, str) and parse_name(given).source in ("champion", "exploiter"):
+            return versioned_name(given, champion)
         return given
 
     agents = section.keys() & {"opponent", "opponents", "partner"}
