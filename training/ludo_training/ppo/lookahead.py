@@ -5,8 +5,8 @@ targets are means over the six dice, and so it learns small differences between 
 starts from scratch with the policy, and learns from games that it plays itself.
 """
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -46,13 +46,17 @@ class LookaheadCritic:
         self._warm_up_rolls = 0
 
     def _new_td(self, settings: TdSettings) -> TdLearner:
-        return TdLearner(dataclasses.replace(self._config, td=settings), self._workers)
+        return TdLearner(replace(self._config, td=settings), self._workers)
 
     def _begin_second_phase(self) -> None:
         self._in_first_phase = False
         self._td.close()
-        opponent = cast(Any, self._opponent)
-        self._td = self._new_td(TdSettings(opponent=opponent, actors=4, games_per_actor=64))
+        settings = TdSettings(opponent=cast(Any, self._opponent), actors=4, games_per_actor=64)
+        if len(self._rules.colours) == 4:
+            # Its first phase was long, so it gains from less noisy updates. A critic for two
+            # players is still a beginner here, and would only learn more slowly.
+            settings = replace(settings, batch_size=1024, learning_rate=4e-3, trace_decay=0.8)
+        self._td = self._new_td(settings)
 
     def learn(self, progress: float, interrupted: Callable[[], bool]) -> dict[str, float]:
         """Play its share of rolls for one rollout of the policy, and learn from them."""
