@@ -116,7 +116,7 @@ class RunFolder:
     def latest_under(cls, parent: Path) -> "RunFolder":
         runs = [path for path in parent.glob("*") if cls(path).holds_run()]
         if not runs:
-            raise LudoError(f"there is no run to resume under {parent}/: name its folder")
+            raise LudoError(f"there is no run to resume under {parent}/: name it with --out")
         return cls(max(runs, key=lambda path: path.stat().st_mtime))
 
     def holds_run(self) -> bool:
