@@ -60,6 +60,15 @@ def test_python_and_the_commands_give_the_same_and_python_leaves_no_trace(
     assert found.agent == game.players[0] == f"{load('champion').name}:0"
 
 
+def test_a_comparison_of_two_agents_with_one_name_says_which_is_better():
+    class Mine:
+        def __init__(self, bot):
+            self.choose = load(bot).choose
+
+    report = str(compare(Mine("normal"), Mine("hard"), "normal", {"players": 4}, 600, 0, workers=1))
+    assert "Mine (first)" in report and "Mine (second) does better." in report
+
+
 def test_a_comparison_is_paired_and_its_interval_covers_the_truth():
     same = compare("hard", "hard", "easy", TWO, games=1000, seed=0)
     assert same.difference == 0 and 0 < same.ci95[1] < 0.01

@@ -205,8 +205,17 @@ class Comparison(Shown):
     def _title(self) -> str:
         return f"Each {self.a._setting()}"
 
+    def _labels(self) -> tuple[str, str]:
+        """Two instances of one class have the same name, so their order tells them apart."""
+        if self.a.agent == self.b.agent:
+            return f"{self.a.agent} (first)", f"{self.b.agent} (second)"
+        return self.a.agent, self.b.agent
+
     def _tables(self) -> list[TextTable]:
-        rows = [(x.agent, f"{x.win_rate:.2%}", percent_range(x.ci95)) for x in (self.a, self.b)]
+        rows = [
+            (name, f"{result.win_rate:.2%}", percent_range(result.ci95))
+            for name, result in zip(self._labels(), (self.a, self.b), strict=True)
+        ]
         label = "Luck-adjusted difference" if self.a.luck_adjusted else "Difference"
         rows.append((label, f"{self.difference:+.2%}", "{:+.2%} to {:+.2%}".format(*self.ci95)))
         return [TextTable(("Agent", "Win rate", "95% interval"), rows)]
@@ -216,8 +225,8 @@ class Comparison(Shown):
         if low <= 0 <= high:
             verdict = "They cannot be told apart on these games."
         else:
-            better = self.a if low > 0 else self.b
-            verdict = f"{better.agent} does better."
+            first, second = self._labels()
+            verdict = f"{first if low > 0 else second} does better."
         return [verdict, *self.a._forfeits(), *self.b._forfeits()]
 
 
