@@ -97,5 +97,5 @@ def _draw() -> None:
     title = "Means of five seeds, with 95% intervals across them"
     figure = plot_curves(panels, title, y_label="Win rate against Hard")
     for axes, task in zip(figure.axes, TASKS.values(), strict=True):
-        axes.set_ylim(0, 1.6 * task.rules.par)
+        axes.set_ylim(0, 1.8 * task.rules.par)
     save_figure(figure, PLOT)
