@@ -181,6 +181,7 @@ export class LiveGame {
   async #waitUntilComputerIsDue(signal) {
     do {
       if (!this.tabs.isLeading) await this.#waitForLead(signal);
+      $("transport").hidden = !this.playback; // The lead can also come between two turns.
       if (this.playback) await this.playback.waitForNextRoll(signal);
       else await delay(250, signal);
     } while (!this.tabs.isLeading);
@@ -193,7 +194,6 @@ export class LiveGame {
       this.tabs.addEventListener("lead", done, { signal });
       offerButton("Play here", () => this.tabs.takeLead(this.state.step), signal);
     });
-    $("transport").hidden = !this.playback;
     this.#announce("");
   }
 

@@ -266,7 +266,17 @@ def test_a_second_tab_plays_the_computers_only_when_asked_or_left_alone(new_page
     other.get_by_role("button", name="Pause").click()
     other.get_by_role("button", name="Next roll").click()
     expect(page.get_by_role("button", name="Play here")).to_be_visible()
+
+    # The leading tab closes while this one still asks the server for the last roll.
+    held = []
+    page.route("**/games/*", lambda route: held.append(route))
+    with page.expect_request("**/games/*"):
+        other.get_by_role("button", name="Next roll").click()
     other.goto("about:blank")
+    page.wait_for_timeout(200)  # For that tab's last message to arrive.
+    for route in held:
+        route.continue_()
+    page.unroute("**/games/*")
     expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
 
 
