@@ -244,7 +244,7 @@ def test_a_change_in_a_helper_module_reaches_the_next_sweep(command):
 
 def test_an_old_sweep_keeps_the_champion_and_the_exploiter_of_its_time(trained):
     folder = shutil.copytree(FIXTURES / "sweep-v3", Path("sweep"))
-    result = sweep(tiny({"opponent": ["champion:0", "exploiter:0"]}) | {"seeds": 1}, folder)
+    result = sweep(tiny({"opponent": ["champion:0", "exploiter:0"]}, rules={"players": 2}), folder)
     assert [row.config.opponent for row in result.rows] == ["champion-v3:0", "exploiter-v1:0"]
 
 
