@@ -33,8 +33,15 @@ def test_a_mistake_ends_the_real_process_without_a_traceback(ludo):
 
 
 def test_the_first_compile_is_announced_and_can_be_interrupted(tmp_path):
+    # A fast machine finishes compiling before the notice is due, so it is made due at once.
+    program = (
+        "from ludo_app.cli import main\n"
+        "from ludo_env.compiled import jit\n"
+        "jit.SILENT_SECONDS = 0\n"
+        "main()\n"
+    )
     with subprocess.Popen(
-        [sys.executable, "-m", "ludo_app", "bench", "hard", "--games", "1e9"],
+        [sys.executable, "-c", program, "bench", "hard", "--games", "1e9"],
         env=os.environ | {"LUDO_CACHE_DIR": str(tmp_path)},
         stderr=subprocess.PIPE,
         text=True,
